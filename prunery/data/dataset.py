@@ -1,0 +1,75 @@
+"""A dataset as the trainer sees it: three splits that give model-ready arrays."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from prunery.spec.preprocessing import Preprocessing
+from prunery.spec.report import Notice, SplitInfo
+
+
+class Features:
+    """Samples that can be turned into a model's inputs, from memory or from disk."""
+
+    lengths: np.ndarray | None = None
+    """Each sample's length where inputs are padded, so that batches can be made of like ones."""
+    augments: bool = False
+    """Whether `take` changes samples at random when it is given a generator."""
+
+    def take(
+        self, rows: np.ndarray, rng: np.random.Generator | None = None
+    ) -> tuple[np.ndarray, ...]:
+        """One array for each of `Preprocessing.inputs`, holding these rows."""
+        raise NotImplementedError
+
+    def under(self, preprocessing: Preprocessing) -> "Features":
+        """The same samples for a model whose cut changed the preprocessing."""
+        return self
+
+
+@dataclass(frozen=True)
+class Split:
+    """Some rows of `features`, with their labels."""
+
+    features: Features
+    rows: np.ndarray
+    labels: dict[str, np.ndarray]
+    """By output name, aligned with `rows`: int64 class indices, or float32 (samples, ...)."""
+    origin: Literal["given", "cut_from_training"] = "given"
+    groups: np.ndarray | None = None
+    clients: np.ndarray | None = None
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def info(self) -> SplitInfo:
+        return SplitInfo(samples=len(self), origin=self.origin)
+
+    def inputs(
+        self, indices: np.ndarray, rng: np.random.Generator | None = None
+    ) -> tuple[np.ndarray, ...]:
+        return self.features.take(self.rows[indices], rng)
+
+    def subset(self, indices: np.ndarray) -> Self:
+        return replace(
+            self,
+            rows=self.rows[indices],
+            labels={name: labels[indices] for name, labels in self.labels.items()},
+            groups=None if self.groups is None else self.groups[indices],
+            clients=None if self.clients is None else self.clients[indices],
+        )
+
+    def under(self, preprocessing: Preprocessing) -> Self:
+        return replace(self, features=self.features.under(preprocessing))
+
+
+@dataclass(frozen=True)
+class Dataset:
+    train: Split
+    validation: Split
+    test: Split | None
+    preprocessing: Preprocessing
+    """Fitted on the training split alone."""
+    warnings: list[Notice] = field(default_factory=list)

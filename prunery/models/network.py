@@ -1,0 +1,63 @@
+"""One calling convention for every model: flat tensors in, a tuple of tensors out."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from torch import Tensor, nn
+from torch.utils import _pytree as pytree
+
+from prunery.spec.preprocessing import Expectations, Preprocessing
+from prunery.spec.report import Notice
+
+
+class Network(nn.Module):
+    """Wraps `body`, the user's own module, whose layer names are the ones in cuts and reports.
+
+    `layout` is the structure of the `(args, kwargs)` that the body takes. Without it, the
+    inputs are passed in order.
+    """
+
+    def __init__(self, body: nn.Module, layout: pytree.TreeSpec | None = None) -> None:
+        super().__init__()
+        self.body = body
+        self.layout = layout
+
+    def call_body(self, *inputs: Tensor) -> Any:
+        """The body's outputs in their own structure."""
+        if self.layout is None:
+            return self.body(*inputs)
+        args, kwargs = pytree.tree_unflatten(list(inputs), self.layout)
+        return self.body(*args, **kwargs)
+
+    def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        outputs = self.call_body(*inputs)
+        return (outputs,) if isinstance(outputs, Tensor) else tensors_in(outputs)
+
+
+def tensors_in(structure: Any) -> tuple[Tensor, ...]:
+    return tuple(leaf for leaf in pytree.tree_leaves(structure) if isinstance(leaf, Tensor))
+
+
+@dataclass(frozen=True)
+class Model:
+    """A network that fits a dataset, in eval mode."""
+
+    network: Network
+    trained: bool
+    """False when a baseline has to be trained first."""
+    new_head: str | None = None
+    """The name of a fresh `nn.Linear` output layer on a trained body."""
+    earlier_job: Path | None = None
+    """The artifacts of the job that this one continues."""
+    warnings: list[Notice] = field(default_factory=list)
+
+
+class Blueprint(Protocol):
+    """A model that has been opened, but not yet fitted to the data's shape and labels."""
+
+    @property
+    def expectations(self) -> Expectations: ...
+
+    def build(self, preprocessing: Preprocessing, train_samples: int) -> Model:
+        """Raises `InputError` when the model and the data do not fit."""

@@ -1,0 +1,45 @@
+"""Base classes for what users write and what Prunery writes."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic_core import InitErrorDetails, PydanticCustomError
+
+from prunery.spec.errors import suggestion
+
+
+class Section(BaseModel):
+    """A part of a job. It refuses an unknown key and offers the nearest valid one."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        serialize_by_alias=True,
+        coerce_numbers_to_str=True,
+        protected_namespaces=(),
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, given: Any) -> Any:
+        if isinstance(given, dict):
+            known = [field.alias or name for name, field in cls.model_fields.items()]
+            for key in map(str, given):
+                if key not in known:
+                    raise refusal(key, f"Unknown key. {suggestion(key, known)}")
+        return given
+
+
+class Record(BaseModel):
+    """Something that Prunery reports. Readers ignore keys that a later version adds."""
+
+    model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, protected_namespaces=())
+
+
+def refusal(field: str, message: str) -> ValidationError:
+    """An error to raise from a section's validator, located at one of its dotted keys."""
+    cause = PydanticCustomError("invalid_setting", "{message}", {"message": message})
+    fault = InitErrorDetails(type=cause, loc=tuple(field.split(".")), input=None)
+    return ValidationError.from_exception_data("Job", [fault])

@@ -1,0 +1,88 @@
+"""The `budget` section of a job: the most that the user will give up."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from prunery.spec.base import Section, refusal
+
+ClassMetric = Literal[
+    "accuracy",
+    "top_k_accuracy",
+    "balanced_accuracy",
+    "macro_f1",
+    "roc_auc",
+    "recall",
+    "worst_class_recall",
+]
+RegressionMetric = Literal["mae", "rmse", "r2"]
+REGRESSION_METRICS = ("mae", "rmse", "r2")
+CUSTOM_METRIC = "custom"
+DEFAULT_RELATIVE_BUDGET = 1.0
+
+
+class Allowance(Section):
+    """How far one metric may worsen."""
+
+    metric: ClassMetric | RegressionMetric | Literal["custom"] = "accuracy"
+    """The score. Class metrics are fractions, 0..1. `custom` is a `validate_fn`'s score."""
+    maximal_relative_accuracy_degradation: float | None = Field(default=None, ge=0, lt=100)
+    """In percent of the baseline's score. 1.0 when neither budget is given."""
+    maximal_absolute_accuracy_degradation: float | None = Field(default=None, ge=0)
+    """In the metric's own units: one point of accuracy is 0.01."""
+    k: int | None = Field(default=None, ge=1)
+    """For `top_k_accuracy`: how many guesses count. Null: 5."""
+    class_name: str | None = Field(default=None, alias="class")
+    """For `recall`: the class."""
+    output: str | None = None
+    """The output that is scored. Null: the first that has labels."""
+
+    @property
+    def relative_percent(self) -> float | None:
+        """The relative budget in force, or None when the budget is absolute."""
+        if self.maximal_absolute_accuracy_degradation is not None:
+            return None
+        given = self.maximal_relative_accuracy_degradation
+        return DEFAULT_RELATIVE_BUDGET if given is None else given
+
+    @property
+    def title(self) -> str:
+        """The metric with its options, for people."""
+        name = self.metric.replace("top_k", f"top_{self.k or 5}")
+        details = [detail for detail in (self.class_name, self.output) if detail is not None]
+        return f"{name} ({', '.join(details)})" if details else name
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        absolute = self.maximal_absolute_accuracy_degradation
+        if absolute is not None and self.maximal_relative_accuracy_degradation is not None:
+            raise refusal(
+                "maximal_absolute_accuracy_degradation",
+                "Give this or maximal_relative_accuracy_degradation, not both.",
+            )
+        if absolute is not None and absolute >= 1 and self.metric not in ("mae", "rmse", "custom"):
+            raise refusal(
+                "maximal_absolute_accuracy_degradation",
+                f"{self.metric} is a fraction, so every model would meet a budget of {absolute:g}. "
+                f"For {absolute:g} in percentage points, write {absolute / 100:g}.",
+            )
+        if self.k is not None and self.metric != "top_k_accuracy":
+            raise refusal("k", "Only top_k_accuracy takes k.")
+        if (self.class_name is None) == (self.metric == "recall"):
+            raise refusal("class", "The metric recall needs a class, and no other takes one.")
+        return self
+
+
+class Budget(Allowance):
+    """The promise that the delivered model keeps."""
+
+    confidence: float | None = Field(default=None, gt=0.5, lt=1)
+    """Certify the budget at this level, such as 0.95, on samples that the search never sees."""
+    expected_baseline: float | None = None
+    """The score that you know the model has, in the metric's units. A mismatch fails early."""
+    also: list[Allowance] = Field(default_factory=list, max_length=100)
+    """More budgets, which must all hold."""
+
+    @property
+    def allowances(self) -> list[Allowance]:
+        return [self, *self.also]

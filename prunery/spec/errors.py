@@ -1,0 +1,35 @@
+"""The error for anything that the user can mend."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from pydantic import ValidationError
+
+
+class InputError(ValueError):
+    """A fault in a job, model or dataset. The message names the thing, the cause and the remedy.
+
+    `code` is stable, for programs. `field` is the job key at fault, such as `dataset.label`.
+    """
+
+    def __init__(self, message: str, *, code: str = "invalid_input", field: str | None = None):
+        super().__init__(message)
+        self.code = code
+        self.field = field
+
+    @classmethod
+    def from_validation(cls, error: ValidationError) -> "InputError":
+        faults = [
+            (".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, "))
+            for fault in error.errors()
+        ]
+        lines = [f"{field}: {cause}" if field else cause for field, cause in faults]
+        return cls("\n".join(lines), code="invalid_job", field=faults[0][0] or None)
+
+
+def suggestion(wrong: str, valid: Iterable[str]) -> str:
+    """A sentence that offers the nearest valid name, or lists them when none is near."""
+    names = list(valid)
+    if nearest := get_close_matches(wrong, names, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}."

@@ -1,0 +1,68 @@
+"""A job: a model, a dataset and the settings."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from pydantic import ValidationError, model_validator
+
+from prunery.spec.base import refusal
+from prunery.spec.budget import CUSTOM_METRIC, REGRESSION_METRICS
+from prunery.spec.dataset import DatasetSource
+from prunery.spec.errors import InputError
+from prunery.spec.model import ModelSource
+from prunery.spec.preprocessing import OutputKind
+from prunery.spec.settings import Settings
+from prunery.spec.sources import Source
+
+
+class Job(Settings):
+    """What to compress, on which data, and within which budget."""
+
+    model: ModelSource
+    """The model to compress."""
+    dataset: DatasetSource
+    """The data to train and score on."""
+
+    @property
+    def output_kinds(self) -> OutputKind | list[OutputKind] | dict[str, OutputKind]:
+        """`model.outputs`, or what the budget's metric implies for a single output."""
+        if self.model.outputs is not None:
+            return self.model.outputs
+        return "values" if self.budget.metric in REGRESSION_METRICS else "logits"
+
+    def sources(self) -> Iterator[tuple[str, Source]]:
+        """Each source that the job names, with its dotted key."""
+        named = {
+            "model": self.model,
+            "model.weights": self.model.weights,
+            "dataset": self.dataset,
+            "dataset.train": self.dataset.train,
+            "dataset.validation": self.dataset.validation,
+            "dataset.test": self.dataset.test,
+        }
+        return ((key, source) for key, source in named.items() if source is not None)
+
+    @model_validator(mode="after")
+    def _can_run_from_files(self) -> Self:
+        if any(allowance.metric == CUSTOM_METRIC for allowance in self.budget.allowances):
+            raise refusal("budget.metric", "A custom metric needs prunery.compress(validate_fn=).")
+        return self
+
+
+def parse_job(document: Any) -> Job:
+    try:
+        return Job.model_validate(document)
+    except ValidationError as error:
+        raise InputError.from_validation(error) from None
+
+
+def read_job(path: Path) -> Job:
+    """Read a JSON or YAML job file."""
+    try:
+        # JSON may be indented with tabs, which YAML forbids.
+        document = yaml.safe_load(path.read_bytes().expandtabs(2))
+    except (OSError, yaml.YAMLError) as error:
+        raise InputError(f"Cannot read the job file {path}: {error}", code="invalid_job") from None
+    return parse_job(document)

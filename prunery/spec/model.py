@@ -1,0 +1,40 @@
+"""The `model` section of a job."""
+
+from typing import Annotated, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from prunery.spec.base import refusal
+from prunery.spec.preprocessing import OutputKind
+from prunery.spec.sources import Source
+
+BuiltinModel = Literal["mnist_2nn", "mnist_cnn", "resnet8", "mlp"]
+
+
+class ModelSource(Source):
+    """The model to compress."""
+
+    ORIGINS: ClassVar[tuple[str, ...]] = ("builtin", "id", "path", "hub", "job")
+
+    builtin: BuiltinModel | None = None
+    """A built-in model, sized from the data."""
+    hub: str | None = Field(default=None, min_length=1, max_length=4096)
+    """A Hugging Face model's name or, without a server, its folder."""
+    job: str | None = Field(default=None, min_length=1, max_length=4096)
+    """An earlier job whose result to compress further: its id or, without a server, its folder."""
+    weights: Source | None = None
+    """A safetensors file for a built-in model. Without it, the baseline is trained first."""
+    hidden: list[Annotated[int, Field(ge=1, le=16384)]] | None = Field(
+        default=None, min_length=1, max_length=32
+    )
+    """The widths of `mlp`'s hidden layers, in units. Null: from the weights or the data."""
+    outputs: OutputKind | list[OutputKind] | dict[str, OutputKind] | None = None
+    """What each output holds, in order or by name. Required when there are several."""
+
+    @model_validator(mode="after")
+    def _options_fit_the_origin(self) -> Self:
+        if self.weights is not None and self.builtin is None:
+            raise refusal("weights", "Only a built-in model takes separate weights.")
+        if self.hidden is not None and self.builtin != "mlp":
+            raise refusal("hidden", "Only the built-in mlp takes hidden widths.")
+        return self

@@ -1,0 +1,33 @@
+"""The answer to a check before training."""
+
+from pydantic import Field
+
+from prunery.spec.base import Record
+from prunery.spec.report import BudgetResult, LayerWidth, Notice, SplitInfo, WholeLayer
+
+
+class Preflight(Record):
+    """What can be known about a job without training. A job that cannot run is an error."""
+
+    parameters: int
+    """The model's number of weights."""
+    macs: int
+    """Its multiply-adds for one sample."""
+    needs_baseline_training: bool
+    """Whether the model is untrained, so that its score and threshold are not known yet."""
+    budgets: list[BudgetResult] = Field(default_factory=list)
+    """The baseline's score and the threshold for each budget, the main one first."""
+    scored_samples: int | None = None
+    """How many validation samples the scores rest on."""
+    splits: dict[str, SplitInfo]
+    """The train, validation and test splits."""
+    prunable: list[LayerWidth]
+    """The layers that can be cut, with their widths."""
+    left_whole: list[WholeLayer]
+    """The layers that cannot, and why."""
+    epoch_seconds: float | None
+    """About how many seconds one epoch of the uncompressed model takes."""
+    budget_is_visible: bool | None
+    """Whether the validation split is large enough to tell a drop of the budget's size."""
+    warnings: list[Notice]
+    """What to know before starting."""

@@ -1,0 +1,162 @@
+"""The sections of a job that say how to compress, whatever the model and the data."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from prunery.spec.base import Section, refusal
+from prunery.spec.budget import Budget
+from prunery.spec.federated import Federation
+from prunery.spec.optimizers import AdaptiveSgdOptions, OptimizerOptions
+
+Precision = Literal["f32", "int8"]
+Algorithm = Literal["filter_pruning", "magnitude_sparsity", "rb_sparsity", "quantization", "none"]
+
+
+class Search(Section):
+    """How the highest passing compression rate is found."""
+
+    mode: Literal["adaptive_compression_level", "early_exit"] = "adaptive_compression_level"
+    """Search for the highest rate, or stop as soon as `target_rate` passes."""
+    initial_training_phase_epochs: int = Field(default=5, ge=0, le=1_000_000)
+    """The most epochs for the phase that follows the schedule to `target_rate`."""
+    patience_epochs: int = Field(default=3, ge=0, le=1_000_000)
+    """The most epochs of fine-tuning for one rate."""
+    initial_compression_rate_step: float = Field(default=0.1, gt=0, lt=1)
+    """The first distance between rates, as a fraction."""
+    compression_rate_step_reduction_factor: float = Field(default=0.5, gt=0, lt=1)
+    """Multiplies the step when the search turns round."""
+    minimal_compression_rate_step: float = Field(default=0.025, ge=1e-6, lt=1)
+    """The search ends when its step falls below this fraction."""
+    lr_reduction_factor: float = Field(default=0.5, gt=0, le=1)
+    """Multiplies the learning rate, if the optimizer has one, when the search turns round."""
+    maximal_compression_rate: float = Field(default=0.95, gt=0, lt=1)
+    """The highest rate to try, as a fraction."""
+    maximal_total_epochs: int = Field(default=10_000, ge=0, le=1_000_000)
+    """The most epochs for the initial phase and the search together."""
+    time_limit_seconds: float | None = Field(default=None, gt=0)
+    """The most seconds of searching. Training the baseline and exporting do not count."""
+
+
+class Compression(Section):
+    """What is removed from the model."""
+
+    algorithm: Algorithm = "filter_pruning"
+    """The method. `quantization` is INT8 alone, and `none` only trains and exports."""
+    schedule: Literal["exponential"] = "exponential"
+    """How the rate rises in the initial phase."""
+    initial_rate: float = Field(default=0.05, ge=0, lt=1)
+    """The rate at epoch 0, as a fraction."""
+    target_rate: float = Field(default=0.1, gt=0, lt=1)
+    """The rate that the initial phase reaches, as a fraction."""
+    pruning_steps: int = Field(default=2, ge=0, le=1_000_000)
+    """Epochs from `initial_rate` to `target_rate`."""
+    ignored_scopes: list[str] = Field(default_factory=list)
+    """Names or globs of modules to leave whole. Each must match."""
+    precision: Precision | Literal["auto"] = "auto"
+    """The delivered OpenVINO model's precision. `auto` takes the faster one that passes."""
+
+    @property
+    def precisions(self) -> tuple[Precision, ...]:
+        """The precisions at which a model may be delivered."""
+        if self.precision != "auto":
+            return (self.precision,)
+        only: dict[str, tuple[Precision, ...]] = {"quantization": ("int8",), "none": ("f32",)}
+        return only.get(self.algorithm, ("f32", "int8"))
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.initial_rate > self.target_rate:
+            raise refusal("initial_rate", f"It must not exceed target_rate, {self.target_rate}.")
+        if self.algorithm == "quantization" and self.precision == "f32":
+            raise refusal("precision", "The algorithm quantization delivers int8, not f32.")
+        return self
+
+
+class Target(Section):
+    """Where the model will run."""
+
+    batch_size: int = Field(default=1, ge=1, le=65_536)
+    """Samples in one inference call, for measuring latency."""
+    threads: int | None = Field(default=None, ge=1, le=1024)
+    """Threads for measuring latency. Null: as many as training uses."""
+    cpu: Literal["any", "host"] = "any"
+    """`host` may rely on the worker's CPU; `any` keeps INT8 safe on CPUs without VNNI."""
+    channel_multiple: int | None = Field(default=None, ge=1, le=1024)
+    """Prefer widths that are multiples of this many channels. Null: chosen for the CPU."""
+
+
+class Distillation(Section):
+    """Learning from the baseline's outputs while fine-tuning."""
+
+    weight: float = Field(default=0.5, ge=0, le=1)
+    """The teacher's share of the loss, as a fraction. 0 turns distillation off."""
+    temperature: float = Field(default=2.0, gt=0)
+    """Divides the logits of both models."""
+
+
+class Training(Section):
+    """How models are trained and fine-tuned."""
+
+    optimizer: OptimizerOptions = Field(default_factory=AdaptiveSgdOptions)
+    """The optimizer, by `name`, with its own options."""
+    batch_size: int | None = Field(default=None, ge=1, le=1_000_000)
+    """Samples in a training batch. Null: chosen from the data."""
+    weight_decay: float = Field(default=0.0, ge=0)
+    """The L2 penalty's coefficient."""
+    class_weights: Literal["balanced"] | None = None
+    """`balanced` weighs each class by the inverse of its frequency."""
+    distillation: Distillation = Field(default_factory=Distillation)
+    """Learning from the baseline's outputs while fine-tuning."""
+    epochs: int | None = Field(default=None, ge=1, le=1_000_000)
+    """Epochs for training a baseline. Null: until validation has not improved for five."""
+    seed: int = Field(default=0, ge=0, lt=2**32)
+    """Seeds the splits, the initial weights and the order of batches."""
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    """Where to train. `auto` uses a GPU if there is one."""
+    threads: int | None = Field(default=None, ge=1, le=1024)
+    """Threads for training, OpenVINO and NNCF. Null: all cores."""
+    federated: Federation | None = None
+    """Train by federated averaging."""
+
+
+class Requirements(Section):
+    """Conditions on the result. One that is not met gives exit code 4."""
+
+    test_verdict: Literal["within", "inconclusive"] | None = None
+    """The worst acceptable verdict on the test split."""
+    min_speedup: float | None = Field(default=None, gt=0)
+    """The least ratio of the baseline's latency to the delivered model's."""
+    max_bytes: int | None = Field(default=None, ge=1)
+    """The most bytes for the delivered OpenVINO model."""
+
+
+class Settings(Section):
+    """A job without its model and data."""
+
+    format_version: Literal[1] = 1
+    """The version of the job format."""
+    name: str | None = Field(default=None, max_length=200)
+    """A name for people."""
+    budget: Budget = Field(default_factory=Budget)
+    """The most that you will give up."""
+    search: Search = Field(default_factory=Search)
+    """How the highest passing rate is found."""
+    compression: Compression = Field(default_factory=Compression)
+    """What is removed from the model."""
+    target: Target = Field(default_factory=Target)
+    """Where the model will run."""
+    training: Training = Field(default_factory=Training)
+    """How models are trained and fine-tuned."""
+    require: Requirements = Field(default_factory=Requirements)
+    """Conditions on the result."""
+
+    @model_validator(mode="after")
+    def _sections_agree(self) -> Self:
+        if self.compression.target_rate > self.search.maximal_compression_rate:
+            raise refusal(
+                "compression.target_rate",
+                "It must not exceed search.maximal_compression_rate, "
+                f"{self.search.maximal_compression_rate}.",
+            )
+        return self

@@ -1,0 +1,1 @@
+"""A job's result for people: the verdict, the self-contained report and CSV."""

@@ -1,0 +1,67 @@
+"""A job's result in one sentence."""
+
+from prunery.reporting import units
+from prunery.spec.report import Measurements, Report
+
+# Two timings of one model differ by about this much, so a smaller change is no change.
+NOTICEABLE_RATIO = 1.05
+
+_TEST_OPINIONS = {
+    "within": "and the test split agrees",
+    "outside": "but the test split is outside the budget",
+    "inconclusive": "but the test split cannot confirm it",
+}
+
+
+def verdict_sentence(report: Report) -> str:
+    """What was gained, what it cost on validation, and what the test split thinks of that."""
+    baseline, delivered = report.baseline, report.compressed
+    name = units.metric_name(report.metric)
+
+    def score(value: float | None) -> str:
+        return units.score(value, report.metric)
+
+    if report.outcome == "trained":
+        model = delivered or baseline
+        tested = "" if model.test is None else f" and {score(model.test)} on the test split"
+        return (
+            "The model was trained and not compressed: "
+            f"its {name} is {score(model.validation)} on validation{tested}."
+        )
+    if delivered is None:
+        return (
+            f"No compressed model met the budget, so none is delivered: validation {name} had to "
+            f"be {score(report.threshold)} or {'more' if report.higher_is_better else 'less'}, "
+            f"against the baseline's {score(baseline.validation)}."
+        )
+    opinion = "with no test split for a second opinion"
+    if report.test_drop is not None:
+        opinion = (
+            f"{_TEST_OPINIONS[report.test_drop.verdict]} "
+            f"({score(baseline.test)} to {score(delivered.test)})"
+        )
+    return (
+        f"The model is {_gains(baseline, delivered)}, within the budget on validation "
+        f"({name} {score(baseline.validation)} to {score(delivered.validation)}), {opinion}."
+    )
+
+
+def change(before: float, after: float, less: str, more: str) -> tuple[str, str] | None:
+    """The factor between two costs and the word for its direction. None if they are about equal."""
+    low, high = sorted((before, after))
+    if low <= 0 or high / low < NOTICEABLE_RATIO:
+        return None
+    return units.number(high / low, 2), less if after < before else more
+
+
+def _gains(baseline: Measurements, delivered: Measurements) -> str:
+    def phrase(before: float, after: float, less: str, more: str, same: str) -> str:
+        found = change(before, after, less, more)
+        return " times ".join(found) if found else f"about the same {same}"
+
+    size = phrase(baseline.bytes, delivered.bytes, "smaller", "larger", "size")
+    if baseline.zipped_bytes and delivered.zipped_bytes:
+        zipped = phrase(baseline.zipped_bytes, delivered.zipped_bytes, "smaller", "larger", "size")
+        size += f" ({zipped} zipped)"
+    speed = phrase(baseline.latency_ms, delivered.latency_ms, "faster", "slower", "speed")
+    return f"{size} and {speed}"

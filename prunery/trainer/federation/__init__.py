@@ -1,0 +1,1 @@
+"""Federated averaging: partitions, clients, the processes that run them, and the average."""

@@ -1,0 +1,1 @@
+"""Writes a candidate as the files that a job delivers."""

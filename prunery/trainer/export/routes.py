@@ -1,0 +1,31 @@
+"""Tries the ways of making a file, the cheapest first."""
+
+import logging
+from collections.abc import Callable, Mapping
+from textwrap import shorten
+from typing import TypeVar
+
+logger = logging.getLogger(__name__)
+T = TypeVar("T")
+
+
+class NoRoute(Exception):
+    """Every way failed. The message gives each one's cause."""
+
+
+def first_that_works(routes: Mapping[str, Callable[[], T]]) -> T:
+    causes = []
+    for name, route in routes.items():
+        try:
+            return route()
+        except MemoryError:
+            raise
+        except Exception as error:  # Converters raise every kind of error.
+            causes.append(f"With {name}: {_gist(error)}.")
+    raise NoRoute(" ".join(causes))
+
+
+def _gist(error: Exception) -> str:
+    # OpenVINO ends a long message with a summary that names the operators.
+    text = str(error).rpartition("Summary:")[2].partition("To facilitate")[0]
+    return shorten(text, 300).rstrip(".") or type(error).__name__

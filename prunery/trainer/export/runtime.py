@@ -1,0 +1,78 @@
+"""An OpenVINO model on disk, and how to run it."""
+
+import tempfile
+import zipfile
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import openvino as ov
+import torch
+from torch import Tensor
+
+from prunery.spec.settings import Precision
+
+
+@cache
+def core(threads: int) -> ov.Core:
+    """OpenVINO on at most `threads` threads, computing in the precision that a file holds."""
+    runtime = ov.Core()
+    runtime.set_property(
+        "CPU",
+        {
+            # A CPU that has bf16 would use it by default, and change some predictions.
+            "INFERENCE_PRECISION_HINT": "f32",
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_NUM_THREADS": threads,
+            # Every worker on a machine would pin itself to the same first cores.
+            "ENABLE_CPU_PINNING": False,
+        },
+    )
+    return runtime
+
+
+class Compiled:
+    """Called like a `Network`: input tensors in, a tuple of CPU tensors out."""
+
+    def __init__(self, model: ov.Model | Path, threads: int) -> None:
+        self.request = core(threads).compile_model(model, "CPU").create_infer_request()
+
+    def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        outputs = self.request.infer(as_arrays(inputs), share_inputs=True)
+        return tuple(map(torch.from_numpy, outputs.to_tuple()))
+
+
+def as_arrays(inputs: tuple[Tensor, ...]) -> list[np.ndarray]:
+    return [tensor.contiguous().numpy(force=True) for tensor in inputs]
+
+
+@dataclass(frozen=True)
+class Exported:
+    """An OpenVINO model's .xml file, which has its .bin file beside it."""
+
+    xml: Path
+    precision: Precision
+
+    @property
+    def files(self) -> tuple[Path, Path]:
+        return self.xml, self.xml.with_suffix(".bin")
+
+    @property
+    def bytes(self) -> int:
+        return sum(file.stat().st_size for file in self.files)
+
+    def zipped_bytes(self) -> int:
+        with tempfile.TemporaryFile() as zipped:
+            with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as archive:
+                for file in self.files:
+                    archive.write(file, file.name)
+            return zipped.tell()
+
+    def load(self, threads: int) -> Compiled:
+        """Read the files from disk, as whoever deploys them will."""
+        return Compiled(self.xml, threads)
+
+
+def cpu_name() -> str:
+    return core(1).get_property("CPU", "FULL_DEVICE_NAME").strip()

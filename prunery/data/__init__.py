@@ -1,0 +1,1 @@
+"""Files in; training, validation and test splits and their preprocessing out."""

@@ -1,7 +1,7 @@
 """A dataset as the trainer sees it: three splits that give model-ready arrays."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
@@ -26,6 +26,17 @@ class Features:
     def under(self, preprocessing: Preprocessing) -> "Features":
         """The same samples for a model whose cut changed the preprocessing."""
         return self
+
+    def refit(self, rows: np.ndarray, preprocessing: Preprocessing) -> Preprocessing:
+        """The same options, with all that is learnt from data learnt again from these rows."""
+        return preprocessing
+
+    def matrix(self, rows: np.ndarray) -> Any:
+        """One row of features for each sample: a SciPy CSR array for terms, else a dense array."""
+        return self.take(rows)[0].reshape(len(rows), -1)
+
+    def check(self, rows: np.ndarray) -> None:
+        """Read these samples now, so that a damaged one is named before any training."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +74,13 @@ class Split:
 
     def under(self, preprocessing: Preprocessing) -> Self:
         return replace(self, features=self.features.under(preprocessing))
+
+    def refit(self, preprocessing: Preprocessing) -> Preprocessing:
+        """Fit on this split alone, as for one fold of a cross-validation. Apply it with `under`."""
+        return self.features.refit(self.rows, preprocessing)
+
+    def matrix(self) -> Any:
+        return self.features.matrix(self.rows)
 
 
 @dataclass(frozen=True)

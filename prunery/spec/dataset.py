@@ -1,14 +1,16 @@
 """The `dataset` section of a job."""
 
-from typing import ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from prunery.spec.base import Section, refusal
 from prunery.spec.preprocessing import ImageSteps
 from prunery.spec.sources import Source
+from prunery.spec.text import Terms
 
 Column = int | str
+Columns = Column | Annotated[list[Column], Field(min_length=1)]
 
 
 class Augmentation(Section):
@@ -37,21 +39,45 @@ class DatasetSource(Source):
     """States that the model was not trained on this data, so splits cut from it can certify."""
     classes: list[str] | None = Field(default=None, min_length=2)
     """The labels in the order of the model's outputs. Null: the training labels, sorted."""
-    label: Column | None = None
-    """A table's label column: its name, or its position from 0."""
+    label: Columns | dict[str, Columns] | None = None
+    """A table's label column, by name or position from 0; a list of them; or those by output."""
+    text: Column | None = None
+    """A table's column of texts, for a text classifier."""
     group: Column | None = None
     """A column or array whose equal values mark samples that must stay in one split."""
     client: Column | None = None
     """A column or array that names each sample's client, for the `natural` partition."""
     ignore: list[Column] = Field(default_factory=list)
     """Table columns that are not features."""
+    categorical: list[Column] = Field(default_factory=list)
+    """Table columns that hold categories although they look like numbers."""
+    standardize: bool | None = None
+    """Scale numeric columns to mean 0 and deviation 1. Null: only for a built-in model."""
+    header: bool | None = None
+    """Whether a table has a row of column names. Null: told from its first rows."""
+    sheet: str | None = None
+    """The sheet of a workbook. Null: the first that is not empty."""
+    encoding: str | None = Field(default=None, max_length=40)
+    """The encoding of text files, such as cp1252 or utf-16. Null: UTF-8."""
+    decimal: Literal[".", ","] | None = None
+    """A table's decimal mark. Null: told from its numbers."""
+    day_first: bool | None = None
+    """Whether a date such as 01/02/2024 starts with the day. Null: told from the dates."""
+    terms: Terms | None = None
+    """How texts become a bag of words. Null: words as they are, at constant weight."""
+    max_tokens: int | None = Field(default=None, ge=4, le=1_000_000)
+    """Cut texts to this many of a hub model's tokens. Null: the model's own limit."""
     preprocessing: ImageSteps | None = None
     """How images become the model's input. Null: the model's own steps, or pixels over 255."""
     augmentation: Augmentation | None = None
     """Random changes to training images."""
 
     @model_validator(mode="after")
-    def _classes_are_distinct(self) -> Self:
+    def _is_consistent(self) -> Self:
         if self.classes and len(set(self.classes)) < len(self.classes):
             raise refusal("classes", "A class is listed twice.")
+        try:
+            "a".encode(self.encoding or "utf-8")
+        except (LookupError, ValueError):
+            raise refusal("encoding", "Unknown encoding. Try cp1252, cp1251 or utf-16.") from None
         return self

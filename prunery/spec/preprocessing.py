@@ -2,13 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import Field, PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat
 
 from prunery.spec.base import Record, Section
+from prunery.spec.limits import MAX_IMAGE_SIDE
+from prunery.spec.text import TermSteps, TokenizerSteps
 
 OutputKind = Literal["logits", "probabilities", "multilabel", "values"]
+Side = Annotated[int, Field(ge=1, le=MAX_IMAGE_SIDE)]
 
 
 class InputSpec(Record):
@@ -33,14 +36,20 @@ class OutputSpec(Record):
     """The label of each score, in order. Two classes may share one score: the second's."""
     width: int | None = None
     """How many numbers it has for one sample, when the data says."""
+    columns: list[str] | None = None
+    """The table columns that held its labels."""
+    mean: list[float] | None = None
+    """For `values`, the mean of each training target. The output is in the targets' own units."""
+    std: list[float] | None = None
+    """For `values`, the standard deviation of each training target, or 1 if it is constant."""
 
 
 class ImageSteps(Section):
     """Applied in this order: resize, centre crop, divide by 255, subtract mean, divide by std."""
 
-    resize: PositiveInt | tuple[PositiveInt, PositiveInt] | None = None
+    resize: Side | tuple[Side, Side] | None = None
     """The shorter side, or height and width, in pixels."""
-    crop: PositiveInt | tuple[PositiveInt, PositiveInt] | None = None
+    crop: Side | tuple[Side, Side] | None = None
     """The side, or height and width, of the centre crop, in pixels."""
     interpolation: Literal["nearest", "bilinear", "bicubic", "lanczos"] = "bilinear"
     """Pillow's resampling filter."""
@@ -50,6 +59,38 @@ class ImageSteps(Section):
     """Divides each channel, on the 0..1 scale."""
     channel_order: Literal["rgb", "bgr"] = "rgb"
     """The order of the colour channels that the model takes."""
+
+
+class ColumnSteps(Record):
+    """How one column of a table becomes features."""
+
+    name: str
+    """The column's name. In a table without a header, its position from 0."""
+    kind: Literal["number", "date", "category"]
+    """A number gives one feature, `(value - mean) / std`. A date is a number: days since 1970."""
+    fill: float = 0.0
+    """The value of an empty cell: the training split's median."""
+    mean: float = 0.0
+    """Subtracted from the value."""
+    std: float = 1.0
+    """Divides the value."""
+    categories: list[str] | None = None
+    """One feature each: 1 if the cell, trimmed and case-folded, is this. Others give all zeros."""
+
+    @property
+    def width(self) -> int:
+        return 1 if self.categories is None else len(self.categories)
+
+
+class TableLayout(Record):
+    """How the training table was written, for reading others like it."""
+
+    columns: list[str]
+    """The names of all its columns, in order."""
+    decimal: Literal[".", ","] | None = None
+    """Its decimal mark, which settles a number such as 1,234."""
+    day_first: bool | None = None
+    """Whether a date such as 01/02/2024 starts with the day."""
 
 
 class Preprocessing(Record):
@@ -63,6 +104,17 @@ class Preprocessing(Record):
     """The model's outputs, in order."""
     image: ImageSteps | None = None
     """The steps for images. Null when the inputs are not images."""
+    table: list[ColumnSteps] | None = None
+    """The steps for each feature column, in the input's order. Null when it is not a table row."""
+    text: TermSteps | TokenizerSteps | None = Field(default=None, discriminator="kind")
+    """The steps for texts. Null when the inputs are not texts."""
+    layout: TableLayout | None = None
+    """Null when the data did not come from a table."""
+
+    @property
+    def counted_bytes(self) -> int:
+        """The serialised size of the vocabulary or tokenizer, which counts as part of a model."""
+        return 0 if self.text is None else len(self.text.model_dump_json().encode())
 
 
 @dataclass(frozen=True)
@@ -72,6 +124,8 @@ class Expectations:
     inputs: list[InputSpec] | None = None
     """None for a model that sizes itself from the data."""
     output_names: list[str] | None = None
+    output_widths: list[int | None] | None = None
+    """Each output's last size, for a head that cannot be replaced. Integer labels then index it."""
     image: ImageSteps | None = None
     classes: list[str] | None = None
     """The model's own label order, used when the data has these same labels."""

@@ -1,0 +1,1 @@
+"""Images, from arrays in memory or from files on disk."""

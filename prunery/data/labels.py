@@ -1,0 +1,178 @@
+"""From labels as people write them to class indices and float targets."""
+
+import re
+import unicodedata
+from collections import Counter
+from decimal import Decimal
+
+import numpy as np
+
+from prunery.data.samples import Request, Target, fault, listing
+from prunery.spec import limits
+from prunery.spec.preprocessing import OutputSpec
+
+NUMBER = re.compile(r"[+-]?\d{1,30}(\.\d{1,30})?")
+INDEX = re.compile(r"[0-9]{1,9}")
+FEW_CLASSES = 20
+
+
+def folded(text: str) -> str:
+    """The text without what people do not mean: letter case and extra spaces."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def describe_output(name: str, target: Target | None, request: Request) -> OutputSpec:
+    """What an output's numbers mean, going by the training labels."""
+    kind = request.kinds[name]
+    if target is None:
+        return OutputSpec(name=name, kind=kind)
+    listed = request.source.classes if _takes_listed_classes(name, request) else None
+    if kind == "values":
+        return OutputSpec(
+            name=name, kind=kind, width=_floats(target).shape[-1], columns=target.columns
+        )
+    if kind == "multilabel":
+        width = _floats(target).shape[-1]
+        known = request.expects.classes if len(request.expects.classes or ()) == width else None
+        classes = listed or target.tags or known or [str(at) for at in range(width)]
+    else:
+        classes = listed or _classes(name, target, request)
+    limits.check_limit(target.name, len(classes), limits.MAX_CLASSES, "classes")
+    return OutputSpec(
+        name=name, kind=kind, classes=classes, width=len(classes), columns=target.columns
+    )
+
+
+def with_scale(output: OutputSpec, labels: np.ndarray | None) -> OutputSpec:
+    """Adds the size of a regression's training targets, for a fresh model to start from."""
+    if output.kind != "values" or labels is None or labels.ndim != 2:
+        return output
+    mean, std = labels.mean(axis=0, dtype=float), labels.std(axis=0, dtype=float)
+    return output.model_copy(update={"mean": mean.tolist(), "std": np.where(std, std, 1).tolist()})
+
+
+def encode(target: Target, output: OutputSpec) -> np.ndarray:
+    """int64 class indices, or float32 targets of at least two dimensions."""
+    if output.kind in ("values", "multilabel"):
+        return _encode_floats(target, output)
+    distinct, inverse = np.unique(_one_per_sample(target), return_inverse=True)
+    return _indices(list(map(str, distinct)), output.classes or [], target)[inverse]
+
+
+def _takes_listed_classes(name: str, request: Request) -> bool:
+    """`dataset.classes` and a model's own labels belong to the first output that has classes."""
+    return name == next((at for at, kind in request.kinds.items() if kind != "values"), None)
+
+
+def _classes(name: str, target: Target, request: Request) -> list[str]:
+    labels = _distinct_labels(target, request)
+    keys = {_key(label) for label in labels}
+    own = request.expects.classes if _takes_listed_classes(name, request) else None
+    widths = dict(zip(request.kinds, request.expects.output_widths or (), strict=False))
+    head = max(width, 2) if (width := widths.get(name)) else None
+    own_keys = {_key(label) for label in own or ()}
+    if own and (keys == own_keys or (head and keys < own_keys)):
+        return own
+    size = head or len(own or ())
+    if _are_indices(keys, size) and (head or len(keys) == size):
+        named = own and len(own) == size and not _are_numbers(own_keys)
+        return own if own and named else [str(at) for at in range(size)]
+    if len(labels) < 2:
+        raise fault(f"{target.name} has one class only, '{labels[0]}'. A classifier needs two.")
+    fractions = _are_numbers(keys) and any("." in key for key in keys)
+    if len(labels) > FEW_CLASSES and (fractions or len(labels) > len(target.values) * 0.8):
+        raise fault(
+            f"{target.name} has {len(labels):,} different values in {len(target.values):,} "
+            f"samples ({listing(labels, 3)}), so they are not classes. Name the right labels or, "
+            "for regression, set budget.metric to mae, rmse or r2."
+        )
+    return labels
+
+
+def _distinct_labels(target: Target, request: Request) -> list[str]:
+    """Each label in its commonest spelling, sorted."""
+    if target.values.ndim == 2 and target.values.shape[1] > 1:
+        _one_per_sample(target)
+        return target.columns or [str(at) for at in range(target.values.shape[1])]
+    spellings: dict[str, Counter[str]] = {}
+    for label, count in zip(*np.unique(_one_per_sample(target), return_counts=True), strict=True):
+        spellings.setdefault(_key(str(label)), Counter())[str(label).strip()] += count
+    if _are_numbers(set(spellings)):
+        return sorted(spellings, key=Decimal)
+    if merged := [" = ".join(map(repr, seen)) for seen in spellings.values() if len(seen) > 1]:
+        request.warn(
+            "labels_merged",
+            f"{target.name} has labels that differ only by case or spaces, taken as one class "
+            f"each: {listing(merged)}. To keep them apart, list each in dataset.classes.",
+        )
+    return sorted(seen.most_common(1)[0][0] for seen in spellings.values())
+
+
+def _indices(labels: list[str], classes: list[str], target: Target) -> np.ndarray:
+    exact = {label: at for at, label in enumerate(classes)}
+    loose = {_key(label): at for at, label in enumerate(classes)}
+    found = [exact.get(label.strip(), loose.get(_key(label))) for label in labels]
+    if None not in found:
+        return np.array(found, np.int64)
+    keys = [_key(label) for label in labels]
+    if _are_indices(set(keys), len(classes)) and not _are_numbers(set(loose)):
+        return np.array(list(map(int, keys)), np.int64)
+    unknown = (repr(label) for label, at in zip(labels, found, strict=True) if at is None)
+    raise fault(
+        f"{target.name} has the labels {listing(unknown)}, which are not among the classes "
+        f"({listing(classes)}). Correct them, or list every class in dataset.classes.",
+        "classes",
+        "unknown_label",
+    )
+
+
+def _one_per_sample(target: Target) -> np.ndarray:
+    values = target.values
+    if values.size == len(values):
+        return values.reshape(-1)
+    if values.ndim == 2 and np.isin(values, (0, 1)).all() and (values.sum(axis=1) == 1).all():
+        return values.argmax(axis=1)
+    raise fault(
+        f"{target.name} has shape {values.shape}, but a classifier takes one label, or one one-hot "
+        "row, for each sample. For other targets, set model.outputs to multilabel or values."
+    )
+
+
+def _floats(target: Target) -> np.ndarray:
+    if target.values.dtype.kind not in "biuf":
+        raise fault(f"{target.name} holds text, but this output needs numbers. Use class metrics.")
+    with np.errstate(over="ignore"):
+        values = target.values.astype(np.float32)
+    if not np.isfinite(values).all():
+        raise fault(f"{target.name} has values too large for float32. Scale them down.")
+    return values[:, None] if values.ndim == 1 else values
+
+
+def _encode_floats(target: Target, output: OutputSpec) -> np.ndarray:
+    values = _floats(target)
+    if output.kind == "multilabel" and not np.isin(values, (0, 1)).all():
+        raise fault(f"{target.name} has values other than 0 and 1, which multilabel needs.")
+    if target.tags and output.classes:
+        placed = np.zeros((len(values), len(output.classes)), np.float32)
+        placed[:, _indices(target.tags, output.classes, target)] = values
+        return placed
+    if output.width not in (None, values.shape[-1]):
+        raise fault(
+            f"{target.name} has {values.shape[-1]} values for each sample, but the output "
+            f"'{output.name}' has {output.width}."
+        )
+    return values
+
+
+def _key(label: str) -> str:
+    """Equal for spellings of one label, such as ' Cat' and 'cat', or '1.0' and '1'."""
+    label = folded(label)
+    return f"{Decimal(label).normalize() + 0:f}" if NUMBER.fullmatch(label) else label
+
+
+def _are_numbers(keys: set[str]) -> bool:
+    return all(NUMBER.fullmatch(key) for key in keys)
+
+
+def _are_indices(keys: set[str], size: int) -> bool:
+    return all(INDEX.fullmatch(key) and int(key) < size for key in keys)

@@ -1,0 +1,196 @@
+"""From a job's `dataset` section to three splits and their preprocessing."""
+
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from prunery.data import labels
+from prunery.data.arrays import read_digits
+from prunery.data.dataset import Dataset, Split
+from prunery.data.leaks import warn_of_leaks
+from prunery.data.reading import read_parts
+from prunery.data.samples import Parts, Request, Samples, SplitName, fault, listing
+from prunery.data.splitting import cut, strata_of
+from prunery.spec.dataset import Augmentation, DatasetSource
+from prunery.spec.errors import InputError, suggestion
+from prunery.spec.preprocessing import Expectations, OutputKind, OutputSpec, Preprocessing
+from prunery.spec.sources import Locate
+
+HELD_OUT_SHARE = 0.1
+QUICK_SAMPLES = 300
+ALWAYS_APPLY = frozenset({*DatasetSource.ORIGINS, "validation", "test", "unseen", "classes"})
+
+
+def load_dataset(
+    source: DatasetSource,
+    locate: Locate,
+    *,
+    expects: Expectations,
+    kinds: OutputKind | list[OutputKind] | dict[str, OutputKind],
+    seed: int,
+    scratch: Path,
+    quick: bool = False,
+) -> Dataset:
+    """Read the data, cut the splits that it lacks, and fit the preprocessing on training alone.
+
+    `scratch` is a folder that outlives the dataset. With `quick`, only some image files are
+    decoded now, and the others when they are first used.
+    """
+    request = Request(source, expects, _kinds_by_name(kinds, expects), scratch)
+    parts = _read(request, locate)
+    _check_options(request, parts["train"])
+    outputs = _describe_outputs(request, parts["train"])
+    training_labels = encode_labels(parts["train"], outputs)
+    rows = _cut_missing(parts, training_labels, seed)
+    if (preprocessing := expects.fitted) is None:
+        kept = {name: values[rows["train"]] for name, values in training_labels.items()}
+        outputs = [labels.with_scale(output, kept.get(output.name)) for output in outputs]
+        preprocessing = parts["train"].raw.fit(rows["train"], request)
+    preprocessing = preprocessing.model_copy(update={"outputs": outputs})
+
+    splits = {
+        name: as_split(samples, preprocessing, source.augmentation if name == "train" else None)
+        for name, samples in parts.items()
+    }
+    whole = splits["train"]
+    for name, indices in rows.items():
+        origin = "given" if name == "train" else "cut_from_training"
+        splits[name] = replace(whole.subset(indices), origin=origin)  # type: ignore[arg-type]
+    for split in splits.values():
+        split.features.check(split.rows[:: len(split) // QUICK_SAMPLES + 1 if quick else 1])
+    warn_of_leaks(splits, parts, request)
+    _warn_of_absent_classes(splits["validation"], whole, outputs, request)
+    return Dataset(
+        splits["train"], splits["validation"], splits.get("test"), preprocessing, request.warnings
+    )
+
+
+def as_split(
+    samples: Samples, preprocessing: Preprocessing, augmentation: Augmentation | None = None
+) -> Split:
+    return Split(
+        samples.raw.features(preprocessing, augmentation),
+        np.arange(len(samples.raw)),
+        encode_labels(samples, preprocessing.outputs),
+        groups=samples.groups,
+        clients=samples.clients,
+    )
+
+
+def encode_labels(samples: Samples, outputs: list[OutputSpec]) -> dict[str, np.ndarray]:
+    return {
+        output.name: labels.encode(samples.targets[output.name], output)
+        for output in outputs
+        if output.name in samples.targets
+    }
+
+
+def _kinds_by_name(
+    kinds: OutputKind | list[OutputKind] | dict[str, OutputKind], expects: Expectations
+) -> dict[str, OutputKind]:
+    fitted = [output.name for output in expects.fitted.outputs] if expects.fitted else None
+    names = expects.output_names or fitted or ["output"]
+    if expects.fitted and len(names) > 1 and isinstance(kinds, str):
+        return {output.name: output.kind for output in expects.fitted.outputs}
+    if isinstance(kinds, dict):
+        if unknown := [name for name in kinds if name not in names]:
+            raise _bad_outputs(
+                f"There is no output '{unknown[0]}'. {suggestion(unknown[0], names)}"
+            )
+        kinds = [kinds[name] for name in names if name in kinds]
+    listed = [kinds] if isinstance(kinds, str) else kinds
+    if len(listed) != len(names):
+        raise _bad_outputs(
+            f"The model's outputs are {listing(names)}. Say in model.outputs what each one holds: "
+            "logits, probabilities, multilabel or values."
+        )
+    return dict(zip(names, listed, strict=True))
+
+
+def _bad_outputs(message: str) -> InputError:
+    return InputError(message, code="invalid_job", field="model.outputs")
+
+
+def _read(request: Request, locate: Locate) -> Parts:
+    source = request.source
+    if source.builtin:
+        parts = read_digits(request)
+    else:
+        parts = read_parts(locate(source.train or source), request)
+    if len(parts) == 1:
+        parts = {"train": next(iter(parts.values()))}
+    if "train" not in parts:
+        raise fault(f"The data has the splits {listing(parts)}, but none for training. Add one.")
+    name: SplitName
+    for name in ("validation", "test"):
+        if (own := getattr(source, name)) is not None:
+            found = read_parts(locate(own), request, like=parts["train"])
+            if name not in found and len(found) > 1:
+                raise fault(f"The source holds the splits {listing(found)}, not {name}.", name)
+            parts[name] = found.get(name) or next(iter(found.values()))
+    train = parts["train"]
+    for name, samples in parts.items():
+        if samples.raw.kind != train.raw.kind:
+            raise fault(
+                f"The {name} split holds {samples.raw.kind}, but training {train.raw.kind}."
+            )
+        if samples.targets.keys() != train.targets.keys():
+            raise fault(f"The {name} split must label the same outputs: {listing(train.targets)}.")
+    return parts
+
+
+def _check_options(request: Request, train: Samples) -> None:
+    given = request.source.model_dump(exclude_defaults=True)
+    for key in given:
+        if key not in ALWAYS_APPLY | train.raw.options:
+            raise fault(f"dataset.{key} does not apply to {train.raw.kind}. Remove it.", key)
+    if "classes" in given and set(request.kinds.values()) == {"values"}:
+        raise fault("dataset.classes does not apply to regression. Remove it.", "classes")
+    if request.expects.tokenizer and not request.expects.fitted and train.raw.kind != "texts":
+        raise fault(f"The model reads texts, but the data holds {train.raw.kind}.")
+    if fitted := request.expects.fitted:
+        for key in ("preprocessing", "standardize", "terms", "max_tokens"):
+            if key in given:
+                raise fault(f"The earlier job's steps are kept. Remove dataset.{key}.", key)
+        if "classes" in given and all(given["classes"] != out.classes for out in fitted.outputs):
+            raise fault("The earlier job's classes are kept. Remove dataset.classes.", "classes")
+
+
+def _describe_outputs(request: Request, train: Samples) -> list[OutputSpec]:
+    if request.expects.fitted and request.expects.fitted.outputs:
+        return request.expects.fitted.outputs
+    return [labels.describe_output(at, train.targets.get(at), request) for at in request.kinds]
+
+
+def _cut_missing(
+    parts: Parts, training_labels: dict[str, np.ndarray], seed: int
+) -> dict[SplitName, np.ndarray]:
+    """The rows of the given training data that train, and those of each split cut from it."""
+    samples, groups = len(parts["train"].raw), parts["train"].groups
+    rows: dict[SplitName, np.ndarray] = {"train": np.arange(samples)}
+    if "validation" in parts:
+        return rows
+    strata, rng = strata_of(training_labels.values(), samples), np.random.default_rng(seed)
+    name: SplitName
+    for name in ("validation", "test"):
+        if name not in parts:
+            left, size = rows["train"], round(samples * HELD_OUT_SHARE)
+            kept, held = cut(strata[left], None if groups is None else groups[left], size, rng)
+            rows["train"], rows[name] = left[kept], left[held]
+    return rows
+
+
+def _warn_of_absent_classes(
+    validation: Split, train: Split, outputs: list[OutputSpec], request: Request
+) -> None:
+    for output in outputs:
+        if output.classes and output.kind != "multilabel" and output.name in train.labels:
+            absent = np.setdiff1d(train.labels[output.name], validation.labels[output.name])
+            if len(absent):
+                request.warn(
+                    "class_not_in_validation",
+                    "The validation split has no sample of the classes "
+                    f"{listing(output.classes[at] for at in absent)}, so the budget cannot "
+                    "protect them. Bring more samples of them.",
+                )

@@ -1,0 +1,128 @@
+"""What a reader is asked for, and what it returns: samples before any fitted step."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import islice
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from prunery.data.dataset import Features
+from prunery.spec.dataset import Augmentation, DatasetSource
+from prunery.spec.errors import InputError
+from prunery.spec.preprocessing import Expectations, InputSpec, OutputKind, Preprocessing
+from prunery.spec.report import Notice
+
+SplitName = Literal["train", "validation", "test"]
+
+SPLIT_WORDS: dict[str, SplitName] = {
+    **dict.fromkeys(("train", "training", "trainset"), "train"),
+    **dict.fromkeys(("val", "valid", "validation", "validate", "dev", "eval"), "validation"),
+    **dict.fromkeys(("test", "testing", "testset", "t10k"), "test"),
+}
+
+
+def words_of(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", name.casefold())
+
+
+def split_named(name: str) -> SplitName | None:
+    """The split that a name such as `Training_Set` or `r8-test.csv` speaks of, if just one."""
+    splits = {SPLIT_WORDS[word] for word in words_of(name) if word in SPLIT_WORDS}
+    return splits.pop() if len(splits) == 1 else None
+
+
+def listing(things: Iterable[object], most: int = 8) -> str:
+    """The first few things, for a message."""
+    first = [str(thing)[:80] for thing in islice(things, most + 1)]
+    return ", ".join(first[:most]) + (", ..." if len(first) > most else "")
+
+
+def fault(message: str, key: str | None = None, code: str = "invalid_dataset") -> InputError:
+    """An error in the data, which the job's `dataset.<key>` can mend."""
+    return InputError(message, code=code, field=f"dataset.{key}" if key else "dataset")
+
+
+@dataclass(frozen=True)
+class Request:
+    source: DatasetSource
+    expects: Expectations
+    kinds: dict[str, OutputKind]
+    """By output name, in the model's order."""
+    scratch: Path
+    labelled: bool = True
+    warnings: list[Notice] = field(default_factory=list)
+
+    @property
+    def main_output(self) -> str:
+        return next(iter(self.kinds))
+
+    @property
+    def model_inputs(self) -> list[InputSpec] | None:
+        """The inputs of a model that does not size itself from the data."""
+        return self.expects.fitted.inputs if self.expects.fitted else self.expects.inputs
+
+    def only_input(self, data: str) -> InputSpec | None:
+        inputs = self.model_inputs
+        if inputs and len(inputs) > 1:
+            raise fault(
+                f"The model takes the inputs {listing(spec.name for spec in inputs)}, but {data} "
+                "give one. Save the data as an .npz with an array x.NAME for each."
+            )
+        return inputs[0] if inputs else None
+
+    def warn(self, code: str, message: str) -> None:
+        if (notice := Notice(code=code, message=message)) not in self.warnings:
+            self.warnings.append(notice)
+
+
+class Raw:
+    """The inputs of some samples, as they were read."""
+
+    kind: str
+    """What they are, in the plural, for messages."""
+    options: frozenset[str]
+    """The keys under `dataset` that apply to them."""
+
+    def __len__(self) -> int:
+        raise NotImplementedError
+
+    def fit(self, rows: np.ndarray, request: Request) -> Preprocessing:
+        """The model's inputs and the steps that make them, learnt from these rows alone."""
+        raise NotImplementedError
+
+    def features(self, preprocessing: Preprocessing, augmentation: Augmentation | None) -> Features:
+        raise NotImplementedError
+
+    def fingerprints(self) -> np.ndarray | None:
+        """A number for each sample that is equal for equal samples, where that is cheap."""
+        return None
+
+
+@dataclass(frozen=True)
+class Target:
+    """One output's labels, as they were read."""
+
+    name: str
+    """Where they are, for messages."""
+    values: np.ndarray
+    columns: list[str] | None = None
+    tags: list[str] | None = None
+    """For multilabel values, the name of each of their columns."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    raw: Raw
+    targets: dict[str, Target]
+    """By output name."""
+    groups: np.ndarray | None = None
+    clients: np.ndarray | None = None
+    names: Sequence[str] | None = None
+    """What to call each sample. None: its number from 0."""
+
+
+Parts = dict[SplitName, Samples]
+"""What one source holds. Samples that name no split are `train`."""

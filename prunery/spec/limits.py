@@ -1,0 +1,31 @@
+"""The stated limits on what Prunery reads. They lie well above real use."""
+
+from prunery.spec.errors import InputError
+
+MAX_UNPACKED_BYTES = 50 * 2**30
+"""What one zip may hold. It is unpacked to disk."""
+MAX_IN_MEMORY_BYTES = 16 * 2**30
+"""What one file of arrays or one table may hold, uncompressed. It is read into memory."""
+MAX_FILES = 2_000_000
+"""Files in one zip or folder."""
+MAX_IMAGE_PIXELS = 80_000_000
+"""Pixels in one image, before and after resizing."""
+MAX_IMAGE_SIDE = 8192
+"""Pixels along a side that an image is resized or cropped to."""
+MAX_TABLE_CELLS = 200_000_000
+"""Rows times columns in one table."""
+MAX_TEXT_BYTES = 16 * 2**20
+"""One text, or one line of a table."""
+MAX_CLASSES = 100_000
+"""Classes of one output."""
+
+
+def check_limit(thing: str, amount: int, limit: int, unit: str) -> None:
+    """Refuse `thing` if it has more than `limit` of `unit`."""
+    if amount > limit:
+        raise exceeded(thing, limit, unit)
+
+
+def exceeded(thing: str, limit: int, unit: str) -> InputError:
+    message = f"{thing} has more than {limit:,} {unit}, which is the limit. Make it smaller."
+    return InputError(message, code="limit_exceeded")

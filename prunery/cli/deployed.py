@@ -1,0 +1,93 @@
+"""`prunery predict` and `prunery verify`: using a delivered model."""
+
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from prunery.cli.exit_codes import ExitCode
+from prunery.cli.options import AsJson
+from prunery.cli.terminal import show, show_json, show_table, visible
+from prunery.reporting.csv_rows import csv_lines
+from prunery.reporting.units import metric_name, milliseconds, score
+
+if TYPE_CHECKING:
+    from prunery.trainer.deployed.predict import Prediction
+    from prunery.trainer.deployed.verify import Verification
+
+Delivered = Annotated[
+    Path, typer.Argument(exists=True, file_okay=False, help="The folder of a result.")
+]
+
+
+def predict(
+    folder: Delivered,
+    file: Annotated[
+        Path, typer.Argument(exists=True, help="An image, a folder or zip of them, or a table.")
+    ],
+    as_json: AsJson = False,
+) -> None:
+    """Run a delivered model on raw data. Prints CSV, or a line of JSON for each sample."""
+    from prunery.trainer.deployed.predict import predict as predictions
+
+    if as_json:
+        for prediction in predictions(folder, file):
+            show_json(prediction)
+        return
+    for line in csv_lines(_cells(predictions(folder, file))):
+        # A file gets each name exactly, to be joined with the user's own records.
+        print(visible(line.rstrip("\r\n")) if sys.stdout.isatty() else line.rstrip("\r\n"))
+
+
+def verify(
+    folder: Delivered,
+    data: Annotated[Path, typer.Argument(exists=True, help="Labelled data, as a job takes it.")],
+    batch_size: Annotated[
+        int | None, typer.Option(min=1, help="Samples in a timed call. Without it: the job's.")
+    ] = None,
+    threads: Annotated[
+        int | None, typer.Option(min=1, help="Threads for OpenVINO. Without it: the job's.")
+    ] = None,
+    seconds: Annotated[float, typer.Option(min=0.01, help="About how long to time for.")] = 2.0,
+    as_json: AsJson = False,
+) -> None:
+    """Score and time a delivered model beside its baseline, on this machine."""
+    from prunery.trainer.deployed.verify import verify as measure
+
+    found = measure(folder, data, batch_size=batch_size, threads=threads, seconds=seconds)
+    (show_json if as_json else _show_verification)(found)
+    raise typer.Exit(ExitCode.DONE if found.passed else ExitCode.BUDGET_NOT_MET)
+
+
+def _cells(predictions: Iterable["Prediction"]) -> Iterator[list[str | float]]:
+    for index, prediction in enumerate(predictions):
+        columns = prediction.columns()
+        if index == 0:
+            yield list(columns)
+        yield list(columns.values())
+
+
+def _show_verification(found: "Verification") -> None:
+    holds = "holds" if found.passed else "does NOT hold"
+    show(f"The budget {holds} on these {found.samples:,} samples, on this machine.\n", "bold")
+    show_table(
+        ["Metric", "Baseline", "Delivered", "Threshold", "Passed", "In the job"],
+        (
+            [
+                metric_name(budget.metric),
+                score(budget.baseline, budget.metric),
+                score(budget.compressed, budget.metric),
+                score(budget.threshold, budget.metric),
+                "yes" if budget.passed else "no",
+                score(budget.reported, budget.metric),
+            ]
+            for budget in found.budgets
+        ),
+    )
+    show(
+        f"\nLatency: {milliseconds(found.latency_ms)} in {found.precision}, against the baseline's "
+        f"{milliseconds(found.baseline_latency_ms)}: a speed-up of {found.speedup:.2f}"
+    )
+    show(f"Batch size {found.batch_size}, threads {found.threads}, on {found.cpu}")

@@ -1,0 +1,200 @@
+"""Reports, preflights and jobs, for people."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from prunery.cli.terminal import show, show_json, show_table
+from prunery.reporting import units
+from prunery.reporting.verdict import change, verdict_sentence
+from prunery.spec.api import JobDetail, JobSummary
+from prunery.spec.preflight import Preflight
+from prunery.spec.progress import FrontierPoint
+from prunery.spec.report import BudgetResult, Measurements, Notice, Report
+
+VERDICTS = {
+    "within": ("within the budget", "green"),
+    "outside": ("OUTSIDE the budget", "bold red"),
+    "inconclusive": ("inconclusive", "yellow"),
+}
+
+
+def show_result(report: Report, folder: Path, as_json: bool) -> None:
+    if as_json:
+        show_json(report)
+        return
+    _show_report(report)
+    what = "The report is" if report.compressed is None else "The model and its report are"
+    show(f"{what} in {folder}")
+
+
+def show_job(job: JobDetail) -> None:
+    show(f"Job {job.id}{f' ({job.name})' if job.name else ''}: {standing(job)}")
+    progress = job.progress
+    if job.error is not None:
+        show(f"Error: {job.error.detail}", "red")
+    if job.report is not None:
+        _show_report(job.report)
+    elif progress.metric is not None:
+        show(
+            _threshold_line(progress.metric, progress.baseline, progress.threshold)
+            + f"\nSo far: {progress.steps} steps and {progress.epochs} epochs. "
+            f"The highest passing rate: {units.number(progress.best_rate)}"
+        )
+
+
+def standing(job: JobSummary) -> str:
+    """A job's status, with the detail that matters in that status."""
+    if job.status == "running":
+        detail = "stopping" if job.stop_requested else job.progress.phase
+    else:
+        detail = job.outcome or job.waiting_for or (job.error.code if job.error else None)
+    return f"{job.status} ({detail})" if detail else job.status
+
+
+def show_jobs(jobs: Sequence[JobSummary]) -> None:
+    if not jobs:
+        show("No jobs.")
+        return
+    show_table(
+        ["Id", "Name", "Status", "Rate", "Submitted"],
+        (
+            [
+                job.id,
+                " ".join((job.name or "").split()),
+                standing(job),
+                units.number(job.compression_rate if job.outcome else job.progress.best_rate),
+                f"{job.created_at.astimezone():%Y-%m-%d %H:%M}",
+            ]
+            for job in jobs
+        ),
+    )
+
+
+def show_preflight(preflight: Preflight) -> None:
+    show("The model and the data fit.", "bold")
+    show(f"Model: {preflight.parameters:,} parameters, {preflight.macs:,} MACs")
+    for name, split in preflight.splits.items():
+        origin = "" if split.origin == "given" else ", cut from the training data"
+        show(f"{name.capitalize()} split: {split.samples or 0:,} samples{origin}")
+    if preflight.needs_baseline_training:
+        show("The model is untrained: its baseline is trained first, and sets the threshold.")
+    for budget in preflight.budgets:
+        show(_threshold_line(budget.metric, budget.baseline, budget.threshold))
+    if preflight.budget_is_visible is not None:
+        size = "large enough" if preflight.budget_is_visible else "too small"
+        show(f"The validation split is {size} to see a drop of the budget's size.")
+    if preflight.epoch_seconds is not None:
+        show(f"An epoch takes about {units.duration(preflight.epoch_seconds)}.")
+    prunable = [[w.layer, f"yes: {w.before:,} {w.unit}"] for w in preflight.prunable]
+    whole = [[layer.layer, f"no: {layer.reason}"] for layer in preflight.left_whole]
+    if prunable or whole:
+        show()
+        show_table(["Layer", "Can be pruned"], prunable + whole)
+    _show_warnings(preflight.warnings)
+
+
+def show_frontier(points: Sequence[FrontierPoint]) -> None:
+    show_table(
+        ["Step", "Rate", "Validation", "MACs", "Size", "Latency", "Precision"],
+        (
+            [
+                str(point.step),
+                f"{point.rate:.3f}",
+                units.number(point.validation, 4),
+                f"{point.macs:,}",
+                units.size(point.bytes),
+                units.milliseconds(point.latency_ms),
+                point.precision,
+            ]
+            for point in points
+        ),
+    )
+
+
+def _show_report(report: Report) -> None:
+    show(f"\n{verdict_sentence(report)}\n", "bold")
+    before = _column(report.baseline, report.metric)
+    if report.compressed is None:
+        show_table(["", "Baseline"], before.items())
+    else:
+        after = _column(report.compressed, report.metric)
+        changes = _changes(report.baseline, report.compressed)
+        show_table(
+            ["", "Baseline", "Delivered", ""],
+            ([row, before[row], after[row], changes.get(row, "")] for row in before),
+        )
+    show()
+    for budget in report.budgets:
+        _show_drops(budget)
+    if (certificate := report.certificate) and certificate.drop_bound is not None:
+        show(
+            f"Certified: a drop of at most {units.drop(certificate.drop_bound, report.metric)}, "
+            f"with {units.percent(certificate.confidence)} confidence, "
+            f"on {certificate.samples:,} samples"
+        )
+    show(
+        f"Rate {units.number(report.compression_rate)} after {len(report.steps)} steps, "
+        f"{round(report.epochs, 1):g} epochs and {units.duration(report.seconds)} "
+        f"(stop reason: {report.stop_reason})"
+    )
+    _show_warnings(report.warnings)
+    for sentence in report.unmet_requirements:
+        show(f"Requirement not met: {sentence}", "bold red")
+
+
+def _column(model: Measurements, metric: str) -> dict[str, str]:
+    zipped = "" if model.zipped_bytes is None else f" ({units.size(model.zipped_bytes)} zipped)"
+    return {
+        "Validation": units.score(model.validation, metric),
+        "Test": units.score(model.test, metric),
+        "MACs": f"{model.macs:,}",
+        "Parameters": f"{model.parameters:,}",
+        "Size": units.size(model.bytes) + zipped,
+        "Latency": units.milliseconds(model.latency_ms),
+        "Precision": model.precision,
+    }
+
+
+def _changes(before: Measurements, after: Measurements) -> dict[str, str]:
+    changes = {
+        "MACs": change(before.macs, after.macs, "fewer", "more"),
+        "Parameters": change(before.parameters, after.parameters, "fewer", "more"),
+        "Size": change(before.bytes, after.bytes, "smaller", "larger"),
+        "Latency": change(before.latency_ms, after.latency_ms, "faster", "slower"),
+    }
+    return {row: " times ".join(found) for row, found in changes.items() if found}
+
+
+def _show_drops(budget: BudgetResult) -> None:
+    if budget.compressed is None:
+        return
+    name, sign = units.metric_name(budget.metric), 1 if budget.higher_is_better else -1
+
+    def amount(value: float | None) -> str:
+        return units.drop(value, budget.metric)
+
+    show(
+        f"Validation drop in {name}: {amount(sign * (budget.baseline - budget.compressed))}, "
+        f"of {amount(sign * (budget.baseline - budget.threshold))} allowed"
+    )
+    if (drop := budget.test_drop) is None:
+        show(f"Test drop in {name}: unknown, as there is no test split", "yellow")
+        return
+    interval = f" (95% interval: {amount(drop.low)} to {amount(drop.high)})"
+    words, style = VERDICTS[drop.verdict]
+    show(
+        f"Test drop in {name}: {amount(drop.value)}{'' if drop.low is None else interval}, {words}",
+        style,
+    )
+
+
+def _threshold_line(metric: str, baseline: float | None, threshold: float | None) -> str:
+    return (
+        f"Baseline {units.metric_name(metric)}: {units.score(baseline, metric)}, "
+        f"with the threshold at {units.score(threshold, metric)}"
+    )
+
+
+def _show_warnings(warnings: Iterable[Notice]) -> None:
+    for warning in warnings:
+        show(f"Warning ({warning.code}): {warning.message}", "yellow")

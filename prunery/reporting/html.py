@@ -1,10 +1,10 @@
 """`report.html`, and the templates that it shares with the result page."""
 
-import json
 from base64 import b64encode
 from collections.abc import Iterable
 from hashlib import sha256
 from pathlib import Path
+from typing import Any
 
 import yaml
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -47,14 +47,16 @@ def environment(*folders: Path) -> Environment:
 
 def write_report(report: Report, preprocessing: Preprocessing | None, path: Path) -> None:
     """Write the result as one file that loads nothing else."""
-    style = _static("base.css", "result.css")
+    style = static_text("base.css", "result.css")
     scripts = {
-        "text/javascript": _static("vendor/chart.umd.min.js").partition("//# sourceMappingURL")[0],
-        "module": _static("charts.js") + "new JobCharts().draw(embeddedData());\n",
+        "text/javascript": static_text("vendor/chart.umd.min.js").partition("//# sourceMappingURL")[
+            0
+        ],
+        "module": static_text("charts.js") + "new JobCharts().draw(embeddedData());\n",
     }
     policy = (
         f"default-src 'none'; base-uri 'none'; form-action 'none'; img-src data:; "
-        f"style-src {_digest(style)}; script-src {' '.join(map(_digest, scripts.values()))}"
+        f"style-src {policy_hash(style)}; script-src {' '.join(map(policy_hash, scripts.values()))}"
     )
     page = environment().get_template("report.html")
     page.stream(
@@ -72,11 +74,12 @@ def write_report(report: Report, preprocessing: Preprocessing | None, path: Path
     ).dump(str(path), encoding="utf-8")
 
 
-def _static(*names: str) -> str:
+def static_text(*names: str | Path) -> str:
     return "".join((STATIC / name).read_text(encoding="utf-8") for name in names)
 
 
-def _digest(text: str) -> str:
+def policy_hash(text: str) -> str:
+    """What lets an inline script or style through a Content-Security-Policy."""
     return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"
 
 
@@ -84,14 +87,19 @@ def _data_link(lines: Iterable[str]) -> str:
     return f"data:text/csv;base64,{b64encode(''.join(lines).encode()).decode()}"
 
 
-def _embedded(value: Record | dict[str, object]) -> Markup:
+def _embedded(value: Record) -> Markup:
     """JSON for the inside of a script element, which only a `<` can end."""
-    text = value.model_dump_json() if isinstance(value, Record) else json.dumps(value)
-    return Markup(text.replace("<", "\\u003c"))
+    return Markup(value.model_dump_json().replace("<", "\\u003c"))
 
 
-def _yaml(value: object) -> str:
-    return yaml.safe_dump(value, sort_keys=False, allow_unicode=True)
+def _yaml(job: dict[str, Any]) -> str:
+    return yaml.safe_dump(_without_nulls(job), sort_keys=False, allow_unicode=True)
+
+
+def _without_nulls(value: Any) -> Any:
+    if not isinstance(value, dict):
+        return value
+    return {key: _without_nulls(member) for key, member in value.items() if member is not None}
 
 
 def _worst_first(classes: list[ClassChange]) -> list[ClassChange]:

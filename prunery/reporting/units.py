@@ -28,6 +28,10 @@ def number(value: float | None, digits: int = 3) -> str:
     return text.rstrip("0").rstrip(".") if decimals else text
 
 
+def counted(amount: float, noun: str) -> str:
+    return f"{number(amount)} {noun}{'' if amount == 1 else 's'}"
+
+
 def percent(fraction: float | None) -> str:
     return MISSING if fraction is None else f"{number(fraction * 100)}%"
 

@@ -8,20 +8,20 @@ const formatter = (options) => new Intl.NumberFormat("en", options).format;
 
 export const plain = formatter({ maximumSignificantDigits: 4 });
 export const percent = formatter({ style: "percent", maximumFractionDigits: 2 });
-export const megabytes = (bytes) => `${plain(bytes / 1e6)} MB`;
-export const milliseconds = (value) => `${plain(value)} ms`;
-export const embeddedData = (id = "chart-data") => JSON.parse(document.getElementById(id).textContent);
+const megabytes = (bytes) => `${plain(bytes / 1e6)} MB`;
+const milliseconds = (value) => `${plain(value)} ms`;
+export const embeddedData = (page = document) => JSON.parse(page.getElementById("chart-data").textContent);
 
 const series = (label, data, tone) => ({ label, data, borderColor: colour(tone), backgroundColor: colour(tone) });
 
 export function line(label, data, tone, more = {}) {
-  const pointRadius = data.length > 80 ? 0 : 1.5;
-  return { ...series(label, data, tone), showLine: true, borderWidth: 1.5, pointRadius, order: 2, ...more };
+  const pointRadius = data.length > 80 ? 0 : 2;
+  return { ...series(label, data, tone), showLine: true, borderWidth: 1.5, pointRadius, clip: 4, order: 2, ...more };
 }
 
 function marks(label, data, tone, pointStyle, more = {}) {
   const pointRadius = data.length > 200 ? 2 : 5;
-  return { ...series(label, data, tone), pointStyle, pointRadius, pointHoverRadius: 7, borderWidth: 2, order: 1, ...more };
+  return { ...series(label, data, tone), pointStyle, pointRadius, pointHoverRadius: 7, borderWidth: 2, clip: 12, order: 1, ...more };
 }
 
 // Shades the phases behind the data, and rules the reference levels across it.
@@ -36,7 +36,7 @@ const guides = {
       ctx.fillStyle = colour("sunken");
       if (order % 2 === 0) ctx.fillRect(left, area.top, right - left, area.height);
       ctx.fillStyle = colour("muted");
-      if (ctx.measureText(label).width + 10 < right - left) ctx.fillText(label, left + 6, area.bottom - 6);
+      if (ctx.measureText(label).width + 10 < right - left) ctx.fillText(label, left + 6, area.top + 14);
     });
     ctx.textAlign = "right";
     for (const { label, value, tone, dash, below } of levels) {
@@ -69,6 +69,7 @@ export function plot(canvas, { sets, x, y, bands = [], levels = [], legend = tru
     animation: false,
     parsing: false,
     maintainAspectRatio: false,
+    layout: { padding: { right: 10 } },
     devicePixelRatio: Math.max(2, devicePixelRatio), // sharp on paper too
     interaction: { mode: "nearest", intersect: false },
     // One width for every y axis keeps stacked charts' epochs in line.
@@ -114,7 +115,7 @@ function timeline(data, withBaseline) {
   const start = ends.get("baseline") ?? 0;
   const steps = data.steps.map((step) => ({ ...step, x: start + step.total_epochs }));
   const bands = [...ends].map(([phase, to], order, all) => ({ label: PHASES[phase] ?? phase, from: all[order - 1]?.[1] ?? 0, to }));
-  return { epochs, steps, bands, x: { name: "Epoch", min: 0, suggestedMax: Math.max(1, at * 1.02) } };
+  return { epochs, steps, bands, x: { name: "Epoch", min: 0, max: Math.max(1, Math.ceil(at - 1e-6)), ticks: { includeBounds: false } } };
 }
 
 function scoreAxis({ scale }) {
@@ -135,7 +136,7 @@ function stepMarks(steps, key) {
   const where = (passed) => steps
     .filter((step) => step.passed === passed && step[key] !== null)
     .map((step) => ({ x: step.x, y: step[key], note: `step ${step.index}, rate ${percent(step.rate)}` }));
-  return [marks("Passed", where(true), "good", "circle", { clip: 8 }), marks("Failed", where(false), "bad", "crossRot", { clip: 8 })];
+  return [marks("Passed", where(true), "good", "circle"), marks("Failed", where(false), "bad", "crossRot")];
 }
 
 function rateChart({ epochs, steps, bands, x }) {
@@ -144,7 +145,7 @@ function rateChart({ epochs, steps, bands, x }) {
     .map((step) => ({ x: step.x, y: step.rate, note: `the step is now ${percent(step.step)}` }));
   const rates = epochs.length && (steps.length || epochs.at(-1).rate) ? [{ x: 0, y: epochs[0].rate }] : [];
   if (rates.length) rates.push(...pointsOf(epochs, "rate"));
-  const ring = { backgroundColor: "transparent", pointRadius: 10, pointHoverRadius: 11, borderWidth: 1.5, clip: 12 };
+  const ring = { backgroundColor: "transparent", pointRadius: 10, pointHoverRadius: 11, borderWidth: 1.5 };
   const sets = [
     line("Rate", rates, "busy", { stepped: "after", pointRadius: 0, pointStyle: "line" }),
     ...stepMarks(steps, "rate"),
@@ -163,7 +164,8 @@ function frontierChart(data) {
     marks("Passed", passing, "busy", "circle", { pointRadius: 4 }),
     marks("Delivered", measured(data.delivered), "good", "triangle", { pointRadius: 8, order: 0 }),
   ];
-  return { sets, x: { name: "Latency", format: milliseconds, min: 0, grace: "15%" }, ...scoreAxis(data) };
+  const { y, levels } = scoreAxis(data);
+  return { sets, x: { name: "Latency", format: milliseconds, min: 0 }, y, levels: levels.slice(1) }; // the baseline is a point here
 }
 
 function byRound({ rounds }, label, key, more) {
@@ -177,7 +179,7 @@ function byEpoch({ epochs, bands, x }, label, key, y) {
 
 const CHARTS = {
   score: (data, { epochs, steps, bands, x }) => ({
-    sets: [line(data.scale.name, pointsOf(epochs, "metric"), "busy"), ...stepMarks(steps, "metric")],
+    sets: [line("After an epoch", pointsOf(epochs, "metric"), "busy", { pointStyle: "line" }), ...stepMarks(steps, "metric")],
     x, bands, ...scoreAxis(data),
   }),
   rate: (data, course) => rateChart(course),

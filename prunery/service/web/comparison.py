@@ -1,0 +1,77 @@
+"""Several jobs side by side."""
+
+import json
+from collections.abc import Iterator, Sequence
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request, Response
+
+from prunery.reporting.chart_data import Scale
+from prunery.service.backend import Backend
+from prunery.service.web.rendering import PageRoute, render
+from prunery.spec.api import JobDetail
+from prunery.spec.base import Record
+
+MOST_JOBS = 6
+
+router = APIRouter(route_class=PageRoute)
+
+
+class Curve(Record):
+    """A job's baseline and passing models, each as a rate and a validation score."""
+
+    name: str
+    points: list[tuple[float, float]]
+
+
+class Curves(Record):
+    """What `static/compare.js` draws."""
+
+    scale: Scale
+    jobs: list[Curve]
+
+
+@router.get("/compare")
+def compare(request: Request, job: Annotated[list[str], Query(default_factory=list)]) -> Response:
+    backend: Backend = request.app.state.backend
+    jobs = [backend.jobs.get(job_id) for job_id in list(dict.fromkeys(job))[: MOST_JOBS + 1]]
+    return render(
+        request,
+        "compare.html",
+        jobs=jobs,
+        most=MOST_JOBS,
+        curves=_curves(backend, jobs),
+        settings=_differing_settings(jobs),
+    )
+
+
+def _curves(backend: Backend, jobs: Sequence[JobDetail]) -> Curves | None:
+    """None unless the jobs share a metric, and so an axis."""
+    metrics = [metric for metric in {job.progress.metric for job in jobs} if metric]
+    if len(metrics) != 1:
+        return None
+    curves = []
+    for job in jobs:
+        if job.progress.baseline is not None:
+            passed = [(point.rate, point.validation) for point in backend.results.frontier(job.id)]
+            points = [(0.0, job.progress.baseline), *sorted(passed)]
+            curves.append(Curve(name=job.name or f"Job {job.id[:8]}", points=points))
+    return Curves(scale=Scale.of(metrics[0]), jobs=curves)
+
+
+def _differing_settings(jobs: Sequence[JobDetail]) -> dict[str, list[str | None]]:
+    """Each dotted key that the jobs do not agree on, with every job's value for it."""
+    settings = [dict(_flattened("", job.job)) for job in jobs]
+    keys = dict.fromkeys(key for each in settings for key in each if key != "name")
+    rows = {key: [each.get(key) for each in settings] for key in keys}
+    return {key: values for key, values in rows.items() if len(set(values)) > 1}
+
+
+def _flattened(prefix: str, section: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    for name, value in section.items():
+        if isinstance(value, dict):
+            yield from _flattened(f"{prefix}{name}.", value)
+        elif isinstance(value, str):
+            yield prefix + name, value
+        elif value is not None:
+            yield prefix + name, json.dumps(value, ensure_ascii=False)

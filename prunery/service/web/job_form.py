@@ -1,0 +1,163 @@
+"""The controls of the new-job form, made from the job's JSON Schema so that none is forgotten."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, Literal
+
+from prunery.spec.job import Job
+
+Schema = dict[str, Any]
+Conditions = dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Control:
+    """One key of a job. `static/job-form.js` turns its text back into a value by `kind`."""
+
+    key: str
+    help: str
+    kind: Literal["choice", "upload", "string", "strings", "value", "values"]
+    """A `value` is JSON if it parses, and a string otherwise. Plurals are split at commas."""
+    default: str = ""
+    choices: dict[str, str] = field(default_factory=dict)
+    """Each value as JSON, with its caption."""
+    when: Conditions = field(default_factory=dict)
+    """The control applies only while each of these choices has one of the listed values."""
+    text: str = ""
+
+    @property
+    def section(self) -> str:
+        return self.key.partition(".")[0]
+
+    @property
+    def label(self) -> str:
+        words = " ".join(self.key.removesuffix(".id").split(".")[1:]) or self.key
+        return words.replace("_", " ").capitalize()
+
+
+def job_controls(given: dict[str, Any]) -> list[Control]:
+    """A control for every key of a job, filled from the keys that are `given`."""
+    filled = []
+    shown: dict[str, str] = {}
+    for control in _blank_controls():
+        value = _at(given, control.key)
+        # Two optimizers may each have an `lr`, and the given one belongs to only one of them.
+        if all(shown[key] in values for key, values in control.when.items()):
+            control = replace(control, text=_text(control.kind, value))
+            shown[control.key] = control.text or control.default
+        else:
+            shown.setdefault(control.key, "")
+        filled.append(control)
+    return filled
+
+
+@cache
+def _blank_controls() -> list[Control]:
+    schema = Job.model_json_schema()
+    del schema["properties"]["format_version"]
+    return list(_members("", schema, schema["$defs"], {}))
+
+
+def _members(prefix: str, section: Schema, defs: Schema, when: Conditions) -> Iterator[Control]:
+    for name, member in section["properties"].items():
+        yield from _controls(prefix + name, member, defs, when)
+
+
+def _controls(key: str, schema: Schema, defs: Schema, when: Conditions) -> Iterator[Control]:
+    options = list(_alternatives(schema, defs))
+    real = [option for option in options if option.get("type") != "null"]
+    optional = len(real) < len(options)
+    default = schema.get("default")
+    control = Control(key, schema.get("description", ""), "choice", json.dumps(default), when=when)
+
+    if "discriminator" in schema:
+        yield from _variants(control, schema["discriminator"]["propertyName"], real, defs)
+    elif len(real) == 1 and "properties" in real[0]:
+        if optional and "id" in real[0]["properties"]:
+            yield Control(f"{key}.id", control.help, "upload", when=when)
+            yield from _controls(f"{key}.path", real[0]["properties"]["path"], defs, when)
+            return
+        if optional:
+            yield replace(control, choices={"null": "Off", "{}": "On"})
+            when = when | {key: ["{}"]}
+        yield from _members(f"{key}.", real[0], defs, when)
+    elif all(_literals(option) for option in real):
+        values = [None] * optional + [value for option in real for value in _literals(option)]
+        yield replace(control, choices={json.dumps(value): _caption(value) for value in values})
+    elif key.endswith(".id"):
+        yield replace(control, kind="upload", default="")
+    else:
+        listed = len(real) == 1 and real[0].get("type") == "array"
+        items = real[0].get("items", {}) if listed else {}
+        if listed:
+            control = replace(control, kind="strings" if _is_string([items]) else "values")
+        else:
+            control = replace(control, kind="string" if _is_string(real) else "value")
+        yield replace(control, default=_text(control.kind, default))
+
+
+def _variants(union: Control, tag: str, sections: list[Schema], defs: Schema) -> Iterator[Control]:
+    """A choice of section, whose first is the default, and then each section's own controls."""
+    key = f"{union.key}.{tag}"
+    names = [[json.dumps(name) for name in _literals(s["properties"][tag])] for s in sections]
+    choices = {name: json.loads(name) for group in names for name in group}
+    yield replace(union, key=key, choices=choices, default=names[0][0])
+    for section, group in zip(sections, names, strict=True):
+        members = _members(f"{union.key}.", section, defs, union.when | {key: group})
+        yield from (control for control in members if control.key != key)
+
+
+def _alternatives(schema: Schema, defs: Schema) -> Iterator[Schema]:
+    if "$ref" in schema:
+        yield from _alternatives(defs[schema["$ref"].rpartition("/")[2]], defs)
+    elif union := schema.get("anyOf") or schema.get("oneOf"):
+        for option in union:
+            yield from _alternatives(option, defs)
+    else:
+        yield schema
+
+
+def _literals(schema: Schema) -> list[Any]:
+    if schema.get("type") == "boolean":
+        return [False, True]
+    return [schema["const"]] if "const" in schema else schema.get("enum", [])
+
+
+def _is_string(options: list[Schema]) -> bool:
+    return all(option.get("type") == "string" for option in options)
+
+
+def _caption(value: object) -> str:
+    if isinstance(value, bool):
+        return "Yes" if value else "No"
+    return "Not set" if value is None else str(value)
+
+
+def _at(document: Any, key: str) -> Any:
+    for name in key.split("."):
+        document = document.get(name) if isinstance(document, dict) else None
+    return document
+
+
+def _text(kind: str, value: Any) -> str:
+    """The plainest text that the form reads back as `value`."""
+    if value is None or value == []:
+        return ""
+    if kind == "choice":
+        return "{}" if isinstance(value, dict) else json.dumps(value)
+    if kind in ("upload", "string") or _is_bare(value):
+        return str(value)
+    if kind in ("strings", "values") and all(
+        isinstance(item, int | float) or (_is_bare(item) and "," not in item) for item in value
+    ):
+        return ", ".join(map(str, value))
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _is_bare(value: Any) -> bool:
+    """Whether a string needs no quotes to be told from JSON."""
+    if not isinstance(value, str) or value in ("true", "false", "null"):
+        return False
+    return value[:1].isalpha() and value == value.strip() and value.isprintable()

@@ -1,0 +1,126 @@
+// The new-job form: shows the controls that apply, uploads files, and checks or starts the job.
+
+import { Refusal, request, startJob, upload } from "./api.js";
+
+const form = document.getElementById("job");
+const byId = (id) => document.getElementById(id);
+const controls = () => [...form.querySelectorAll("[data-kind]:enabled")];
+const uploads = new Map(); // by the control that each will fill
+
+function parsed(text) {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
+  }
+}
+
+const listOf = (item) => (text) => (text.startsWith("[") ? parsed(text) : text.split(",").map((part) => part.trim()).filter(Boolean).map(item));
+const READERS = { choice: parsed, value: parsed, values: listOf(parsed), string: String, strings: listOf(String), upload: String };
+
+/** The job, holding only the keys that differ from their defaults. */
+function readJob() {
+  const job = { model: {}, dataset: {} };
+  for (const control of controls()) {
+    const text = control.value.trim();
+    if (!text || text === control.dataset.default) continue;
+    const path = control.name.split(".");
+    const section = path.slice(0, -1).reduce((parent, name) => (parent[name] ??= {}), job);
+    section[path.at(-1)] = READERS[control.dataset.kind](text);
+  }
+  return job;
+}
+
+function showWhatApplies() {
+  for (const group of form.querySelectorAll("[data-when]")) {
+    const chosen = (name) => form.querySelector(`select[name="${name}"]:enabled, [name="${name}"]:checked`)?.value;
+    const conditions = Object.entries(JSON.parse(group.dataset.when));
+    group.hidden = group.disabled = !conditions.every(([name, values]) => values.includes(chosen(name)));
+  }
+}
+
+function setError(control, message) {
+  Object.assign(byId(`${control.id}-error`), { textContent: message, hidden: !message });
+  control.ariaInvalid = message ? "true" : null;
+}
+
+/** The control for a dotted key or, failing that, for the nearest section around it. */
+function controlFor(key) {
+  if (!key) return undefined;
+  const inside = ({ name }) => name === key || name.startsWith(`${key}.`);
+  return controls().find(inside) ?? controlFor(key.split(".").slice(0, -1).join("."));
+}
+
+function showRefusal({ message, errors = [] }) {
+  const unplaced = errors.length ? [] : [message];
+  for (const { field, message } of errors) {
+    const control = controlFor(field);
+    if (!control) unplaced.push(field ? `${field}: ${message}` : message);
+    else setError(control, field.startsWith(`${control.name}.`) ? `${field}: ${message}` : message);
+  }
+  Object.assign(byId("refusal"), { textContent: unplaced.join("\n"), hidden: !unplaced.length });
+  for (const fold of form.querySelectorAll("details:has([aria-invalid])")) fold.open = true;
+  form.querySelector("[aria-invalid]")?.focus();
+}
+
+async function check(job) {
+  const answer = await (await request("POST", "/v1/jobs/check", job)).json();
+  byId("preflight").innerHTML = await (await request("POST", "/jobs/new/preflight", answer)).text();
+  byId("preflight").scrollIntoView({ block: "nearest" });
+}
+
+async function submit(action) {
+  byId("working").textContent = "Uploading…";
+  const sent = await Promise.all(controls().map((control) => uploads.get(control)));
+  if (sent.includes(false)) throw new Refusal({ detail: "A file was not uploaded. See the message beside it." });
+  for (const control of form.querySelectorAll("[aria-invalid]")) setError(control, "");
+  const missing = controls().filter((control) => control.required && !control.value.trim());
+  if (missing.length) throw new Refusal({ errors: missing.map(({ name }) => ({ field: name, message: "This is needed." })) });
+  byId("working").textContent = action === "check" ? "Loading the model and the data…" : "Starting…";
+  await (action === "check" ? check : startJob)(readJob());
+}
+
+/** Offer a CSV's first row as column names. They are only suggestions: the server reads the file. */
+async function suggestColumns(file) {
+  const [header] = /\.[ct]sv$/i.test(file.name) ? (await file.slice(0, 65536).text()).split(/\r?\n/) : [""];
+  const names = header.split(/[,;\t]/).map((name) => name.replace(/^"|"$/g, "").trim());
+  byId("columns").replaceChildren(...names.filter(Boolean).map((name) => new Option(name)));
+}
+
+/** Upload the chosen file and select it. Resolves to whether that worked. */
+async function send({ files: [file], dataset: { route, fills }, nextElementSibling: progress }) {
+  const select = byId(fills);
+  setError(select, "");
+  progress.hidden = false;
+  try {
+    const { id, name } = await upload(route, file, (fraction) => (progress.value = fraction));
+    select.add(new Option(name, id, false, true), 1);
+    if (select.name.startsWith("dataset.")) await suggestColumns(file);
+    return true;
+  } catch (error) {
+    setError(select, error.message);
+    return false;
+  } finally {
+    progress.hidden = true;
+  }
+}
+
+form.addEventListener("change", ({ target }) => {
+  showWhatApplies();
+  byId("preflight").replaceChildren();
+  if (target.files?.length) uploads.set(byId(target.dataset.fills), send(target));
+  else if (target.dataset.kind === "upload") uploads.delete(target);
+});
+
+form.addEventListener("submit", async (event) => {
+  event.preventDefault();
+  if (form.ariaBusy) return;
+  form.ariaBusy = "true";
+  byId("refusal").hidden = true;
+  await submit(event.submitter.value).catch(showRefusal);
+  byId("working").textContent = "";
+  form.ariaBusy = null;
+});
+
+showWhatApplies();
+addEventListener("pageshow", showWhatApplies); // the Back button restores choices without events

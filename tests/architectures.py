@@ -99,8 +99,8 @@ def residual():
     def run(m, x):
         x = m.stem(x)
         x = F.relu(x + m.b(m.a(x)))
-        y = m.down(x)
-        y += m.skip(x)
+        y = m.skip(x)
+        y += m.down(x)
         return m.head(y)
 
     down, skip = block(16, 32, stride=2), conv(16, 32, 1, stride=2)

@@ -17,9 +17,7 @@ def convert(specimen: Specimen, threads: int, tolerance: float = TOLERANCE) -> o
         specs = specimen.preprocessing.inputs
         shapes = [ov.PartialShape([-1 if n is None else n for n in spec.shape]) for spec in specs]
         model = ov.convert_model(source, example_input=specimen.example, input=shapes)
-        ports = [*model.inputs, *model.outputs]
-        for port, name in zip(ports, specimen.input_names + specimen.output_names, strict=True):
-            _give_name(model, port, name)
+        _name_ports(model, specimen.input_names + specimen.output_names)
         specimen.check(Compiled(model, threads), tolerance)
         return model
 
@@ -47,9 +45,18 @@ def _traced(specimen: Specimen) -> TorchScriptPythonDecoder:
     )
 
 
-def _give_name(model: ov.Model, port: ov.Output, name: str) -> None:
+def _name_ports(model: ov.Model, names: list[str]) -> None:
+    taken = list(model.inputs)
+    for result in model.get_results():
+        source = result.input_value(0)
+        # An input that is returned, or a tensor returned twice, would be saved under one name.
+        if source in taken:
+            result.set_argument(0, ov.opset1.convert(source, source.element_type).output(0))
+        taken.append(source)
     for node in model.get_ops():
         for output in node.outputs():
-            if name in output.names:
-                output.set_names(output.names - {name})
-    port.set_names({name})
+            if output.names.intersection(names):
+                output.set_names(output.names.difference(names))
+    for port, name in zip([*model.inputs, *model.outputs], names, strict=True):
+        port.set_names({name})
+    model.validate_nodes_and_infer_types()

@@ -19,11 +19,10 @@ class FakeQuantizer(nn.Module):
     zero_point: Tensor
     kept: Tensor | None
 
-    def __init__(
-        self, step: Tensor, lowest: Tensor, highest: Tensor, *, signed: bool, kept: Tensor | None
-    ) -> None:
+    def __init__(self, step: Tensor, lowest: Tensor, highest: Tensor, kept: Tensor | None) -> None:
         """`kept` is False where a sparse weight must stay zero."""
         super().__init__()
+        signed = bool(lowest.min() >= -128 and highest.max() <= 127)
         self.limits = (-128, 127) if signed else (0, 255)
         self.is_narrower = bool((highest - lowest < 255).any())
         self.axis = max(range(step.ndim), key=step.size) if step.numel() > 1 else None
@@ -38,7 +37,7 @@ class FakeQuantizer(nn.Module):
         with torch._C.DisableTorchFunction():
             if self.kept is not None:
                 x = x * self.kept
-            if torch.jit.is_tracing():
+            if torch.jit.is_tracing() or torch.compiler.is_exporting():
                 return self._as_openvino_knows_it(x)
             return _RoundThrough.apply(x.float(), self.step, self.lowest, self.highest)
 

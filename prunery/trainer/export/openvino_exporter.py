@@ -52,7 +52,12 @@ class OpenVinoExporter:
 
     def _in_int8(self, candidate: Candidate) -> ov.Model:
         # NNCF is slow to import, and a job in f32 never needs it.
-        from prunery.trainer.export.quantization import calibration_batches, no_int8, quantize
+        from prunery.trainer.export.quantization import (
+            NOTHING_TO_QUANTIZE,
+            calibration_batches,
+            no_int8,
+            quantize,
+        )
 
         if any(isinstance(module, FakeQuantizer) for module in candidate.network.modules()):
             try:
@@ -64,7 +69,7 @@ class OpenVinoExporter:
             batches = calibration_batches(self._calibration, candidate.preprocessing)
             model = quantize(self._converted(candidate), batches, self._target, self._threads)
         if not any(node.get_type_name() == "FakeQuantize" for node in model.get_ops()):
-            raise no_int8("it has no convolution or matrix product that NNCF can quantize")
+            raise no_int8(NOTHING_TO_QUANTIZE)
         return model
 
     def _converted(self, candidate: Candidate) -> ov.Model:

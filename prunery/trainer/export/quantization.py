@@ -1,7 +1,5 @@
 """INT8 by calibration, through NNCF. Importing this module imports NNCF."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from types import SimpleNamespace
 from typing import Any
 from unittest.mock import patch
@@ -18,6 +16,7 @@ from prunery.trainer.feed import Feed
 
 CALIBRATION_SAMPLES = 256
 CALIBRATION_BATCH = 16
+NOTHING_TO_QUANTIZE = "it has no convolution or matrix product that NNCF can quantize"
 
 
 def calibration_batches(calibration: Feed, preprocessing: Preprocessing) -> list[Tensors]:

@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 import torch
-from nncf.torch.function_hook.hook_storage import decode_hook_name
 from nncf.torch.function_hook.wrapper import get_hook_storage
 from nncf.torch.quantization.layers import BaseQuantizer
 from torch import Tensor, nn
@@ -16,7 +15,7 @@ from prunery.models.network import Network
 from prunery.spec.settings import Target
 from prunery.trainer.candidate import Candidate
 from prunery.trainer.export.fake_quantizer import FakeQuantizer
-from prunery.trainer.export.quantization import no_int8, run_nncf
+from prunery.trainer.export.quantization import NOTHING_TO_QUANTIZE, no_int8, run_nncf
 from prunery.trainer.export.specimen import Tensors, plain_copy
 
 
@@ -41,7 +40,7 @@ class QuantizedBody(nn.Module):
         """A user's training loop may use their module's own attributes."""
         if name == "hooked" or name.startswith("_"):
             return super().__getattr__(name)
-        return getattr(self.get_submodule("hooked.network.body"), name)
+        return getattr(self.get_submodule("hooked.body"), name)
 
 
 def with_quantizers(
@@ -53,32 +52,40 @@ def with_quantizers(
     # Correcting biases would call NNCF's quantizers, and fine-tuning corrects them anyway.
     hooked = run_nncf(named, batches, target, attention, disable_bias_correction=True)
 
-    hooks, weights = get_hook_storage(hooked), dict(hooked.named_parameters())
-    quantizers = [
-        (name, hook)
+    hooks = get_hook_storage(hooked)
+    placed = {
+        name: _Placed(hook)
         for name, hook in hooks.named_hooks(remove_duplicate=False)
         if isinstance(hook, BaseQuantizer)
-    ]
-    if not quantizers:
-        raise no_int8("it has no convolution or matrix product that NNCF can quantize")
-    for name, quantizer in quantizers:
-        _, hooked_tensor, _ = decode_hook_name(name)
-        hooks.set_submodule(name, _stand_in(quantizer, weights.get(hooked_tensor)))
+    }
+    if not placed:
+        raise no_int8(NOTHING_TO_QUANTIZE)
+    for name, watcher in placed.items():
+        hooks.set_submodule(name, watcher)
+    with torch.no_grad():
+        hooked(*batches[0])
+        for name, watcher in placed.items():
+            hooks.set_submodule(name, watcher.stand_in())
 
     network = Network(QuantizedBody(hooked, inputs), candidate.network.layout)
-    return replace(candidate, network=network.to(next(candidate.network.parameters()).device).eval())
+    return replace(
+        candidate, network=network.to(next(candidate.network.parameters()).device).eval()
+    )
 
 
 def _with_named_inputs(network: Network, inputs: int) -> nn.Module:
     """NNCF follows only the tensors that are named parameters of the root's `forward`."""
+    layout = network.layout
 
     class Root(nn.Module):
         def __init__(self) -> None:
             super().__init__()
-            self.network = network
+            self.body = network.body
 
         def forward(self, *tensors: Tensor, call: Callable[..., Any] | None = None) -> Any:
-            return self.network(*tensors) if call is None else call(self.network.body, *tensors)
+            return (
+                call(self.body, *tensors) if call else Network(self.body, layout).forward(*tensors)
+            )
 
     names = ["self", *(f"input_{number}" for number in range(inputs))]
     parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in names]
@@ -87,15 +94,27 @@ def _with_named_inputs(network: Network, inputs: int) -> nn.Module:
     return Root()
 
 
-@torch.no_grad()
-def _stand_in(quantizer: BaseQuantizer, weight: Tensor | None) -> FakeQuantizer:
-    low, high = quantizer.get_input_low_input_high()
-    step = ((high - low) / (quantizer.levels - 1)).clamp_min(torch.finfo().tiny)
-    if weight is None:
-        lowest = (low / step).round()
-        signed = bool((lowest == -128).all())
-        return FakeQuantizer(step, lowest, lowest + 255, signed=signed, kept=None)
-    # The overflow fix leaves weights in half of their range, and training must keep them there.
-    highest = (weight / step).abs().max().round().clamp(max=127).expand_as(step).clone()
-    kept = None if weight.all() else weight != 0
-    return FakeQuantizer(step, -highest, highest, signed=True, kept=kept)
+class _Placed(nn.Module):
+    """Takes the place of an NNCF quantizer for one pass, to see whether it is given a weight."""
+
+    def __init__(self, quantizer: BaseQuantizer) -> None:
+        super().__init__()
+        self.quantizer = quantizer
+        self.weight: Tensor | None = None
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.quantizer.narrow_range or isinstance(x, nn.Parameter):
+            self.weight = x.detach()
+        return x
+
+    def stand_in(self) -> FakeQuantizer:
+        low, high = self.quantizer.get_input_low_input_high()
+        step = ((high - low) / (self.quantizer.levels - 1)).clamp_min(torch.finfo().tiny)
+        lowest, highest = (low / step).round(), (high / step).round()
+        weight = self.weight
+        if weight is not None and self.quantizer.narrow_range:
+            # The overflow fix leaves weights in half of their range, where they must stay.
+            highest = highest.clamp(max=(weight / step).abs().max().round())
+            lowest = -highest
+        kept = None if weight is None or weight.all() else weight != 0
+        return FakeQuantizer(step, lowest, highest, kept)

@@ -5,7 +5,7 @@ import logging
 import random
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 
 import numpy as np
 import torch
@@ -27,6 +27,7 @@ def secluded() -> Iterator[None]:
             torch.random.fork_rng(devices=[]),
             warnings.catch_warnings(action="ignore"),
             redirect_stdout(chatter),
+            redirect_stderr(chatter),
         ):
             yield
     finally:

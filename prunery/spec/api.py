@@ -9,6 +9,8 @@ from prunery.spec.base import Record
 from prunery.spec.progress import FrontierPoint, Phase
 from prunery.spec.report import Outcome, Report
 
+DEFAULT_PORT = 8000
+
 Status = Literal["queued", "running", "succeeded", "failed", "cancelled"]
 LIVE: tuple[Status, ...] = ("queued", "running")
 UploadKind = Literal["model", "dataset"]

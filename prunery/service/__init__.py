@@ -1,0 +1,1 @@
+"""The HTTP API, its web pages, and the workers that run jobs."""

@@ -1,0 +1,1 @@
+"""The HTTP routes, and what stands in front of them."""

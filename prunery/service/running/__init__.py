@@ -1,0 +1,1 @@
+"""How a worker runs one piece of work, and looks after the others."""

@@ -1,0 +1,108 @@
+"""Transactions that behave alike on SQLite and PostgreSQL."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+import sqlalchemy as sa
+
+from prunery.service.settings import ServiceSettings
+from prunery.spec.errors import InputError
+
+# A lost connection, a lock that never frees, or a full disk: the same statement may work later.
+OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
+_ADMISSION_LOCK = int.from_bytes(b"prunery")
+
+
+def is_outage(error: BaseException) -> bool:
+    return isinstance(error, OUTAGES) or getattr(error, "connection_invalidated", False)
+
+
+class Database:
+    """The one database, which holds the queue too."""
+
+    def __init__(self, settings: ServiceSettings):
+        self.url = _parse_url(settings)
+        self.is_sqlite = self.url.drivername == "sqlite"
+        if self.is_sqlite:
+            self.engine = _sqlite_engine(self.url)
+        else:
+            self.engine = _postgres_engine(self.url, settings.worker_timeout_seconds)
+        self._writer = self.engine.execution_options(writes=True)
+
+    def read(self) -> AbstractContextManager[sa.Connection]:
+        return self.engine.connect()
+
+    def write(self) -> AbstractContextManager[sa.Connection]:
+        return self._writer.begin()
+
+    @contextmanager
+    def write_alone(self) -> Iterator[sa.Connection]:
+        """A transaction that overlaps no other of its kind, for decisions that span rows."""
+        with self.write() as connection:
+            if not self.is_sqlite:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_ADMISSION_LOCK)))
+            yield connection
+
+
+def now(connection: sa.Connection) -> datetime:
+    """The time by the database's clock, on which all machines agree."""
+    if connection.dialect.name == "sqlite":
+        return datetime.now(UTC)
+    return connection.execute(sa.select(sa.func.clock_timestamp())).scalar_one().astimezone(UTC)
+
+
+def _parse_url(settings: ServiceSettings) -> sa.URL:
+    if settings.database_url is None:
+        return sa.URL.create("sqlite", database=str(settings.data_dir / "prunery.sqlite"))
+    try:
+        url = sa.make_url(settings.database_url)
+    except (sa.exc.ArgumentError, ValueError):
+        url = sa.URL.create("unknown")
+    if url.get_backend_name() in ("postgresql", "postgres"):
+        return url.set(drivername="postgresql+psycopg")
+    if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
+        return url.set(drivername="sqlite")
+    raise InputError(
+        "PRUNERY_DATABASE_URL must be postgresql://USER:PASSWORD@HOST/DATABASE or sqlite:///FILE.",
+        code="invalid_setting",
+    )
+
+
+def _sqlite_engine(url: sa.URL) -> sa.Engine:
+    engine = sa.create_engine(
+        url, connect_args={"timeout": 30}, max_overflow=40, hide_parameters=True
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: sqlite3.Connection, _: Any) -> None:
+        connection.isolation_level = None
+        connection.execute("PRAGMA journal_mode=WAL")
+        connection.execute("PRAGMA foreign_keys=ON")
+
+    @sa.event.listens_for(engine, "begin")
+    def begin(connection: sa.Connection) -> None:
+        # A transaction that reads first and then writes would fail at once instead of waiting.
+        writes = connection.get_execution_options().get("writes")
+        connection.exec_driver_sql("BEGIN IMMEDIATE" if writes else "BEGIN")
+
+    return engine
+
+
+def _postgres_engine(url: sa.URL, idle_seconds: float) -> sa.Engine:
+    engine = sa.create_engine(
+        url,
+        pool_pre_ping=True,
+        hide_parameters=True,
+        connect_args={"connect_timeout": 5, "tcp_user_timeout": 30_000},
+    )
+
+    @sa.event.listens_for(engine, "connect")
+    def configure(connection: Any, _: Any) -> None:
+        # A worker that freezes in a transaction must not keep its locks.
+        connection.execute(f"SET idle_in_transaction_session_timeout = {idle_seconds * 1000:.0f}")
+        connection.commit()
+
+    return engine

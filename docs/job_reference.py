@@ -74,7 +74,7 @@ class Reference:
             return f"list of ({self._values(field['items'], key, inner)})"
         if "additionalProperties" in field:
             return f"names with ({self._values(field['additionalProperties'], key, inner)})"
-        bounds = [f"{sign} {field[name]:,}" for name, sign in BOUNDS.items() if name in field]
+        bounds = [f"{sign} {field[name]:,.10g}" for name, sign in BOUNDS.items() if name in field]
         return f"{TYPES[field['type']]} {' and '.join(bounds)}".strip()
 
     def _definition(self, field: Schema) -> Schema:

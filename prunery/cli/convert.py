@@ -6,8 +6,9 @@ from typing import Annotated
 
 import typer
 import yaml
+from rich.prompt import Confirm
 
-from prunery.cli.terminal import tell
+from prunery.cli.terminal import messages, tell
 from prunery.spec.errors import InputError
 from prunery.spec.nncf_config import convert_nncf_config
 
@@ -49,14 +50,14 @@ def convert(
 
 
 def _ask(budget: float) -> bool:
+    question = (
+        f"The absolute budget is {budget:g}. "
+        "Did your validate_fn return a percentage, such as 92.5 and not 0.925?"
+    )
     try:
-        return typer.confirm(
-            f"The absolute budget is {budget:g}. "
-            "Did your validate_fn return a percentage, such as 92.5 and not 0.925?",
-            default=None,
-            err=True,
-        )
-    except typer.Abort:
+        # Typer's own prompt writes a space to standard output, which would indent the job.
+        return Confirm.ask(question, console=messages)
+    except EOFError:
         tell("")
         raise InputError(
             "The budget's scale is not known. Add --absolute-budget percent, or fraction.",

@@ -31,7 +31,7 @@ def test_it_asks_about_percent_and_writes_a_job(prunery, config, options, typed,
 
 
 def test_standard_output_holds_the_job_alone(prunery, config):
-    result = prunery("convert", config, "--absolute-budget", "percent", "--model", "net.pt2")
+    result = prunery("convert", config, "--model", "net.pt2", typed="y\n")
     Path("job.yaml").write_text(result.stdout)
 
     assert read_job(Path("job.yaml")).model.path == "net.pt2"

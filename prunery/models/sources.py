@@ -3,6 +3,7 @@
 Each kind is imported only when it is asked for, since some need heavy libraries.
 """
 
+from prunery.models.hub.folders import fetch, is_hub_model
 from prunery.models.network import Blueprint
 from prunery.spec.model import ModelSource
 from prunery.spec.sources import Locate
@@ -14,6 +15,11 @@ def open_model(source: ModelSource, locate: Locate) -> Blueprint:
         from prunery.models.builtin import BuiltinBlueprint
 
         return BuiltinBlueprint(source, locate)
-    from prunery.models.brought import open_brought_model
+    path = locate(source) if source.hub is None else fetch(source.hub, locate)
+    if source.job is None and (source.hub is not None or is_hub_model(path)):
+        from prunery.models.hub.blueprint import HubBlueprint
 
-    return open_brought_model(source, locate)
+        return HubBlueprint(path)
+    from prunery.models.pt2.blueprint import open_earlier_job, open_pt2
+
+    return open_pt2(path) if source.job is None else open_earlier_job(path, source.job)

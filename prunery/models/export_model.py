@@ -1,0 +1,113 @@
+"""Write a module as the `.pt2` file that a job takes."""
+
+import inspect
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import torch
+from pydantic import ValidationError
+from torch import Tensor, nn
+from torch.utils import _pytree as pytree
+
+from prunery.models.names import Place, leaf_names, output_names
+from prunery.models.network import Network
+from prunery.models.pt2.embedded import Embedded, save_program
+from prunery.models.tracing import evaluating, export_program
+from prunery.spec.errors import InputError
+from prunery.spec.preprocessing import ImageSteps, InputSpec
+
+
+def export_model(
+    module: nn.Module,
+    example_input: Any,
+    path: str | PathLike[str],
+    *,
+    preprocessing: ImageSteps | Mapping[str, Any] | None = None,
+    classes: Iterable[Any] | None = None,
+) -> Path:
+    """Export `module` in eval mode with a dynamic batch, and leave it as it was.
+
+    `example_input` is a batch of any size: a tensor, a tuple of arguments, or a dict of keyword
+    arguments (or the one dict that `forward` takes). `preprocessing` has the keys of a job's
+    `dataset.preprocessing`, and `classes` are the labels in the order of the outputs. A job uses
+    both unless it gives its own.
+    """
+    try:
+        image = None if preprocessing is None else ImageSteps.model_validate(preprocessing)
+    except ValidationError as error:
+        raise InputError.from_validation(error) from None
+    labels = None if classes is None else [str(label) for label in classes]
+    if labels and len(set(labels)) < len(labels):
+        raise InputError("A class is listed twice in `classes`.", field="classes")
+
+    network = _ExampleCall(module, example_input)
+    tensors, places = _tensors_and_places(network.arguments.arguments)
+    if not tensors or any(tensor.ndim == 0 or len(tensor) == 0 for tensor in tensors):
+        raise InputError(
+            "The example input must be a tensor, or a tuple or dict of tensors, each with at "
+            "least one sample along its first axis."
+        )
+    inputs = [
+        InputSpec(name=name, dtype="", shape=[None, *tensor.shape[1:]])
+        for name, tensor in zip(leaf_names(places), tensors, strict=True)
+    ]
+    try:
+        with evaluating(module), torch.no_grad():
+            outputs = network.call_body(*(tensor[:2].clone() for tensor in tensors))
+        names = output_names(_tensors_and_places(outputs)[1])
+        if not names:
+            raise TypeError("it returns no tensor, nor a tuple or dict of tensors")
+        program = export_program(network, tensors, inputs, names)
+    except Exception as error:
+        raise InputError(
+            f"Cannot export {type(module).__name__} with a batch of any size: "
+            f"{str(error).strip().partition(chr(10))[0]}\nCheck that it runs on the example, "
+            "batch first, and does not branch on a tensor's values.",
+            code="export_failed",
+        ) from error
+    input_names = [spec.name for spec in inputs]
+    embedded = Embedded(input_names=input_names, output_names=names, image=image, classes=labels)
+    save_program(program, Path(path), embedded)
+    return Path(path)
+
+
+class _ExampleCall(Network):
+    """Calls the body as the example does, with other tensors in the example's places."""
+
+    def __init__(self, body: nn.Module, example: Any) -> None:
+        super().__init__(body)
+        signature = inspect.signature(body.forward)
+        self.arguments = _bind(signature, example)
+
+    def call_body(self, *inputs: Tensor) -> Any:
+        supply = iter(inputs)
+        given = pytree.tree_map_only(Tensor, lambda _: next(supply), self.arguments.arguments)
+        call = inspect.BoundArguments(self.arguments.signature, given)
+        return self.body(*call.args, **call.kwargs)
+
+
+def _bind(signature: inspect.Signature, example: Any) -> inspect.BoundArguments:
+    """The example as the arguments of `forward` or, where it cannot be, as its one argument."""
+    try:
+        if isinstance(example, Mapping):
+            return signature.bind(**example)
+        if isinstance(example, tuple | list):
+            return signature.bind(*example)
+    except TypeError:
+        pass
+    try:
+        return signature.bind(dict(example) if isinstance(example, Mapping) else example)
+    except TypeError as error:
+        raise InputError(f"The example input does not fit forward{signature}: {error}.") from None
+
+
+def _tensors_and_places(structure: Any) -> tuple[list[Tensor], list[Place]]:
+    leaves = [
+        (leaf, tuple(astuple(key)[0] for key in keys))
+        for keys, leaf in pytree.tree_flatten_with_path(structure)[0]
+        if isinstance(leaf, Tensor)
+    ]
+    return [tensor for tensor, _ in leaves], [place for _, place in leaves]

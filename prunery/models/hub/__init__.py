@@ -1,0 +1,1 @@
+"""Hugging Face classifiers, read from safetensors and with no remote code."""

@@ -1,0 +1,96 @@
+"""Find the folder of a Hugging Face model: on the hub, on disk or in a zip."""
+
+import json
+import re
+import zipfile
+from importlib.util import find_spec
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from prunery.spec.archives import DAMAGED, unpack
+from prunery.spec.errors import InputError
+from prunery.spec.limits import check_limit
+from prunery.spec.sources import Locate, Source
+
+CONFIG = "config.json"
+MAX_CONFIG_BYTES = 64 << 20
+_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+
+
+def refusal(message: str, code: str = "invalid_model") -> InputError:
+    return InputError(message, code=code, field="model")
+
+
+def require_transformers() -> None:
+    if find_spec("transformers") is None:
+        raise refusal(
+            "Hugging Face models need the transformers package: pip install 'prunery[hub]'.",
+            "missing_dependency",
+        )
+
+
+def is_hub_model(path: Path) -> bool:
+    if path.is_dir():
+        return (path / CONFIG).is_file()
+    try:
+        with zipfile.ZipFile(path) as archive:
+            members = [PurePosixPath(name.replace("\\", "/")) for name in archive.namelist()]
+    except (*DAMAGED, OSError, NotImplementedError, ValueError):
+        return False
+    return any(member.name == CONFIG and len(member.parts) <= 2 for member in members)
+
+
+def fetch(name: str, locate: Locate) -> Path:
+    """The folder called `name` if the job may read one, or else a download from the hub."""
+    try:
+        if (folder := locate(Source(path=name))).is_dir() or not _HUB_NAME.fullmatch(name):
+            return folder
+    except InputError:
+        if not _HUB_NAME.fullmatch(name):
+            raise
+    require_transformers()
+    from huggingface_hub import snapshot_download
+
+    wanted = ["*.json", "model*.safetensors", "*.txt", "*.model"]
+    try:
+        return Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns=["*/*"]))
+    except Exception as error:
+        reason = str(error).strip().partition("\n")[0]
+        raise InputError(
+            f"'{name}' is not a folder, and cannot be downloaded from the Hugging Face hub "
+            f"({reason}). Check the name and the connection, or give the model's folder as `path`.",
+            code="hub_unavailable",
+            field="model.hub",
+        ) from error
+
+
+def model_folder(path: Path, scratch: Path) -> Path:
+    """Where the config is: `path` itself or, for a zip, a folder below `scratch`."""
+    if not is_hub_model(path):
+        raise refusal(f"{path.name} has no {CONFIG}. Save the model with save_pretrained().")
+    if path.is_dir():
+        return path
+    unpack(path, scratch)
+    configs = [*scratch.glob(CONFIG), *scratch.glob(f"*/{CONFIG}")]
+    if configs[0].parent != scratch and len(configs) > 1:
+        raise refusal(f"{path.name} holds several models. Zip only one.")
+    return configs[0].parent
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """A JSON config, without the keys by which it could name code or other files to load."""
+    check_limit(path.name, path.stat().st_size, MAX_CONFIG_BYTES, "bytes")
+    return json.loads(
+        path.read_bytes(),
+        object_hook=lambda entries: {
+            key: value for key, value in entries.items() if not _leads_elsewhere(key, value)
+        },
+    )
+
+
+def _leads_elsewhere(key: str, value: Any) -> bool:
+    if not isinstance(value, str | list | dict):
+        return False
+    return key in ("auto_map", "vocab", "merges", "backbone", "transformers_weights") or (
+        key.endswith(("_file", "_files", "_path", "_implementation", "_implementation_internal"))
+    )

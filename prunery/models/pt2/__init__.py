@@ -1,0 +1,1 @@
+"""Read a `.pt2` archive as data, and lift it to trainable layers."""

@@ -1,0 +1,40 @@
+"""What Prunery keeps in a `.pt2` beside the program."""
+
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch.export import ExportedProgram
+
+from prunery.spec.base import Record
+from prunery.spec.preprocessing import ImageSteps, Preprocessing
+
+EMBEDDED_FILE = "prunery.json"
+
+
+class Embedded(Record):
+    """A model's own account of the data that it takes."""
+
+    input_names: list[str] | None = None
+    output_names: list[str] | None = None
+    image: ImageSteps | None = None
+    classes: list[str] | None = None
+    """The labels of the first output's scores."""
+    fitted: Preprocessing | None = None
+    """For a delivered model of tables or texts: the steps that its weights depend on."""
+
+    @classmethod
+    def of(cls, preprocessing: Preprocessing) -> Self:
+        return cls(
+            input_names=[spec.name for spec in preprocessing.inputs],
+            output_names=[spec.name for spec in preprocessing.outputs],
+            image=preprocessing.image,
+            classes=next((spec.classes for spec in preprocessing.outputs), None),
+            fitted=preprocessing if preprocessing.table or preprocessing.text else None,
+        )
+
+
+def save_program(program: ExportedProgram, path: Path, embedded: Embedded) -> None:
+    # Given a path, torch would insist on its suffix.
+    with path.open("wb") as file:
+        torch.export.save(program, file, extra_files={EMBEDDED_FILE: embedded.model_dump_json()})

@@ -1,0 +1,35 @@
+"""Why a `.pt2` is refused, and the limits that it must keep to."""
+
+from prunery.spec.errors import InputError
+
+MAX_OPERATORS = 50_000
+MAX_GRAPH_BYTES = 256 << 20
+MAX_WEIGHT_BYTES = 8 << 30
+MAX_SAMPLE_BYTES = 4 << 30
+"""The sum of all the tensors that the model computes for one sample."""
+
+HOW_TO_EXPORT = """Make a .pt2 file where the model's class is defined:
+
+    import prunery
+    prunery.export_model(model, example_input, "model.pt2")"""
+WAY_AROUND = "prunery.compress(...), in your own Python process, takes any module."
+
+
+def refusal(message: str, code: str) -> InputError:
+    return InputError(message, code=code, field="model")
+
+
+def too_large(what: str, limit: int, unit: str = "bytes") -> InputError:
+    return refusal(f"{what} would pass the limit of {limit:,} {unit}. {WAY_AROUND}", "too_large")
+
+
+def unsupported(what: str) -> InputError:
+    return refusal(f"{what} {WAY_AROUND}", "unsupported_model")
+
+
+def in_layer(scope: str) -> str:
+    return f"in layer '{scope[:200]}'" if scope else "in the model's own forward"
+
+
+def cause(error: BaseException) -> str:
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:300]}"

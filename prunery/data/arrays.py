@@ -1,8 +1,10 @@
 """Reads `.npz` and `.npy` files, and the built-in digits."""
 
 import zipfile
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+from tokenize import TokenError
 
 import numpy as np
 
@@ -21,14 +23,13 @@ from prunery.data.samples import (
 )
 from prunery.spec import limits
 from prunery.spec.archives import DAMAGED
-from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import ImageSteps
 
 ROLES = {
     **dict.fromkeys(("x", "images", "features", "inputs"), "x"),
     **dict.fromkeys(("y", "labels", "targets"), "y"),
 }
-UNREADABLE = (*DAMAGED, OSError, ValueError, MemoryError, RuntimeError)
+UNREADABLE = (*DAMAGED, OSError, ValueError, MemoryError, RuntimeError, TokenError)
 
 Keys = dict[str, dict[str, str]]
 """One split's array names: by role (x, y, group, client), then by the `.NAME` that ends them."""
@@ -45,21 +46,44 @@ def read_digits(request: Request) -> Parts:
 
 
 def read_npz(path: Path, request: Request) -> Parts:
+    """An `.npz`, or an `.npy` of inputs alone."""
+    if path.suffix.casefold() == ".npy":
+        return read_arrays(path.name, {"x": _read_npy(path)}, request)
     try:
-        with path.open("rb") as file:
-            if file.read(6) == np.lib.format.MAGIC_PREFIX:
-                size = path.stat().st_size
-                limits.check_limit(path.name, size, limits.MAX_IN_MEMORY_BYTES, "bytes")
-                return read_arrays(path.name, {"x": np.load(path, allow_pickle=False)}, request)
         with zipfile.ZipFile(path) as zipped:
             size = sum(member.file_size for member in zipped.infolist())
         limits.check_limit(path.name, size, limits.MAX_IN_MEMORY_BYTES, "bytes unpacked")
-        with np.load(path, allow_pickle=False) as arrays:
-            return read_arrays(path.name, arrays, request)
-    except InputError:
-        raise
-    except UNREADABLE as error:
+        arrays = np.lib.npyio.NpzFile(path, allow_pickle=False)
+    except (*DAMAGED, OSError, NotImplementedError) as error:
         raise fault(f"Cannot read {path.name}: {error}. Save it with numpy.savez.") from None
+    with arrays:
+        return read_arrays(path.name, arrays, request)
+
+
+def read_array_files(name: str, paths: list[Path], request: Request) -> Parts:
+    """`.npy` files, named as the arrays of an `.npz` are."""
+    size = sum(path.stat().st_size for path in paths)
+    limits.check_limit(name, size, limits.MAX_IN_MEMORY_BYTES, "bytes")
+    return read_arrays(name, {path.stem: _read_npy(path) for path in paths}, request)
+
+
+def _read_npy(path: Path) -> np.ndarray:
+    limits.check_limit(path.name, path.stat().st_size, limits.MAX_IN_MEMORY_BYTES, "bytes")
+    with _naming_faults(path.name), path.open("rb") as file:
+        return np.lib.format.read_array(file, allow_pickle=False)
+
+
+@contextmanager
+def _naming_faults(name: str) -> Iterator[None]:
+    try:
+        yield
+    except UNREADABLE as error:
+        if "allow_pickle" in str(error):
+            raise fault(
+                f"{name} holds pickled Python objects, which are never loaded. "
+                "Save it with a numeric or str dtype."
+            ) from None
+        raise fault(f"{name} is damaged: {error}. Save it again.") from None
 
 
 def read_arrays(file: str, arrays: Mapping[str, np.ndarray], request: Request) -> Parts:
@@ -145,15 +169,8 @@ def _match(file: str, keys: dict[str, str], names: list[str], side: str) -> dict
 
 def _checked(file: str, arrays: Mapping[str, np.ndarray], key: str, *, numeric: bool) -> np.ndarray:
     name = f"The array {key} in {file}"
-    try:
+    with _naming_faults(name):
         values = np.asarray(arrays[key])
-    except UNREADABLE as error:
-        if "allow_pickle" in str(error):
-            raise fault(
-                f"{name} holds pickled Python objects, which are never loaded. "
-                "Save it with a numeric or str dtype."
-            ) from None
-        raise fault(f"{name} is damaged: {error}. Save it again.") from None
     if values.ndim == 0 or values.size == 0:
         raise fault(f"{name} has shape {values.shape}, so it holds no samples.")
     if values.dtype.kind not in ("biuf" if numeric else "biufUS"):
@@ -164,4 +181,8 @@ def _checked(file: str, arrays: Mapping[str, np.ndarray], key: str, *, numeric: 
             f"{name} has non-finite values (NaN or infinity), first in sample {sample}. "
             "Replace them, or remove those samples."
         )
-    return np.strings.decode(values, "utf-8") if values.dtype.kind == "S" else values
+    return (
+        np.strings.decode(values, "utf-8", "backslashreplace")
+        if values.dtype.kind == "S"
+        else values
+    )

@@ -25,7 +25,9 @@ def warn_of_leaks(splits: dict[SplitName, Split], parts: Parts, request: Request
                     "dataset.group.",
                 )
         if train.groups is not None and split.groups is not None:
-            shared = np.intersect1d(train.groups.astype(str), split.groups.astype(str))
+            shared = np.intersect1d(
+                *(list(map(str, np.unique(one))) for one in (train.groups, split.groups))
+            )
             if len(shared):
                 request.warn(
                     "groups_in_two_splits",

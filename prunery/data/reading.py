@@ -1,10 +1,127 @@
-"""Tells what a file or folder holds, and hands it to the right reader."""
+"""Tells what a file or folder holds, and hands it to the right reader.
 
+Readers are imported when needed: a job on arrays never pays for pandas or Pillow.
+"""
+
+import tempfile
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from prunery.data.arrays import read_npz
-from prunery.data.samples import Parts, Request, Samples
+from prunery.data.arrays import read_array_files, read_npz
+from prunery.data.folders import list_files, read_class_folders
+from prunery.data.idx import is_idx, read_idx
+from prunery.data.samples import Parts, Raw, Request, Samples, fault, listing, split_named
+from prunery.spec.archives import unpack
+
+SUFFIXES = {
+    "image": "jpg jpeg jpe jfif png bmp gif tif tiff webp ppm pgm pbm avif",
+    "table": "csv tsv tab psv data dat xlsx xlsm xlsb xls ods parquet pq jsonl ndjson",
+    "text": "txt text md",
+    "npz": "npz",
+    "npy": "npy",
+    "zip": "zip",
+    "pickle": "pkl pickle pt pth joblib",
+    "foreign": "tar tgz bz2 xz 7z rar h5 hdf5 mat feather arrow tfrecord db sqlite heic pdf docx",
+}
+KINDS = {suffix: kind for kind, suffixes in SUFFIXES.items() for suffix in suffixes.split()}
+FORMS = (
+    "Prunery reads .npz arrays, IDX files, a table (CSV, TSV, Excel, Parquet, JSON Lines), "
+    "and a folder or zip of images or texts with one folder for each class."
+)
+
+
+def suffix_of(name: str) -> str:
+    return Path(name.casefold().removesuffix(".gz")).suffix.removeprefix(".")
 
 
 def read_parts(path: Path, request: Request, like: Samples | None = None) -> Parts:
-    return read_npz(path, request)
+    """The splits in one source. `like` is the training split, whose columns a table follows."""
+    if not path.exists():
+        raise fault(f"There is no file or folder {path}. Correct the path.")
+    if path.is_dir():
+        return _read_folder(path, path.resolve().name, request, like)
+    kind = _kind(path.name)
+    if kind == "zip":
+        folder = Path(tempfile.mkdtemp(prefix="unpacked-", dir=request.scratch))
+        unpack(path, folder)
+        return _read_folder(folder, path.name, request, like)
+    if kind in ("npz", "npy"):
+        return read_npz(path, request)
+    if kind == "idx":
+        return read_idx(path.parent, path.name, [path.name], request)
+    if kind == "image":
+        return read_class_folders(
+            path.name, [path.name], [], _images(path.parent, request), request
+        )
+    if kind == "pickle":
+        raise fault(f"{path.name} is a pickle, which is never loaded. {FORMS}")
+    if kind == "foreign":
+        raise fault(f"{path.name} is in a format that is not read. {FORMS}")
+    fitted = request.expects.fitted
+    if suffix_of(path.name) == "txt" and not request.labelled and fitted and fitted.text:
+        from prunery.data.text.files import read_lines
+
+        return {"train": read_lines(path)}
+    from prunery.data.tables.reader import read_table
+
+    return {"train": read_table(path, request, like)}
+
+
+def _kind(name: str) -> str | None:
+    if is_idx(name):
+        return "idx"
+    suffix = suffix_of(name)
+    return "text" if not suffix or suffix.isdigit() else KINDS.get(suffix)
+
+
+def _read_folder(folder: Path, name: str, request: Request, like: Samples | None) -> Parts:
+    files = list_files(folder, name)
+    found: dict[str | None, list[str]] = {kind: [] for kind in (*SUFFIXES, "idx", None)}
+    for file in files:
+        found[_kind(file)].append(file)
+    whole = found["npz"] or found["table"]
+    texts = [file for file in found["text"] if "/" in file or not request.labelled]
+    if found["idx"]:
+        return read_idx(folder, name, found["idx"], request)
+    if found["npy"] and not whole:
+        return read_array_files(name, [folder / file for file in found["npy"]], request)
+    # A read-me or a picture may lie beside tables; samples come in many files.
+    beside = 3 * len(whole)
+    if len(found["image"]) > beside and len(found["image"]) * 2 >= len(texts):
+        samples, read = found["image"], _images(folder, request)
+    elif len(texts) > beside:
+        from prunery.data.text.files import read_text_files
+
+        samples, read = texts, partial(read_text_files, folder, request.source.encoding)
+    elif whole := whole or [file for file in found["text"] if split_named(file)]:
+        return _read_split_files(folder, name, whole, request, like)
+    else:
+        raise fault(f"Found no data in {name}, among: {listing(files) or 'no files'}. {FORMS}")
+    return read_class_folders(name, samples, sorted(set(files) - set(samples)), read, request)
+
+
+def _images(folder: Path, request: Request) -> Callable[[list[str]], Raw]:
+    from prunery.data.images.files import ImageFiles
+
+    return partial(ImageFiles, folder, request.scratch)
+
+
+def _read_split_files(
+    folder: Path, name: str, files: list[str], request: Request, like: Samples | None
+) -> Parts:
+    """One table or .npz, or one for each split, such as train.csv, dev.csv and test.csv."""
+    if len(files) == 1:
+        return read_parts(folder / files[0], request, like)
+    named = [(split_named(Path(file).name) or split_named(file), file) for file in files]
+    splits = {split: file for split, file in named if split}
+    if len(splits) < len(files):
+        raise fault(
+            f"{name} holds several data files ({listing(files)}) whose names do not give each a "
+            "split of its own. Name one file, or set dataset.train, .validation and .test."
+        )
+    parts: Parts = {}
+    for split in sorted(splits, key=lambda split: split != "train"):
+        found = read_parts(folder / splits[split], request, like or parts.get("train"))
+        parts[split] = found.get(split) or next(iter(found.values()))
+    return parts

@@ -12,7 +12,13 @@ import numpy as np
 from prunery.data.dataset import Features
 from prunery.spec.dataset import Augmentation, DatasetSource
 from prunery.spec.errors import InputError
-from prunery.spec.preprocessing import Expectations, InputSpec, OutputKind, Preprocessing
+from prunery.spec.preprocessing import (
+    Expectations,
+    InputSpec,
+    OutputKind,
+    Preprocessing,
+    TableLayout,
+)
 from prunery.spec.report import Notice
 
 SplitName = Literal["train", "validation", "test"]
@@ -114,6 +120,19 @@ class Target:
 
 
 @dataclass(frozen=True)
+class ColumnRoles:
+    """What a table's columns are for, by name. Other tables of the same data follow it."""
+
+    layout: TableLayout
+    labels: dict[str, list[str]]
+    """By output name."""
+    inputs: list[str]
+    is_text: bool
+    group: str | None = None
+    client: str | None = None
+
+
+@dataclass(frozen=True)
 class Samples:
     raw: Raw
     targets: dict[str, Target]
@@ -122,6 +141,7 @@ class Samples:
     clients: np.ndarray | None = None
     names: Sequence[str] | None = None
     """What to call each sample. None: its number from 0."""
+    roles: ColumnRoles | None = None
 
 
 Parts = dict[SplitName, Samples]

@@ -55,6 +55,8 @@ class DatasetSource(Source):
     """Scale numeric columns to mean 0 and deviation 1. Null: only for a built-in model."""
     header: bool | None = None
     """Whether a table has a row of column names. Null: told from its first rows."""
+    separator: str | None = Field(default=None, pattern=r'^[^"\r\n]$')
+    """The character between a table's cells. Null: told from its first rows."""
     sheet: str | None = None
     """The sheet of a workbook. Null: the first that is not empty."""
     encoding: str | None = Field(default=None, max_length=40)

@@ -1,0 +1,120 @@
+"""The files of a folder, and their splits and classes where each class has a folder."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from prunery.data.samples import (
+    Parts,
+    Raw,
+    Request,
+    Samples,
+    SplitName,
+    Target,
+    fault,
+    listing,
+    split_named,
+)
+from prunery.spec import limits
+
+SYSTEM_NAMES = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir", "icon\r"})
+
+Level = dict[str, list[str]]
+"""Files by the folder that holds them at one depth."""
+
+
+def list_files(folder: Path, name: str) -> list[str]:
+    """Sorted relative paths, without what operating systems and editors leave behind."""
+    files: list[str] = []
+    for here, folders, names in os.walk(folder, followlinks=True):
+        # A link back to a folder above would be walked for ever.
+        above = {parent.resolve() for parent in (Path(here) / "_").parents}
+        folders[:] = [
+            one for one in folders if _is_content(one) and Path(here, one).resolve() not in above
+        ]
+        relative = Path(here).relative_to(folder)
+        files += [(relative / one).as_posix() for one in names if _is_content(one)]
+        limits.check_limit(name, len(files), limits.MAX_FILES, "files")
+    return sorted(files)
+
+
+def read_class_folders(
+    name: str,
+    files: list[str],
+    others: list[str],
+    read: Callable[[list[str]], Raw],
+    request: Request,
+) -> Parts:
+    """Samples from `files`, labelled by their folders. `others` are files of another kind."""
+    if not request.labelled:
+        return {"train": Samples(read(files), {}, names=files)}
+    parts: Parts = {}
+    for split, classes in _layout(name, files).items():
+        paths = [path for members in classes.values() for path in members]
+        labels = np.repeat(list(classes), [len(members) for members in classes.values()])
+        targets = {request.main_output: Target(f"The {split} folder of {name}", labels)}
+        parts[split] = Samples(read(paths), targets, names=paths)
+    used = {path for samples in parts.values() for path in samples.names or ()}
+    homes = {path.rpartition("/")[0] for path in used}
+    left_out = [path for path in files if path not in used]
+    left_out += [path for path in others if path.rpartition("/")[0] in homes or path.count("/") > 1]
+    if left_out:
+        request.warn(
+            "files_left_out",
+            f"{len(left_out):,} files of {name} are left out, as they are in no class's folder "
+            f"or are of another kind than its {next(iter(parts.values())).raw.kind}: "
+            f"{listing(left_out)}.",
+        )
+    return parts
+
+
+def _is_content(name: str) -> bool:
+    return not name.startswith((".", "~$")) and name.casefold() not in SYSTEM_NAMES
+
+
+def _layout(name: str, files: list[str]) -> dict[SplitName, Level]:
+    top, depth = _below_wrappers(files, 0)
+    inner = {folder: _level(members, depth + 1) for folder, members in top.items()}
+    named = [folder for folder in top if split_named(folder)]
+    nested = [folder for folder in top if inner[folder]]
+    splits: dict[SplitName, Level] = defaultdict(lambda: defaultdict(list))
+    if (
+        top
+        and all(below and all(map(split_named, below)) for below in inner.values())
+        and not named
+    ):
+        for label, below in inner.items():
+            for folder, members in below.items():
+                splits[split_named(folder) or "train"][label] += members
+    # One class may well be called "train", so a split must have folders within it.
+    elif set(named) & set(nested) and (len(named) > 1 or named == nested):
+        for folder in named:
+            for label, members in _below_wrappers(top[folder], depth + 1)[0].items():
+                splits[split_named(folder) or "train"][label] += members
+    elif len(top) > len(named) or len(top) == 1:
+        splits["train"] = top
+    if not splits:
+        raise fault(
+            f"{name} has no folder for each class ({listing(files, 3)}). "
+            "Arrange it as CLASS/FILE, or as train/CLASS/FILE with val and test beside train."
+        )
+    return splits
+
+
+def _below_wrappers(files: list[str], depth: int) -> tuple[Level, int]:
+    """The first level that has several folders, or else the last that has any."""
+    level = _level(files, depth)
+    while len(level) == 1 and (below := _level(next(iter(level.values())), depth + 1)):
+        level, depth = below, depth + 1
+    return level, depth
+
+
+def _level(files: list[str], depth: int) -> Level:
+    level = defaultdict(list)
+    for path in files:
+        if len(parts := path.split("/")) > depth + 1:
+            level[parts[depth]].append(path)
+    return level

@@ -1,0 +1,1 @@
+"""Tables: from files to cells, and from cells to features and labels."""

@@ -1,0 +1,163 @@
+"""Each table format, read as rows or columns of text cells."""
+
+import csv
+import json
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from prunery.data.lines import lines_of
+from prunery.data.samples import Request, fault, listing
+from prunery.spec import limits
+from prunery.spec.errors import suggestion
+
+Row = tuple[int, list[str]]
+"""The line or row number from 1, and the cells."""
+
+SEPARATORS = "\t;|,"
+"""In order of preference: the comma is the likeliest to occur within cells."""
+SAMPLED_LINES = 300
+QUOTED = re.compile(r'"(?:[^"]|"")*"')
+
+
+def delimited_rows(path: Path, request: Request) -> Iterator[Row]:
+    encoding = request.source.encoding
+    csv.field_size_limit(limits.MAX_TEXT_BYTES)
+    separator = request.source.separator or _separator(path, encoding)
+    lines = lines_of(path, encoding)
+    if separator == "\t" and _has_even_tabs(path, encoding):
+        # No cell spans lines, so a lone quotation mark is part of its text.
+        for number, line in enumerate(lines, 1):
+            yield number, [_unquoted(cell) for cell in line.rstrip("\r\n").split("\t")]
+        return
+    if separator == " ":
+        lines = (line.strip() + "\n" for line in lines)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    start = 1
+    try:
+        for cells in reader:
+            yield start, cells
+            start = reader.line_num + 1
+    except csv.Error as error:
+        raise fault(
+            f"Line {start} of {path.name} has a stray quotation mark ({error}). Put the whole "
+            'cell in quotes, and double each mark within it: "say ""yes""".'
+        ) from None
+
+
+def _separator(path: Path, encoding: str | None) -> str:
+    """The one that gives the most rows of one width."""
+    lines = list(islice(filter(str.strip, lines_of(path, encoding)), SAMPLED_LINES))
+
+    def agreement(separator: str) -> float:
+        rows = csv.reader(
+            map(str.strip, lines) if separator == " " else lines,
+            delimiter=separator,
+            skipinitialspace=True,
+        )
+        widths = Counter(map(len, rows))
+        return max((rows for width, rows in widths.items() if width > 1), default=0) / max(
+            widths.total(), 1
+        )
+
+    best = max(SEPARATORS, key=agreement)
+    if agreement(best) >= 0.5:
+        return best
+    words = lines[-1].split() if lines else []
+    mostly_numbers = 2 * sum(word[-1].isdigit() for word in words) > len(words)
+    return " " if mostly_numbers and agreement(" ") >= 0.5 else ","
+
+
+def _has_even_tabs(path: Path, encoding: str | None) -> bool:
+    return len({line.count("\t") for line in lines_of(path, encoding) if line.strip()}) == 1
+
+
+def _unquoted(cell: str) -> str:
+    return cell[1:-1].replace('""', '"') if QUOTED.fullmatch(cell) else cell
+
+
+def workbook_rows(path: Path, request: Request) -> Iterator[Row]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as zipped:
+        size = sum(member.file_size for member in zipped.infolist())
+        limits.check_limit(path.name, size, limits.MAX_IN_MEMORY_BYTES // 8, "bytes unpacked")
+    try:
+        with CalamineWorkbook.from_path(path) as workbook:
+            names, wanted = workbook.sheet_names, request.source.sheet
+            if wanted is not None and wanted not in names:
+                raise fault(
+                    f"{path.name} has no sheet '{wanted}'. {suggestion(wanted, names)}", "sheet"
+                )
+            sheets = (workbook.get_sheet_by_name(name) for name in ([wanted] if wanted else names))
+            filled = [sheet for sheet in sheets if sheet.height]
+    except (CalamineError, OSError) as error:
+        raise fault(f"Cannot read the workbook {path.name}: {error}. Save it again.") from None
+    if len(filled) > 1:
+        request.warn(
+            "sheets_left_out",
+            f"Only the sheet '{filled[0].name}' of {path.name} is read, and not "
+            f"{listing(sheet.name for sheet in filled[1:])}. dataset.sheet chooses another.",
+        )
+    for sheet in filled[:1]:
+        for number, cells in enumerate(sheet.iter_rows(), 1):
+            yield number, list(map(_as_text, cells))
+
+
+def json_columns(path: Path, request: Request) -> tuple[list[int], dict[str, list[str]]]:
+    """Each object's line number, and the values by key."""
+    numbers: list[int] = []
+    columns: dict[str, list[str]] = {}
+    for number, line in enumerate(lines_of(path, request.source.encoding), 1):
+        if not line.strip():
+            continue
+        try:
+            for key, value in json.loads(line).items():
+                column = columns.setdefault(_as_text(key), [])
+                column += [""] * (len(numbers) - len(column)) + [_as_text(value)]
+        except (ValueError, AttributeError, RecursionError):
+            raise fault(
+                f"Line {number} of {path.name} is not a JSON object. Write one on each line."
+            ) from None
+        numbers.append(number)
+        limits.check_limit(path.name, len(numbers) * len(columns), limits.MAX_TABLE_CELLS, "cells")
+    return numbers, {key: one + [""] * (len(numbers) - len(one)) for key, one in columns.items()}
+
+
+def parquet_columns(path: Path) -> tuple[list[int], dict[str, Any]]:
+    import pyarrow.parquet as parquet
+
+    try:
+        with parquet.ParquetFile(path) as file:
+            about = file.metadata
+            size = sum(about.row_group(at).total_byte_size for at in range(about.num_row_groups))
+            limits.check_limit(path.name, size, limits.MAX_IN_MEMORY_BYTES, "bytes unpacked")
+            cells = about.num_rows * about.num_columns
+            limits.check_limit(path.name, cells, limits.MAX_TABLE_CELLS, "cells")
+            table = file.read()
+    except (pa.ArrowException, OSError) as error:
+        raise fault(f"Cannot read the Parquet file {path.name}: {error}") from None
+    columns = {}
+    for name, column in zip(table.column_names, table.columns, strict=True):
+        if not name.startswith("__index_level_"):
+            try:
+                columns[name] = column.cast(pa.large_string()).fill_null("")
+            except pa.ArrowException:
+                columns[name] = list(map(_as_text, column.to_pylist()))
+    return list(range(1, len(table) + 1)), columns
+
+
+def _as_text(value: object) -> str:
+    if isinstance(value, list):
+        return ";".join(map(_as_text, value))
+    if isinstance(value, float) and value.is_integer():
+        return str(int(value))
+    # JSON can spell half of an emoji, which no later step could encode.
+    return "" if value is None else str(value).encode(errors="replace").decode()

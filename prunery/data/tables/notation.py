@@ -1,0 +1,85 @@
+"""Numbers and dates as people write them."""
+
+import re
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+NOT_A_LABEL = frozenset({"", "?", "nan", "null", "n/a", "#n/a", "<na>", "\\n"})
+MISSING = NOT_A_LABEL | {"na", "none", "nat", "-", "--", ".", "\u2013", "\u2014"}
+"""Case-folded cells that stand for no value among numbers or dates."""
+TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+
+_NUMBER = r"[-+]?(([1-9]\d{0,2}(G\d{2,3})*G\d{3}|\d+)(M\d*)?|M\d+)([eE][-+]?\d+)?"
+NUMBER = {
+    ".": _NUMBER.replace("G", ",").replace("M", r"\."),
+    ",": _NUMBER.replace("G", r"\.").replace("M", ","),
+}
+"""By decimal mark. The other mark may group thousands."""
+
+_TIME = r"([T ,]+\d{1,2}:\d\d.*)?"
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+YEAR_FIRST = r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}" + _TIME
+YEAR_LAST = r"\d{1,2}[-/.]\d{1,2}[-/.](\d{4}|\d\d)" + _TIME
+IN_WORDS = rf"(?i:\d{{1,2}}[- ]{_MONTH}|{_MONTH} \d{{1,2}})[-, ]+(\d{{4}}|\d\d){_TIME}"
+DATE = f"({YEAR_FIRST})|({YEAR_LAST})|({IN_WORDS})"
+
+
+def present(cells: pd.Series) -> pd.Series:
+    return cells[~cells.str.lower().isin(MISSING)]
+
+
+def plain_numbers(cells: pd.Series) -> np.ndarray | None:
+    """The values, if every cell is written as a program would write it, or is a truth value."""
+    with suppress(pa.ArrowInvalid):
+        return pa.array(cells).cast(pa.float64()).to_numpy()
+    if cells.iloc[0].lower() in TRUTHS and (lower := cells.str.lower()).isin(list(TRUTHS)).all():
+        return lower.map(TRUTHS).to_numpy(float)
+    return None
+
+
+def undecorated(cells: pd.Series) -> pd.Series:
+    """Without currency and percent signs, spaces in thousands, and other ways to write minus."""
+    spaces = " \u00a0\u202f\u2009"
+    cells = cells.str.replace(f"[{spaces}]*[$€£¥₽₹%][{spaces}]*", "", regex=True)
+    for _ in range(2):  # Matches cannot overlap, so every other group is left to a second pass.
+        cells = cells.str.replace(rf"(\d)[{spaces}'’](\d{{3}})", r"\1\2", regex=True)  # noqa: RUF001
+    cells = cells.str.replace("^[\u2212\u2013]", "-", regex=True)
+    return cells.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+
+
+def possible_marks(cells: pd.Series) -> list[str]:
+    """The decimal marks under which the most of these undecorated cells are numbers."""
+    counts = {mark: cells.str.fullmatch(pattern).sum() for mark, pattern in NUMBER.items()}
+    return [mark for mark, count in counts.items() if count == max(counts.values())]
+
+
+def to_numbers(cells: pd.Series, mark: str) -> np.ndarray:
+    """The values, with NaN for a cell that is no number."""
+    bare = undecorated(cells)
+    digits = bare.where(bare.str.fullmatch(NUMBER[mark]), "nan")
+    digits = digits.str.replace("," if mark == "." else ".", "").str.replace(",", ".")
+    return digits.to_numpy(float) / np.where(cells.str.endswith("%"), 100, 1)
+
+
+def possible_orders(cells: pd.Series) -> list[bool]:
+    """The values of `day_first` that these dates leave open: none if it makes no difference."""
+    pairs = [re.split(r"\D", cell)[:2] for cell in cells[cells.str.fullmatch(YEAR_LAST)].unique()]
+    if all(int(first) == int(second) for first, second in pairs):
+        return []
+    if any(int(first) > 12 for first, _ in pairs):
+        return [True]
+    return [False] if any(int(second) > 12 for _, second in pairs) else [True, False]
+
+
+def to_days(cells: pd.Series, *, day_first: bool) -> np.ndarray:
+    """Days since 1970, with NaN for a cell that is no date."""
+    year_last = r"^(\d{1,2})[-/.](\d{1,2})[-/.]"
+    dates = cells.where(cells.str.fullmatch(DATE))
+    # Given as month first, which pandas assumes; it would swap an impossible month silently.
+    dates = dates.str.replace(year_last, r"\2/\1/" if day_first else r"\1/\2/", regex=True)
+    dates = dates.mask(dates.str.match(r"(1[3-9]|[2-9]\d)/"))
+    moments = pd.to_datetime(dates, format="mixed", errors="coerce", utc=True)
+    return ((moments - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(days=1)).to_numpy(float)

@@ -1,0 +1,149 @@
+"""A table of text cells with named columns, whatever lay above its header or between its rows."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+import pandas as pd
+
+from prunery.data.labels import folded
+from prunery.data.samples import Request, fault, listing
+from prunery.data.tables import formats
+from prunery.data.tables.formats import Row
+from prunery.data.tables.header import find_start
+from prunery.spec import limits
+from prunery.spec.dataset import Column
+from prunery.spec.errors import suggestion
+
+WORKBOOKS = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
+SAMPLED_ROWS = 300
+CELLS_AT_ONCE = 500_000
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    cells: pd.DataFrame
+    """Trimmed text, indexed by line or row number. Columns without names have their positions."""
+    unit: str
+    """What the index counts: line or row."""
+    has_header: bool
+    options: frozenset[str]
+    """The keys under `dataset` that apply to this format."""
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.cells.columns)
+
+    def find(self, column: Column) -> str | None:
+        if isinstance(column, int) and -len(self.columns) <= column < len(self.columns):
+            return self.columns[column]
+        if (name := str(column)) in self.cells:
+            return name
+        if loose := [own for own in self.columns if folded(own) == folded(name)]:
+            return loose[0]
+        return None
+
+    def column(self, column: Column, key: str | None = None) -> str:
+        """The name of the column that the job's `dataset.<key>` means."""
+        if (found := self.find(column)) is not None:
+            return found
+        if not self.has_header:
+            advice = (
+                f"It seems to have no header, and has {len(self.columns)} columns. Give a position "
+                "from 0, or set dataset.header to true."
+            )
+        else:
+            advice = f"Its columns are {listing(self.columns, 30)}."
+            nearest = suggestion(str(column), self.columns)
+            advice += f" {nearest}" if nearest.endswith("?") else ""
+        raise fault(f"Column '{column}' is not in {self.name}. {advice}", key, "missing_column")
+
+    def place(self, number: int, column: str) -> str:
+        return f"{self.unit.capitalize()} {number} of {self.name}, column '{column}',"
+
+
+def open_table(path: Path, request: Request, names: Sequence[str]) -> Table:
+    """`names` are expected in the header, if there is one, which helps to find it."""
+    suffix = Path(path.name.casefold().removesuffix(".gz")).suffix
+    has_header = True
+    if suffix in (".parquet", ".pq"):
+        unit, options = "row", set()
+        numbers, columns = formats.parquet_columns(path)
+        cells = pd.DataFrame({key: pd.array(one, "str") for key, one in columns.items()}, numbers)
+    elif suffix in (".jsonl", ".ndjson", ".json"):
+        unit, options = "line", {"encoding"}
+        numbers, columns = formats.json_columns(path, request)
+        cells = pd.DataFrame(columns, numbers, dtype="str")
+    elif suffix in WORKBOOKS:
+        unit, options = "row", {"header", "sheet"}
+        cells, has_header = _from_rows(formats.workbook_rows(path, request), path, request, names)
+    else:
+        unit, options = "line", {"header", "encoding", "separator"}
+        cells, has_header = _from_rows(formats.delimited_rows(path, request), path, request, names)
+    if cells.empty:
+        raise fault(f"{path.name} has no rows of data.")
+    cells = cells.apply(lambda column: column.str.strip())
+    return Table(path.name, cells, unit, has_header, frozenset(options))
+
+
+def _from_rows(
+    rows: Iterator[Row], path: Path, request: Request, names: Sequence[str]
+) -> tuple[pd.DataFrame, bool]:
+    # In a table of one column, an empty cell in quotes is a sample: an empty text.
+    rows = (row for row in rows if "".join(row[1]).strip() or (row[1] == [""] and len(names) == 1))
+    first = list(islice(rows, SAMPLED_ROWS))
+    if not first:
+        return pd.DataFrame(), False
+    start, has_header = find_start([cells for _, cells in first], names, request.source.header)
+    if start:
+        skipped = listing(repr(" ".join(cells).strip()) for _, cells in first[:start])
+        request.warn("title_skipped", f"{path.name} starts with a title, not read: {skipped}.")
+    header = [cell.strip() for cell in first[start][1]] if has_header else []
+    width = _width(header, first[start + has_header :])
+    body = _even(chain(first[start + has_header :], rows), width, header, path)
+    chunks = []
+    while chunk := dict(islice(body, CELLS_AT_ONCE // width + 1)):
+        chunks.append(pd.DataFrame(list(chunk.values()), list(chunk), dtype="str"))
+        limits.check_limit(
+            path.name, sum(one.size for one in chunks), limits.MAX_TABLE_CELLS, "cells"
+        )
+    if not chunks:
+        return pd.DataFrame(), has_header
+    cells, header = pd.concat(chunks), header + [""] * width
+    # Spreadsheets pad a table with empty columns, on either side.
+    kept = [at for at in range(width) if header[at] or (cells[at].str.strip() != "").any()]
+    if not has_header:
+        kept = list(range(kept[0], kept[-1] + 1)) if kept else []
+    columns = [header[at] or _unnamed(place, header) for place, at in enumerate(kept)]
+    if twice := [name for name, count in Counter(columns).items() if count > 1]:
+        raise fault(
+            f"The header of {path.name} has {listing(map(repr, twice))} more than once. Rename "
+            "those columns or, if that row is data, set dataset.header to false."
+        )
+    return cells[kept].set_axis(columns, axis=1), has_header
+
+
+def _unnamed(place: int, header: list[str]) -> str:
+    return f"unnamed {place}" if str(place) in header else str(place)
+
+
+def _width(header: list[str], rows: list[Row]) -> int:
+    """The cells that every row must have: a separator at the end of a line adds none."""
+    usual = Counter(len(cells) for _, cells in rows).most_common(1)[0][0] if rows else len(header)
+    return len(header) if usual > len(header) > 0 or any(header[usual:]) else usual
+
+
+def _even(rows: Iterator[Row], width: int, header: list[str], path: Path) -> Iterator[Row]:
+    for number, cells in rows:
+        if len(cells) < width or (len(cells) > width and "".join(cells[width:]).strip()):
+            raise fault(
+                f"Line {number} of {path.name} has {len(cells)} cells, not {width}: "
+                f"{listing(cells, 4)}. Complete or remove it, and put quotes around a cell that "
+                "holds the separator."
+            )
+        # Files joined end to end repeat their header.
+        if cells != header or width == 1:
+            yield number, cells[:width]

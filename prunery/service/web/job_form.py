@@ -26,6 +26,7 @@ class Control:
     when: Conditions = field(default_factory=dict)
     """The control applies only while each of these choices has one of the listed values."""
     text: str = ""
+    id: str = ""
 
     @property
     def section(self) -> str:
@@ -37,8 +38,32 @@ class Control:
         return words.replace("_", " ").capitalize()
 
 
-def job_controls(given: dict[str, Any]) -> list[Control]:
+class JobForm:
     """A control for every key of a job, filled from the keys that are `given`."""
+
+    def __init__(self, given: dict[str, Any], *, takes_paths: bool):
+        self._given, self._takes_paths = given, takes_paths
+        self._left = _filled_controls(given)
+
+    def take(self, key: str) -> Control:
+        """A control that the page places by hand."""
+        return self._left.pop([control.key for control in self._left].index(key))
+
+    def remaining(self) -> dict[str, list[Control]]:
+        """The controls that were not taken, by section."""
+        sections: dict[str, list[Control]] = {"model": [], "dataset": []}
+        for control in self._left:
+            if self._takes_paths or not control.key.endswith(".path"):
+                sections.setdefault(control.section, []).append(control)
+        return sections
+
+    def chosen(self, section: str, exclusive_keys: list[str]) -> str:
+        """The one that was given, or else the first."""
+        given = [key for key in exclusive_keys if _at(self._given, f"{section}.{key}") is not None]
+        return (given or exclusive_keys)[0]
+
+
+def _filled_controls(given: dict[str, Any]) -> list[Control]:
     filled = []
     shown: dict[str, str] = {}
     for control in _blank_controls():
@@ -57,7 +82,8 @@ def job_controls(given: dict[str, Any]) -> list[Control]:
 def _blank_controls() -> list[Control]:
     schema = Job.model_json_schema()
     del schema["properties"]["format_version"]
-    return list(_members("", schema, schema["$defs"], {}))
+    controls = _members("", schema, schema["$defs"], {})
+    return [replace(control, id=f"key-{number}") for number, control in enumerate(controls)]
 
 
 def _members(prefix: str, section: Schema, defs: Schema, when: Conditions) -> Iterator[Control]:

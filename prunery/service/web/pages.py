@@ -9,7 +9,7 @@ from fastapi.staticfiles import StaticFiles
 from prunery.service.backend import Backend
 from prunery.service.examples import DIGITS_JOB
 from prunery.service.web import comparison, job_pages, sign_in
-from prunery.service.web.job_form import job_controls
+from prunery.service.web.job_form import JobForm
 from prunery.service.web.rendering import PageRoute, render
 from prunery.spec.api import Status
 from prunery.spec.preflight import Preflight
@@ -74,8 +74,7 @@ def new_job(request: Request, copy: str | None = None) -> Response:
     return render(
         request,
         "new_job.html",
-        given=given,
-        controls=job_controls(given),
+        form=JobForm(given, takes_paths=backend.settings.path_root is not None),
         uploads={
             "model": backend.uploads.page("model", limit=OFFERED).items,
             "dataset": backend.uploads.page("dataset", limit=OFFERED).items,

@@ -5,17 +5,21 @@ from collections.abc import Iterable, Mapping
 from dataclasses import astuple
 from os import PathLike
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
 from pydantic import ValidationError
 from torch import Tensor, nn
+from torch.export import ExportedProgram
 from torch.utils import _pytree as pytree
 
 from prunery.models.names import Place, leaf_names, output_names
 from prunery.models.network import Network
 from prunery.models.pt2.embedded import Embedded, save_program
-from prunery.models.tracing import evaluating, export_program
+from prunery.models.pt2.reader import read_pt2
+from prunery.models.pt2.refusals import cause
+from prunery.models.tracing import capture, evaluating, export_program
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import ImageSteps, InputSpec
 
@@ -54,24 +58,35 @@ def export_model(
         InputSpec(name=name, dtype="", shape=[None, *tensor.shape[1:]])
         for name, tensor in zip(leaf_names(places), tensors, strict=True)
     ]
+    input_names = [spec.name for spec in inputs]
     try:
         with evaluating(module), torch.no_grad():
-            outputs = network.call_body(*(tensor[:2].clone() for tensor in tensors))
+            outputs = network.call_body(*(tensor.clone() for tensor in tensors))
         names = output_names(_tensors_and_places(outputs)[1])
         if not names:
             raise TypeError("it returns no tensor, nor a tuple or dict of tensors")
-        program = export_program(network, tensors, inputs, names)
+        try:
+            program = export_program(network, tensors, inputs, names)
+        except Exception:
+            # `len(x)` or `view(1, -1)` ties a model to its batch, from which lifting frees it.
+            lifted = _lifted(capture(network, tensors, input_names, names))
+            program = export_program(lifted, tensors, inputs, names)
     except Exception as error:
         raise InputError(
-            f"Cannot export {type(module).__name__} with a batch of any size: "
-            f"{str(error).strip().partition(chr(10))[0]}\nCheck that it runs on the example, "
-            "batch first, and does not branch on a tensor's values.",
+            f"Cannot export {type(module).__name__} for a batch of any size ({cause(error)}). "
+            "Check that it runs on the example, batch first, and does not branch on a tensor's "
+            "values. prunery.compress(...) takes the module itself.",
             code="export_failed",
         ) from error
-    input_names = [spec.name for spec in inputs]
     embedded = Embedded(input_names=input_names, output_names=names, image=image, classes=labels)
     save_program(program, Path(path), embedded)
     return Path(path)
+
+
+def _lifted(program: ExportedProgram) -> Network:
+    with TemporaryDirectory() as folder:
+        save_program(program, path := Path(folder, "model.pt2"), Embedded())
+        return Network(read_pt2(path).body)
 
 
 class _ExampleCall(Network):

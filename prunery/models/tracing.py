@@ -3,6 +3,7 @@
 import inspect
 import keyword
 import re
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
@@ -35,9 +36,22 @@ def export_program(
         {axis: Dim.AUTO for axis, size in enumerate(spec.shape) if size is None} | {0: Dim.DYNAMIC}
         for spec in inputs
     )
-    root = _named_root(network, [spec.name for spec in inputs], list(output_names))
-    with evaluating(network):
-        program = torch.export.export(root, samples, dynamic_shapes=dynamic, strict=False)
+    return capture(network, samples, [spec.name for spec in inputs], output_names, dynamic)
+
+
+def capture(
+    network: Network,
+    samples: Sequence[Tensor],
+    input_names: Sequence[str],
+    output_names: Sequence[str],
+    dynamic: tuple[dict[int, Any], ...] | None = None,
+) -> ExportedProgram:
+    """As `export_program`, but for the samples' own sizes except where `dynamic` says."""
+    root = _named_root(network, list(input_names), list(output_names))
+    with evaluating(network), warnings.catch_warnings():
+        # Recurrent layers refresh their list of weights, which does no harm.
+        warnings.filterwarnings("ignore", "The tensor attributes .*_flat_weights")
+        program = torch.export.export(root, tuple(samples), dynamic_shapes=dynamic, strict=False)
     # The samples may be private data, and the traces hold source lines and their paths.
     program.example_inputs = None
     for node in program.graph.nodes:

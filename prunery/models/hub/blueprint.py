@@ -85,8 +85,9 @@ class HubBlueprint:
         if not self._has_head_for(output):
             head = self._classifier.replace_head(output.width or 1)
             if own := self.expectations.classes:
+                shown = ", ".join(map(repr, own[:2])) + ", ..." * (len(own) > 2)
                 message = (
-                    f"The model's labels ({', '.join(map(repr, own[:2]))}{', ...' * (len(own) > 2)}) are not "
+                    f"The model's labels ({shown}) are not "
                     "the data's, so it gets a new head and is trained first. To keep its "
                     "head, label the data with the model's names, or their positions from 0."
                 )

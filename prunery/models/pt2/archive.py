@@ -74,7 +74,7 @@ class Archive:
             raise too_large("The unpacked .pt2", MAX_WEIGHT_BYTES)
         if "models/model.json" not in self._members:
             raise refusal(
-                f"The .pt2 holds no exported program: it may be a compiled package. {HOW_TO_EXPORT}",
+                f"The .pt2 holds no exported program: it may be compiled. {HOW_TO_EXPORT}",
                 "wrong_model_format",
             )
         self.program = self._json("models/model.json")

@@ -19,16 +19,24 @@ from prunery.models.pt2.views import Span
 
 MAX_ATTEMPTS = 200
 SUSPECTS = 3
+_ASSIGNMENTS = ("copy_", "copy", "index_put_", "index_put")
 _SIZE_ARGUMENT = {
     **dict.fromkeys(("zeros", "ones", "full", "arange"), 0),
     **dict.fromkeys(("new_zeros", "new_ones", "new_full", "expand", "repeat", "tile"), 1),
+    "affine_grid_generator": 1,
 }
 
 
 def free_the_batch(rehearsal: Rehearsal, exported: Outcome, fixed: int, batch: int) -> Outcome:
     """The run at `batch` that got furthest. `exported` is the run at the `fixed` size."""
 
+    assigned = {step.args[-1] for step in exported.steps if step.op in _ASSIGNMENTS}
+
     def adapt(step: Step, shapes: Shapes) -> Step:
+        if step.op == "arange" and exported.shapes[step.outputs] == (fixed,):
+            return _numbering(step, fixed)
+        if step.op == "reshape" and step.outputs in assigned and _is_stripping(step, exported):
+            return replace(step, target="alias", args=step.args[:1])
         if step.op in RESHAPES:
             return _reshape(step, exported.shapes, shapes, fixed)
         # A split's equal pieces show only at the size that it was made for.
@@ -46,6 +54,20 @@ def free_the_batch(rehearsal: Rehearsal, exported: Outcome, fixed: int, batch: i
         else:
             break
     return best
+
+
+def _numbering(step: Step, fixed: int) -> Step:
+    """A range of one would broadcast, and a bag's offsets fit any batch: neither would fail."""
+    at = min(len(step.args) - 1, 1)
+    if not isinstance(end := step.args[at], int) or end % fixed or (fixed > 1 and at == 0):
+        return step
+    return replace(step, args=(*step.args[:at], PerSample(end // fixed), *step.args[at + 1 :]))
+
+
+def _is_stripping(step: Step, exported: Outcome) -> bool:
+    """Assigning to a slice first drops the value's leading axes of 1, a batch of one included."""
+    before, after = exported.shapes[step.args[0]], exported.shapes[step.outputs]
+    return step.args[1] == list(after) and before == (1,) * (len(before) - len(after)) + after
 
 
 def _reshape(step: Step, exported: Shapes, now: Shapes, fixed: int) -> Step:

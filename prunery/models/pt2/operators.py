@@ -51,7 +51,7 @@ _REDUCTIONS = """
     sum mean prod max min amax amin aminmax argmax argmin median std var std_mean var_mean nansum
     nanmean logsumexp all any count_nonzero cumsum cumprod cummax cummin logcumsumexp diff norm
     linalg_norm linalg_vector_norm topk kthvalue sort argsort cosine_similarity pairwise_distance
-    cdist matmul mm bmm mv dot inner outer addmm baddbmm einsum tensordot linalg_cross"""
+    cdist matmul mm bmm mv dot vdot inner outer addmm baddbmm einsum tensordot linalg_cross"""
 _ARRANGEMENT = """
     reshape flatten unflatten squeeze unsqueeze permute transpose t swapaxes swapdims movedim
     moveaxis expand expand_as broadcast_tensors reshape_as repeat repeat_interleave tile
@@ -69,12 +69,9 @@ ALLOWED = frozenset(
     ).split()
 )
 
+_PYTHON_OPERATORS = "add sub mul floordiv truediv mod pow neg pos eq ne lt le gt ge and_ or_"
 SIZE_ARITHMETIC: dict[str, Callable[..., Any]] = {
-    **{
-        f"_operator.{name}": getattr(operator, name)
-        for name in ("add", "sub", "mul", "floordiv", "truediv", "mod", "pow", "neg", "pos")
-        + ("eq", "ne", "lt", "le", "gt", "ge", "and_", "or_")
-    },
+    **{f"_operator.{name}": getattr(operator, name) for name in _PYTHON_OPERATORS.split()},
     **{
         f"torch.sym_{name}": getattr(torch, f"sym_{name}")
         for name in ("int", "float", "max", "min", "not", "ite", "sqrt")
@@ -99,6 +96,13 @@ def _index_put(
 ) -> Tensor:
     # Only the operator itself can both skip axes and accumulate.
     return torch.ops.aten.index_put_.default(x, indices, values, accumulate)
+
+
+def _take_along_dim(x: Tensor, indices: Tensor, dim: int) -> Tensor:
+    # torch's own cannot be exported with a dynamic batch.
+    sizes = list(torch.broadcast_shapes(x.narrow(dim, 0, 1).shape, indices.shape))
+    indices, sizes[dim] = indices.expand(sizes), -1
+    return x.expand(sizes).gather(dim, indices)
 
 
 def _interpolate(mode: str, antialias: bool = False) -> Callable[..., Tensor]:
@@ -138,6 +142,7 @@ _OWN: dict[str, Callable[..., Any]] = {
         for name in (f"max_pool{n}d", f"adaptive_avg_pool{n}d")
     },
     "pad": F.pad,
+    "take_along_dim": _take_along_dim,
 }
 
 

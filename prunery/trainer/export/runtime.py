@@ -76,3 +76,9 @@ class Exported:
 
 def cpu_name() -> str:
     return core(1).get_property("CPU", "FULL_DEVICE_NAME").strip()
+
+
+def usable_threads(wanted: int | None) -> int:
+    """`wanted`, but no more than this process may use. None asks for all of them."""
+    _, most = core(1).get_property("CPU", "RANGE_FOR_STREAMS")
+    return min(wanted or most, most)

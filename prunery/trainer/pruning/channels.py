@@ -55,6 +55,8 @@ class Cost:
 
     macs: float
     axes: tuple[Units, ...]
+    values: float
+    """The size of the result, for one sample."""
 
 
 @dataclass(frozen=True)
@@ -72,8 +74,13 @@ class ChannelMap:
     """Those that may be cut."""
     reasons: dict[int, str]
     """Why each of the other units must stay."""
-    trains_differently: bool
-    """Whether some layers run only in training mode."""
+    trains: bool
+    """Whether the model runs in training mode on its inputs alone."""
+
+    @property
+    def widths(self) -> np.ndarray:
+        """Of the groups, in units."""
+        return np.array([len(group.units) for group in self.groups], int)
 
     def narrowed(self, keep: np.ndarray) -> Self:
         """The map of the model that has only these units. Costs stay those of the whole model."""

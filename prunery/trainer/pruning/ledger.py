@@ -51,7 +51,7 @@ class Ledger:
     def follow(self, size: Size, labels: Labels) -> None:
         self.tie(self._sizes.setdefault((size, len(labels)), labels), labels)
 
-    def channel_map(self, *, trains_differently: bool) -> ChannelMap:
+    def channel_map(self, *, trains: bool) -> ChannelMap:
         edges = np.concatenate(self._ties, axis=1)
         graph = coo_array((np.ones(edges.shape[1]), tuple(edges)), shape=(self._count,) * 2)
         count, unit = connected_components(graph, directed=False)
@@ -67,10 +67,12 @@ class Ledger:
                 for layer in self.layers
             ],
             statistics=[entry and (entry[0], unit[entry[1]]) for entry in self.statistics],
-            costs=[Cost(cost.macs, tuple(unit[axis] for axis in cost.axes)) for cost in self.costs],
+            costs=[
+                replace(cost, axes=tuple(unit[axis] for axis in cost.axes)) for cost in self.costs
+            ],
             groups=[],
             reasons={},
-            trains_differently=trains_differently,
+            trains=trains,
         )
         pins = [(unit[labels], reason) for labels, reason in self._pins]
         pins.append((unit[[FIXED]], "Its channels go with those of an input or a fixed tensor."))

@@ -1,6 +1,5 @@
 """Try a cut on a copy, against the uncut model with the same channels masked."""
 
-from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
 from typing import Any
@@ -19,8 +18,17 @@ TOLERANCE = 1e-3
 """The relative difference allowed. Rounding alone gives about a hundredth of it."""
 
 
+def trial_cut(channels: ChannelMap) -> dict[int, Units]:
+    """Some units of each group: uneven shares, so none passes because another shrank as much."""
+    rng = np.random.default_rng(0)
+    return {
+        at: rng.permutation(group.units)[: max(1, int(len(group.units) * rng.uniform(0.2, 0.6)))]
+        for at, group in enumerate(channels.groups)
+    }
+
+
 def unsafe_groups(
-    network: Network, channels: ChannelMap, removed: Sequence[Units], inputs: tuple[Tensor, ...]
+    network: Network, channels: ChannelMap, removed: dict[int, Units], inputs: tuple[Tensor, ...]
 ) -> dict[int, str]:
     """Why each group cannot lose its `removed` units, by position. The others can, all together.
 
@@ -39,8 +47,8 @@ def unsafe_groups(
             admit(groups[: len(groups) // 2])
             admit(groups[len(groups) // 2 :])
 
-    if groups := [at for at, units in enumerate(removed) if len(units)]:
-        admit(groups)
+    if removed:
+        admit(list(removed))
     return unsafe
 
 
@@ -52,7 +60,7 @@ def _fault(
         operate(narrow.body, plan_surgery(network.body, channels, keep))
         cut = _Recorder(narrow).record(inputs)
         masked = _Masker(network, channels, keep).record(inputs)
-        if channels.trains_differently:
+        if channels.trains:
             _Recorder(narrow.train()).record(inputs)
     except Exception as error:
         cause = str(error).partition("\n")[0][:200].rstrip(".") or type(error).__name__

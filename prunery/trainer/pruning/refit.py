@@ -11,21 +11,21 @@ from torch.nn import functional as F
 from prunery.models.network import Network
 from prunery.trainer.pruning.calls import Call, LayerCall, Watcher, named_tensors
 from prunery.trainer.pruning.channels import Slot, positions
-from prunery.trainer.pruning.saliency import Redundancy
+from prunery.trainer.pruning.saliency import Saliency
 from prunery.trainer.pruning.survey import K, Survey, Target, moments
 
 
-def fold(uncut: Network, survey: Survey, found: Sequence[Redundancy], keep: np.ndarray) -> None:
+def fold(uncut: Network, survey: Survey, found: Sequence[Saliency], keep: np.ndarray) -> None:
     """Add the weights that read each removed unit to those of the kept units that predict it."""
     tensors, channels = named_tensors(uncut.body), survey.channels
-    for redundancy in found:
-        slot, units = redundancy.reading.weight, channels.groups[redundancy.reading.group].units
+    for saliency in found:
+        slot, units = saliency.reading.weight, channels.groups[saliency.reading.group].units
         if keep[units].all() or not _has_one_role(survey, slot.tensor) or not K["FOLD"]:
             continue
         weight = tensors[slot.tensor].movedim(slot.dim, 0)
         columns = torch.from_numpy(positions(channels.slots[slot], units)).to(weight.device)
         removed = torch.from_numpy(np.flatnonzero(~keep[units])).to(weight.device)
-        predictors = redundancy.predictors(removed).to(weight.dtype)
+        predictors = saliency.predictors(removed).to(weight.dtype)
         weight[columns] += torch.tensordot(predictors.T, weight[columns[removed]], 1)
 
 

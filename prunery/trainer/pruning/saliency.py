@@ -19,7 +19,7 @@ from prunery.trainer.pruning.survey import K, Reading, Survey
 
 
 @dataclass
-class Redundancy:
+class Saliency:
     """How well a reading's units predict each other."""
 
     reading: Reading
@@ -30,7 +30,7 @@ class Redundancy:
     """For each unit, the squared change in the outputs if it were all error."""
 
     @classmethod
-    def of(cls, reading: Reading) -> "Redundancy":
+    def of(cls, reading: Reading) -> "Saliency":
         scatter = reading.scatter.nan_to_num(0, 0, 0)
         variance = scatter.diagonal() / max(reading.rows, 1)
         deviation = (variance + 1e-3 * variance.mean() + 1e-30).sqrt()
@@ -48,41 +48,39 @@ class Redundancy:
         return coefficients * self.deviation[removed, None] / self.deviation
 
 
-def measure_redundancy(
-    network: Network, survey: Survey, batches: Sequence[tuple[Tensor, ...]], bench=None
-) -> list[Redundancy]:
-    found = {slot: list(map(Redundancy.of, each)) for slot, each in survey.readings.items()}
+def measure_saliency(
+    network: Network, survey: Survey, batches: Sequence[tuple[Tensor, ...]], specs
+) -> list[Saliency]:
+    found = {slot: list(map(Saliency.of, each)) for slot, each in survey.readings.items()}
     generator, samples = torch.Generator().manual_seed(0), 0
     for inputs in batches:
         samples += len(inputs[0])
         for slot, axis, data, gradient in _Gradients(network, found).measure(inputs, generator):
-            for redundancy in found[slot]:
-                redundancy.stakes += _stakes(redundancy, data, gradient, axis, len(inputs[0]))
-    everything = [redundancy for each in found.values() for redundancy in each]
-    for redundancy in everything:
-        redundancy.stakes = redundancy.stakes.nan_to_num(0, 0, 0) / samples
-        if not redundancy.stakes.any():
+            for saliency in found[slot]:
+                saliency.stakes += _stakes(saliency, data, gradient, axis, len(inputs[0]))
+    everything = [saliency for each in found.values() for saliency in each]
+    for saliency in everything:
+        saliency.stakes = saliency.stakes.nan_to_num(0, 0, 0) / samples
+        if not saliency.stakes.any():
             # No gradient arrives, as behind `no_grad`. Assume that all of it reaches the outputs.
-            redundancy.stakes = redundancy.deviation**2 / (redundancy.deviation**2).sum()
+            saliency.stakes = saliency.deviation**2 / (saliency.deviation**2).sum()
     return everything
 
 
-def _stakes(
-    redundancy: Redundancy, data: Tensor, gradient: Tensor, axis: int, samples: int
-) -> Tensor:
-    reading = redundancy.reading
+def _stakes(saliency: Saliency, data: Tensor, gradient: Tensor, axis: int, samples: int) -> Tensor:
+    reading = saliency.reading
     gradient = gradient.movedim(axis, -1).index_select(-1, reading.columns.T.flatten()).float()
     units = len(reading.columns)
     samples = samples if gradient.shape[0] == samples and gradient.ndim > 1 else 1
     gradient = gradient.reshape(samples, -1, units)
-    independent = gradient.square().sum((0, 1)) * redundancy.deviation**2
+    independent = gradient.square().sum((0, 1)) * saliency.deviation**2
     if K["COH"] == 0 or gradient.shape[1] == 1:
         return independent
     values = reading.centred(data.movedim(axis, -1)).reshape(samples, -1, units)
     if K["COH"] in (1, 3):
-        scale = redundancy.precision.diagonal().sqrt()
+        scale = saliency.precision.diagonal().sqrt()
         values = values @ (
-            redundancy.precision / redundancy.deviation[:, None] / scale * redundancy.deviation
+            saliency.precision / saliency.deviation[:, None] / scale * saliency.deviation
         )
     coherent = (gradient * values).sum(1).square().sum(0)
     if K["COH"] == 3:
@@ -93,7 +91,7 @@ def _stakes(
 class _Gradients(Watcher):
     """The gradient, at each layer's input, of the outputs along a random direction."""
 
-    def __init__(self, network: Network, wanted: dict[Slot, list[Redundancy]]) -> None:
+    def __init__(self, network: Network, wanted: dict[Slot, list[Saliency]]) -> None:
         super().__init__(network.body)
         self._network, self._wanted = network, wanted
         self._taps: list[tuple[Slot, int, Tensor]] = []
@@ -115,10 +113,10 @@ class _Gradients(Watcher):
             outputs = [output for output in outputs if output.requires_grad and output.numel()]
             if not outputs or not self._taps:
                 return []
-            directions = [_direction(output.detach(), generator) for output in outputs]
+            along = sum((out * _direction(out.detach(), generator)).sum() for out in outputs)
             taps = [data for _, _, data in self._taps]
             try:
-                gradients = torch.autograd.grad(outputs, taps, directions, allow_unused=True)
+                gradients = torch.autograd.grad(along, taps, allow_unused=True)
             except RuntimeError:
                 # A model that cannot be differentiated can still be cut without training.
                 return []
@@ -137,41 +135,3 @@ def _direction(output: Tensor, generator: torch.Generator) -> Tensor:
         return v - p * v.sum(-1, keepdim=True)
     spread = output.std(correction=0).clamp(min=1e-12)
     return signs / (spread * (output.numel() / len(torch.atleast_1d(output))) ** 0.5)
-
-
-class Ranking:
-    """One group's units, least harmful first, worked out only as far as they are asked for.
-
-    Each removal makes its likes less redundant and hands them its stakes, so of two duplicates
-    only one is cheap. The updates are kept as the columns of a Cholesky factor.
-    """
-
-    def __init__(self, redundancies: Sequence[Redundancy]) -> None:
-        self._precisions = [each.precision.cpu().numpy() for each in redundancies]
-        self._stakes = np.stack([each.stakes.cpu().numpy() for each in redundancies])
-        self._diagonal = np.stack([precision.diagonal() for precision in self._precisions])
-        self._factor = np.empty((*self._stakes.shape, self._stakes.shape[1]), np.float32)
-        self._order: list[int] = []
-        self._harms = [0.0]
-
-    def harm(self, count: int) -> float:
-        while len(self._order) < count:
-            self._remove_next()
-        return self._harms[count]
-
-    def first(self, count: int) -> list[int]:
-        self.harm(count)
-        return self._order[:count]
-
-    def _remove_next(self) -> None:
-        harms = (self._stakes / np.maximum(self._diagonal, 1e-6)).sum(0)
-        harms[self._order] = np.inf
-        unit, done = int(harms.argmin()), self._factor[:, : len(self._order)]
-        column = np.stack([precision[unit] for precision in self._precisions])
-        column -= (done[:, None, :, unit] @ done)[:, 0]
-        pivot = np.maximum(column[:, unit, None], 1e-6)
-        self._stakes += (column / pivot) ** 2 * self._stakes[:, unit, None]
-        self._diagonal -= column**2 / pivot
-        self._factor[:, len(self._order)] = column / np.sqrt(pivot)
-        self._order.append(unit)
-        self._harms.append(self._harms[-1] + float(harms[unit]))

@@ -1,4 +1,4 @@
-"""Draw as many calibration samples as a model's cost allows."""
+"""Draw as many calibration samples as a model's cost allows. The clock plays no part."""
 
 from collections import defaultdict
 
@@ -6,36 +6,68 @@ import torch
 from torch import Tensor
 
 from prunery.models.network import Network
-from prunery.trainer.candidate import Candidate
+from prunery.spec.preprocessing import Preprocessing
 from prunery.trainer.feed import Feed
+from prunery.trainer.pruning.channels import Cost
 
 Inputs = tuple[Tensor, ...]
 
 PROBE_SAMPLES = 2
+USUAL_MACS, MOST_MACS = 2e9, 1.3e11
+"""The work of one forward pass over the sample. The usual gives way to `FEWEST_SAMPLES`."""
+FEWEST_SAMPLES, MOST_SAMPLES = 192, 2048
+MOST_VALUES = 2**25
+"""For one layer's output over the whole sample, and for all that a backward pass holds."""
+GRADIENT_SHARE = 4
+"""Gradients are measured on one sample in so many."""
 
 
-def draw(feed: Feed, candidate: Candidate, samples: int, device: torch.device) -> Inputs:
-    """One batch of at most `samples` samples. Of a loader's batches, those that stack."""
-    alike: dict[tuple[torch.Size, ...], list[Inputs]] = defaultdict(list)
-    for batch in feed.sample(candidate.preprocessing, samples, samples):
-        alike[tuple(tensor.shape[1:] for tensor in batch.inputs)].append(batch.inputs)
-    batches = max(alike.values(), key=lambda same: sum(inputs[0].numel() for inputs in same))
-    return tuple(torch.cat(parts)[:samples].to(device) for parts in zip(*batches, strict=True))
+class Sampler:
+    def __init__(
+        self, feed: Feed, preprocessing: Preprocessing, network: Network, device: torch.device
+    ) -> None:
+        self._feed, self._device = feed, device
+        first = next(feed.sample(preprocessing, PROBE_SAMPLES, PROBE_SAMPLES)).to(device).inputs
+        resized = _resized(network, first)
+        self._stacks = resized is not None
+        self.probe = resized or first
+        """The least that is a real batch, for tracing and checking."""
+
+    def draw(self, preprocessing: Preprocessing, macs: float, costs: list[Cost]) -> Inputs:
+        """One batch for a model that spends `macs` on a sample like the probe's."""
+        if not self._stacks:
+            return self.probe
+        wanted = min(max(USUAL_MACS / macs, FEWEST_SAMPLES), MOST_SAMPLES, MOST_MACS / macs)
+        samples = max(int(min(wanted, MOST_VALUES / max(c.values for c in costs))), PROBE_SAMPLES)
+        # Where lengths vary, more batches give a choice of one with little padding.
+        spare = 8 if any(None in spec.shape[1:] for spec in preprocessing.inputs) else 1
+        alike: dict[tuple[torch.Size, ...], list[Inputs]] = defaultdict(list)
+        for batch in self._feed.sample(preprocessing, spare * samples, samples):
+            alike[tuple(tensor.shape[1:] for tensor in batch.inputs)].append(batch.inputs)
+        shapes = sorted(alike, key=lambda shape: shape[0].numel())
+        shapes = shapes[:-1] if len(shapes) > 2 else shapes
+        chosen = max(shapes, key=lambda shape: sum(each[0].numel() for each in alike[shape]))
+        samples = max(samples * self.probe[0][0].numel() // chosen[0].numel(), PROBE_SAMPLES)
+        stacked = (torch.cat(parts)[:samples] for parts in zip(*alike[chosen], strict=True))
+        return tuple(tensor.to(self._device) for tensor in stacked)
+
+    def for_gradients(self, inputs: Inputs, costs: list[Cost]) -> list[Inputs]:
+        """A part of the sample, in batches that a backward pass can hold."""
+        if not self._stacks:
+            return [inputs]
+        step = GRADIENT_SHARE if len(inputs[0]) >= 4 * GRADIENT_SHARE else 1
+        size = max(int(MOST_VALUES / sum(cost.values for cost in costs)), PROBE_SAMPLES)
+        parts = -(-len(inputs[0]) // (step * size))
+        return list(zip(*(tensor[::step].tensor_split(parts) for tensor in inputs), strict=True))
 
 
-def first_batch(feed: Feed, candidate: Candidate, device: torch.device) -> Inputs:
-    batch = next(iter(feed.sample(candidate.preprocessing, PROBE_SAMPLES, PROBE_SAMPLES)))
-    return batch.to(device).inputs
-
-
-def takes_any_batch(network: Network, inputs: Inputs) -> bool:
-    """Whether batches can be sliced and stacked. A graph's edge list, for one, cannot."""
-    if len(inputs[0]) <= PROBE_SAMPLES:
-        return True
+def _resized(network: Network, inputs: Inputs) -> Inputs | None:
+    """The probe's number of samples. None if batches cannot be restacked, as a graph's cannot."""
     if any(tensor.shape[:1] != inputs[0].shape[:1] for tensor in inputs):
-        return False
+        return None
+    rows = torch.arange(PROBE_SAMPLES + 1) % len(inputs[0])
     try:
-        network(*(tensor[:PROBE_SAMPLES].clone() for tensor in inputs))
+        network(*(tensor[rows] for tensor in inputs))
     except Exception:
-        return False
-    return True
+        return None
+    return tuple(tensor[rows[:PROBE_SAMPLES]] for tensor in inputs)

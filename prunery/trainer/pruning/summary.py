@@ -1,4 +1,4 @@
-"""Say which layers a cut narrowed, and why others are whole."""
+"""Say which layers the cuts narrowed, and why others are whole."""
 
 from collections.abc import Iterator
 
@@ -9,36 +9,32 @@ from prunery.spec.report import LayerWidth, WholeLayer
 from prunery.trainer.pruning.channels import ChannelMap, Units
 
 
-def layer_widths(channels: ChannelMap, keep: np.ndarray) -> list[LayerWidth]:
+def layer_outputs(channels: ChannelMap) -> dict[str, Units]:
+    """By the name of the layer's module or, if the model holds it bare, of its weight."""
+    return {layer.weight.removesuffix(".weight"): layer.outputs for layer in channels.layers}
+
+
+def layer_widths(channels: ChannelMap, keep: np.ndarray) -> Iterator[LayerWidth]:
     """The output width of each layer that may be cut, in the whole model and with only `keep`."""
-    numbers, widths = channels.group_numbers(), []
-    for name, outputs in _outputs(channels).items():
+    numbers = channels.group_numbers()
+    for name, outputs in layer_outputs(channels).items():
         if (group := numbers[outputs].max()) >= 0:
             heads = channels.groups[group].heads
             counted = np.unique(outputs) if heads else outputs
             after, unit = int(keep[counted].sum()), "heads" if heads else "channels"
-            widths.append(LayerWidth(layer=name, before=len(counted), after=after, unit=unit))
-    return widths
+            yield LayerWidth(layer=name, before=len(counted), after=after, unit=unit)
 
 
 def whole_layers(body: nn.Module, channels: ChannelMap) -> Iterator[WholeLayer]:
-    numbers, traced = channels.group_numbers(), _outputs(channels)
-    for name, outputs in traced.items():
+    numbers = channels.group_numbers()
+    for name, outputs in layer_outputs(channels).items():
         if numbers[outputs].max() < 0:
             yield WholeLayer(layer=name, reason=channels.reasons[int(outputs[0])])
-    known = {
-        id(body.get_parameter(name))
-        for name, _ in body.named_parameters()
-        if any(slot.tensor == name for slot in channels.slots)
-    }
-    for name, module in body.named_modules():
-        if any(w.ndim > 1 and id(w) not in known for w in module.parameters(recurse=False)):
-            reason = (
-                f"The weights of this {type(module).__name__} are not passed as they are "
-                "to a convolution or linear function."
-            )
-            yield WholeLayer(layer=name or "(the model)", reason=reason)
-
-
-def _outputs(channels: ChannelMap) -> dict[str, Units]:
-    return {layer.weight.removesuffix(".weight"): layer.outputs for layer in channels.layers}
+    followed, unknown = {slot.tensor for slot in channels.slots}, {}
+    for name, weights in body.named_parameters():
+        if name not in followed and sum(length > 1 for length in weights.shape) > 1:
+            path = name.rpartition(".")[0].partition(".parametrizations")[0]
+            unknown[path or name] = None
+    for name in unknown:
+        reason = "Its weights do not go, as they are, into a convolution or linear function."
+        yield WholeLayer(layer=name, reason=reason)

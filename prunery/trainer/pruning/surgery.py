@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
 from prunery.spec.base import Record
@@ -31,10 +32,12 @@ class Removal(Record):
 class Surgery(Record):
     """The `details` of a `filter_pruning` cut."""
 
-    removals: list[Removal]
+    removals: list[Removal] = Field(default_factory=list)
     """What the tensors lose."""
-    attributes: dict[str, int | list[int]]
+    attributes: dict[str, int | list[int]] = Field(default_factory=dict)
     """The new value of each size that a module holds, such as `fc1.out_features`."""
+    spared: dict[str, str] = Field(default_factory=dict)
+    """The layers whose part of this cut failed its check and was not made, and why."""
 
 
 def plan_surgery(body: nn.Module, channels: ChannelMap, keep: np.ndarray) -> Surgery:

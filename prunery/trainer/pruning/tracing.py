@@ -15,7 +15,7 @@ from prunery.models.network import Network, tensors_in
 from prunery.trainer.macs import MacCounter, counting
 from prunery.trainer.pruning import rules
 from prunery.trainer.pruning.calls import Call, LayerCall, Watcher
-from prunery.trainer.pruning.channels import ChannelMap, Cost, Layer, Slot
+from prunery.trainer.pruning.channels import ChannelMap, Cost, Slot
 from prunery.trainer.pruning.flow import Flow
 
 logger = logging.getLogger(__name__)
@@ -30,19 +30,19 @@ def trace_channels(network: Network, inputs: tuple[Tensor, ...], ignored: set[st
     with counting() as counter:
         tracer = _Tracer(network, counter, len(inputs[0]))
         tracer.run(network.eval(), inputs)
-        ledger, seen = tracer.flow.ledger, set(tracer.used)
+        ledger, trains = tracer.flow.ledger, True
         evaluated = list(ledger.layers), list(ledger.statistics), list(ledger.costs)
         try:
             # Auxiliary heads read channels too, and run only in training.
             tracer.run(network.train(), inputs)
         except Exception:
             logger.debug("The model does not run in training mode on inputs alone.", exc_info=True)
+            trains = False
     tracer.pin_ignored(ignored)
     if tracer.branches:
         tracer.pin_for_layers_not_run()
     ledger.layers, ledger.statistics, ledger.costs = evaluated
-    trained_only = [name for name in tracer.used - seen if tracer.tensors[name].ndim > 0]
-    return ledger.channel_map(trains_differently=bool(trained_only))
+    return ledger.channel_map(trains=trains)
 
 
 class _Tracer(Watcher):
@@ -72,7 +72,7 @@ class _Tracer(Watcher):
         if traced.mixes:
             self._input_slots.add(Slot(layer.name, layer.input_dim))
         axes = (traced.inputs, traced.outputs) if traced.mixes else (traced.outputs,)
-        self.flow.ledger.costs.append(Cost(macs, axes))
+        self.flow.ledger.costs.append(Cost(macs, axes, result.numel() / self._samples))
         return result
 
     def on_call(self, call: Call) -> Any:
@@ -84,13 +84,13 @@ class _Tracer(Watcher):
         if name in _READS_VALUES and flow.origins(operands[0]) is None:
             self.branches = True
         if name == "embedding" and (table := self.names.get(id(call.arg(1, "weight")))):
-            embedded: Layer = rules.embedding(flow, call, table, result)
-            flow.ledger.layers.append(embedded)
+            flow.ledger.layers.append(rules.embedding(flow, call, table, result))
         elif any(map(flow.channels, operands)):
             self._follow(call, results)
         if macs:
             carried = flow.channels(results[0])
-            flow.ledger.costs.append(Cost(macs, (carried.labels,) if carried else ()))
+            axes = (carried.labels,) if carried else ()
+            flow.ledger.costs.append(Cost(macs, axes, results[0].numel() / self._samples))
         return result
 
     def _follow(self, call: Call, results: tuple[Tensor, ...]) -> None:

@@ -1,7 +1,7 @@
 """Spend a rate's multiply-adds: choose each group's width."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -22,7 +22,7 @@ class MacModel:
 
     def __init__(self, channels: ChannelMap) -> None:
         self.groups = channels.groups
-        self.full = np.array([len(group.units) for group in self.groups], float)
+        self.full = channels.widths
         self._macs = np.array([cost.macs for cost in channels.costs], float)
         # The part of each of a cost's two axes that one unit of each group takes.
         self._shares = np.zeros((len(self.groups), len(self._macs), 2))
@@ -41,15 +41,15 @@ class MacModel:
 
 
 def choose_widths(
-    macs: MacModel, widths: np.ndarray, harms: Sequence[Harm | None], rate: float, multiple: int
+    macs: MacModel, widths: np.ndarray, harms: dict[int, Harm], rate: float, multiple: int
 ) -> np.ndarray:
     """Widths, at most the present ones, that cost what the rate allows or a little less.
 
     A group with no harm stays as it is. Narrow groups take finer steps than `multiple` only if
     its own steps cannot land near the rate.
     """
-    floors = np.ceil(macs.full * (1 - rate) * LEAST_SHARE)
-    floors = np.where([harm is None for harm in harms], widths, floors)
+    floors = np.ceil(macs.full * (1 - rate) * K["FLOOR"])
+    floors = np.where([at in harms for at in range(len(widths))], floors, widths)
     ceiling, enough = macs.at_rate(rate) * (1 + 1e-9), macs.at_rate(rate + LANDING)
     for fine in (False, True) if not K["FINE"] else (True,):
         ladders = [_ladder(group, multiple, fine) for group in macs.groups]
@@ -80,7 +80,7 @@ def _ladder(group: Group, multiple: int, fine: bool) -> list[int]:
 
 
 def _descend(
-    macs: MacModel, ladders: list[list[int]], harms: Sequence[Harm | None], ceiling: float
+    macs: MacModel, ladders: list[list[int]], harms: dict[int, Harm], ceiling: float
 ) -> list[tuple[float, np.ndarray]]:
     """Take the step with the least harm for each MAC saved, again and again.
 
@@ -90,10 +90,9 @@ def _descend(
     rungs = [iter(ladder[1:]) for ladder in ladders]
 
     def next_step(at: int) -> tuple[int, float]:
-        width, harm = next(rungs[at], None), harms[at]
-        if width is None or harm is None:
+        if (width := next(rungs[at], None)) is None:
             return widths[at], math.inf
-        return width, harm(start[at] - width) - harm(start[at] - widths[at])
+        return width, harms[at](start[at] - width) - harms[at](start[at] - widths[at])
 
     widths, total = start, 0.0
     if macs(widths) <= ceiling:

@@ -1,6 +1,10 @@
 """A `FilterPruning` for any module, calibrated on given tensors."""
 
+from copy import deepcopy
+from functools import reduce
+
 import torch
+from torch import nn
 
 from prunery.models.network import Network
 from prunery.spec.preprocessing import Preprocessing
@@ -37,3 +41,22 @@ def pruner(module, inputs, *, multiple=8, ignored=(), feed=None, device="cpu"):
     )
     baseline, feed = candidate(module), feed or TensorFeed(inputs)
     return FilterPruning(Workbench(settings, baseline, feed, None, torch.device(device))), baseline
+
+
+def replayed(module, cuts):
+    """A copy of `module` with the cuts' structure and its own weights: nothing is refitted."""
+    return reduce(FilterPruning.replay, cuts, candidate(deepcopy(module)))
+
+
+@torch.no_grad()
+def masked(module, cut):
+    """A copy of `module` in which the weights that read the cut's channels are zero."""
+    module = deepcopy(module)
+    for removal in cut.details["removals"]:
+        for name, dim in removal["dimensions"]:
+            path, _, key = name.rpartition(".")
+            layer = module.get_submodule(path)
+            reads = 0 if isinstance(layer, nn.ConvTranspose2d) else 1
+            if key == "weight" and layer.weight.ndim > 1 and dim == reads:
+                layer.weight.index_fill_(dim, torch.tensor(removal["removed"]), 0)
+    return module

@@ -9,7 +9,28 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 
-class Perceptron(nn.Module):
+class TargetUnits(nn.Module):
+    """Turns standardised predictions into the targets' own units, so that any scale trains."""
+
+    mean: Tensor
+    std: Tensor
+
+    def __init__(self, mean: Sequence[float], std: Sequence[float]) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.tensor(mean))
+        self.register_buffer("std", torch.tensor(std))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x * self.std + self.mean
+
+
+class BuiltinNetwork(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.units: nn.Module = nn.Identity()
+
+
+class Perceptron(BuiltinNetwork):
     """Fully connected layers `fc1`, `fc2`, ... with ReLU between them."""
 
     def __init__(self, shape: Sequence[int], outputs: int, hidden: Sequence[int]) -> None:
@@ -19,14 +40,14 @@ class Perceptron(nn.Module):
             self.add_module(f"fc{number}", nn.Linear(fan_in, fan_out))
 
     def forward(self, x: Tensor) -> Tensor:
-        *hidden, last = self.children()
+        units, *hidden, last = self.children()
         x = x.flatten(1)
         for layer in hidden:
             x = F.relu(layer(x))
-        return last(x)
+        return units(last(x))
 
 
-class MnistCnn(nn.Module):
+class MnistCnn(BuiltinNetwork):
     """The two-convolution network of McMahan et al. (arXiv:1602.05629)."""
 
     def __init__(self, shape: Sequence[int], outputs: int) -> None:
@@ -40,7 +61,7 @@ class MnistCnn(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         x = F.max_pool2d(F.relu(self.conv1(x)), 2)
         x = F.max_pool2d(F.relu(self.conv2(x)), 2)
-        return self.fc2(F.relu(self.fc1(torch.flatten(x, 1))))
+        return self.units(self.fc2(F.relu(self.fc1(torch.flatten(x, 1)))))
 
 
 class BasicBlock(nn.Module):
@@ -61,7 +82,7 @@ class BasicBlock(nn.Module):
         return F.relu(residual + self.downsample(x))
 
 
-class ResNet8(nn.Module):
+class ResNet8(BuiltinNetwork):
     def __init__(self, shape: Sequence[int], outputs: int) -> None:
         super().__init__()
         self.conv1 = nn.Conv2d(shape[0], 32, 3, stride=2, padding=1, bias=False)
@@ -73,4 +94,4 @@ class ResNet8(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.layer3(self.layer2(self.layer1(F.relu(self.bn1(self.conv1(x))))))
-        return self.fc(torch.flatten(F.adaptive_avg_pool2d(x, 1), 1))
+        return self.units(self.fc(torch.flatten(F.adaptive_avg_pool2d(x, 1), 1)))

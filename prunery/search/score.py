@@ -15,10 +15,22 @@ class Score:
     """Computes the metric from any selection of rows. None when it is their mean."""
 
     @classmethod
-    def mean_of(cls, samples: np.ndarray) -> "Score":
-        samples = samples.astype(np.float64)
-        return cls(float(samples.mean()), samples)
+    def of(
+        cls, samples: np.ndarray, statistic: Callable[[np.ndarray], float] | None = None
+    ) -> "Score":
+        value = samples.mean(dtype=np.float64) if statistic is None else statistic(samples)
+        return cls(float(value), samples, statistic)
 
-    @classmethod
-    def of(cls, samples: np.ndarray, statistic: Callable[[np.ndarray], float]) -> "Score":
-        return cls(float(statistic(samples)), samples, statistic)
+    @property
+    def rows(self) -> np.ndarray:
+        if self.samples is None:
+            raise ValueError("This score has no per-sample values.")
+        return self.samples
+
+    @property
+    def is_a_proportion(self) -> bool:
+        """Whether each sample is simply right or wrong."""
+        return self.statistic is None and bool(np.isin(self.rows, (0, 1)).all())
+
+    def on(self, selection: np.ndarray) -> "Score":
+        return Score.of(self.rows[selection], self.statistic)

@@ -24,7 +24,7 @@ class Search(Section):
     """The most epochs of fine-tuning for one rate."""
     initial_compression_rate_step: float = Field(default=0.1, gt=0, lt=1)
     """The first distance between rates, as a fraction."""
-    compression_rate_step_reduction_factor: float = Field(default=0.5, gt=0, lt=1)
+    compression_rate_step_reduction_factor: float = Field(default=0.5, gt=0, le=0.99)
     """Multiplies the step when the search turns round."""
     minimal_compression_rate_step: float = Field(default=0.025, ge=1e-6, lt=1)
     """The search ends when its step falls below this fraction."""
@@ -55,6 +55,10 @@ class Compression(Section):
     """Names or globs of modules to leave whole. Each must match."""
     precision: Precision | Literal["auto"] = "auto"
     """The delivered OpenVINO model's precision. `auto` takes the faster one that passes."""
+
+    @property
+    def only_trains(self) -> bool:
+        return self.algorithm == "none"
 
     @property
     def precisions(self) -> tuple[Precision, ...]:

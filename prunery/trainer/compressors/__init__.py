@@ -1,0 +1,1 @@
+"""Algorithms that bring a candidate to a rate."""

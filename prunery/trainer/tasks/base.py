@@ -10,6 +10,7 @@ from torch import Tensor
 from prunery.models.network import Network
 from prunery.search.score import Score
 from prunery.spec.preprocessing import Preprocessing
+from prunery.trainer.candidate import Candidate
 from prunery.trainer.feed import Batch
 
 Predictor = Callable[..., tuple[Tensor, ...]]
@@ -44,3 +45,18 @@ class Scorer(Protocol):
     """Scores any model on one split."""
 
     def __call__(self, model: Predictor, preprocessing: Preprocessing) -> Evaluation: ...
+
+
+@dataclass(frozen=True)
+class Task:
+    objective: Callable[[Candidate | None], Objective | None]
+    """Gives the loss, distilling from a teacher if given one. None when the user trains."""
+    higher_is_better: tuple[bool, ...]
+    """For each budget."""
+    validation: Scorer
+    steering: Scorer
+    """The part of validation that the search sees: all of it, unless some is set aside."""
+    certification: Scorer | None
+    test: Scorer | None
+    chance: float | None = None
+    """The main metric's validation score for the best constant answer, when it is known."""

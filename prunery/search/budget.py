@@ -1,0 +1,78 @@
+"""From a budget and the baseline's score to the threshold that a model must reach."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from prunery.spec.budget import Allowance
+
+# A score that equals the threshold passes, whatever the rounding of either.
+ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Threshold:
+    allowance: Allowance
+    higher_is_better: bool
+    baseline: float
+    reserve: float = 0.0
+    """The part of the budget that is held back, in the metric's units."""
+
+    @property
+    def sign(self) -> int:
+        return 1 if self.higher_is_better else -1
+
+    @property
+    def allowed_drop(self) -> float:
+        percent = self.allowance.relative_percent
+        if percent is None:
+            return self.allowance.maximal_absolute_accuracy_degradation or 0.0
+        return abs(self.baseline) * percent / 100
+
+    @property
+    def value(self) -> float:
+        return self.baseline - self.sign * (self.allowed_drop - self.reserve)
+
+    def drop(self, score: float) -> float:
+        """How much worse than the baseline `score` is. Negative is better."""
+        return self.sign * (self.baseline - score)
+
+    def slack(self, score: float) -> float:
+        """How much better than the threshold `score` is. It passes at 0 or more."""
+        if not math.isfinite(score):
+            return -math.inf
+        return self.sign * (score - self.value) + ROUNDING * max(abs(self.baseline), ROUNDING)
+
+    def holding_back(self, more: float) -> Self:
+        return replace(self, reserve=min(self.reserve + more, self.allowed_drop))
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """Budgets that must all hold, the main one first."""
+
+    each: tuple[Threshold, ...]
+
+    @classmethod
+    def of(
+        cls, allowances: Sequence[Allowance], directions: Sequence[bool], scores: Sequence[float]
+    ) -> Self:
+        return cls(tuple(map(Threshold, allowances, directions, scores)))
+
+    @property
+    def main(self) -> Threshold:
+        return self.each[0]
+
+    def margin(self, scores: Sequence[float]) -> float:
+        """The least slack of any budget, in units of that budget. A model passes at 0 or more."""
+        return min(
+            threshold.slack(score) / (threshold.allowed_drop or abs(threshold.baseline) / 100 or 1)
+            for threshold, score in zip(self.each, scores, strict=True)
+        )
+
+    def are_met(self, scores: Sequence[float]) -> bool:
+        return self.margin(scores) >= 0
+
+    def holding_back(self, reserves: Sequence[float]) -> Self:
+        return replace(self, each=tuple(map(Threshold.holding_back, self.each, reserves)))

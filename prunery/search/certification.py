@@ -1,0 +1,58 @@
+"""The certified budget: what a bound will cost, and the sequence of tests."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from statistics import NormalDist
+from typing import TypeVar
+
+from prunery.search.budget import Threshold, Thresholds
+from prunery.search.intervals import Paired, standard_error
+from prunery.search.score import Score
+
+Model = TypeVar("Model")
+
+# A compressed model's errors overlap the baseline's. At 92% accuracy the two typically disagree
+# on 6% of samples, which makes the paired error this fraction of the baseline's own.
+PAIRED_ERROR_RATIO = 0.9
+
+
+def expected_margin(baseline: Score, confidence: float, samples: int | None = None) -> float:
+    """How far a one-sided bound on `samples` like the baseline's will lie from its estimate."""
+    known = len(baseline.rows)
+    samples, z = samples or known, NormalDist().inv_cdf(confidence)
+    margin = z * PAIRED_ERROR_RATIO * standard_error(baseline) * math.sqrt(known / samples)
+    # Even two models that always agree leave this much doubt.
+    return max(margin, z**2 / samples) if baseline.is_a_proportion else margin
+
+
+def samples_needed(threshold: Threshold, baseline: Score, confidence: float) -> int | None:
+    """The fewest samples whose bound would fit in the budget. None for a budget of zero."""
+    if not threshold.allowed_drop:
+        return None
+    z = NormalDist().inv_cdf(confidence)
+    spread = z * PAIRED_ERROR_RATIO * standard_error(baseline) * math.sqrt(len(baseline.rows))
+    least = z**2 / threshold.allowed_drop if baseline.is_a_proportion else 1
+    return math.ceil(max((spread / threshold.allowed_drop) ** 2, least))
+
+
+def certifies(
+    thresholds: Thresholds, baseline: Sequence[Score], model: Sequence[Score], confidence: float
+) -> bool:
+    """Every budget must hold, so testing each at the full level keeps the error rate."""
+    return all(
+        math.isfinite(after.value) and Paired(threshold, before, after).slack_bound(confidence) >= 0
+        for threshold, before, after in zip(thresholds.each, baseline, model, strict=True)
+    )
+
+
+def last_certified(models: Iterable[Model], test: Callable[[Model], bool]) -> Model | None:
+    """Test in an order that was fixed beforehand, and stop at the first failure.
+
+    A wrong certificate then needs the first model outside the budget to pass its one test.
+    """
+    certified = None
+    for model in models:
+        if not test(model):
+            break
+        certified = model
+    return certified

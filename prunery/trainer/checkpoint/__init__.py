@@ -1,0 +1,1 @@
+"""What a job remembers, so that it survives being killed."""

@@ -1,0 +1,101 @@
+"""A job's memory: it tells the host each row, and takes the checkpoints."""
+
+import time
+
+from pydantic import ValidationError
+
+from prunery.spec.cuts import Cut
+from prunery.spec.errors import InputError
+from prunery.spec.events import Checkpointed, Host, Started
+from prunery.spec.progress import Epoch, Round, Step
+from prunery.trainer.candidate import Candidate
+from prunery.trainer.checkpoint.state import Rows, State
+from prunery.trainer.checkpoint.store import Store
+from prunery.trainer.compressors.registry import replay
+
+MOST_ROWS_IN_MANIFEST = 200
+
+
+class Journal:
+    """Resumes from the host's checkpoint, if it has one."""
+
+    def __init__(self, host: Host, fingerprint: str) -> None:
+        self.host = host
+        self.store = Store(host.checkpoint_dir)
+        self.state = self._read(fingerprint)
+        self.rows = Rows()
+        sealed = [Rows.model_validate(self.store.get(name)) for name in self.state.sealed_rows]
+        for part in (*sealed, self.state.rows):
+            self.rows.steps += part.steps
+            self.rows.epochs += part.epochs
+            self.rows.rounds += part.rounds
+        self._began = time.monotonic() - self.state.seconds
+        self._search_began: float | None = None
+        self.is_closed = False
+        host.emit(Started(len(self.rows.steps), len(self.rows.epochs), len(self.rows.rounds)))
+        for passed in self.state.frontier:
+            host.emit(passed.point)
+
+    @property
+    def seconds(self) -> float:
+        """Over every run of this job, less what was lost with a run that died."""
+        return time.monotonic() - self._began
+
+    @property
+    def search_seconds(self) -> float:
+        if self._search_began is None:
+            return self.state.search_seconds
+        return time.monotonic() - self._search_began
+
+    def start_search_clock(self) -> None:
+        self._search_began = time.monotonic() - self.state.search_seconds
+
+    def record(self, row: Step | Epoch | Round) -> None:
+        kind = {Step: "steps", Epoch: "epochs", Round: "rounds"}[type(row)]
+        for rows in (self.rows, self.state.rows):
+            getattr(rows, kind).append(row)
+        self.host.emit(row)
+
+    def keep(self, candidate: Candidate) -> str:
+        """Store a candidate. It lasts as long as the state names it."""
+        cuts = [cut.model_dump(mode="json") for cut in candidate.cuts]
+        return self.store.put({"cuts": cuts, "weights": dict(candidate.network.state_dict())})
+
+    def restore(self, name: str, original: Candidate) -> Candidate:
+        stored = self.store.get(name)
+        candidate = replay(original.copy(), map(Cut.model_validate, stored["cuts"]))
+        candidate.network.load_state_dict(stored["weights"])
+        candidate.network.eval()
+        return candidate
+
+    def checkpoint(self) -> None:
+        if self.is_closed:
+            return
+        state = self.state
+        if len(state.rows.steps + state.rows.epochs + state.rows.rounds) > MOST_ROWS_IN_MANIFEST:
+            state.sealed_rows.append(self.store.put(state.rows.model_dump(mode="json")))
+            state.rows = Rows()
+        state.seconds, state.search_seconds = self.seconds, self.search_seconds
+        self.store.commit(state.model_dump_json())
+        files = tuple(self.store.folder / name for name in sorted(state.files))
+        self.host.emit(Checkpointed(self.store.manifest, files))
+        self.store.drop_all_but(state.files)
+
+    def close(self) -> None:
+        """Take no more checkpoints: a resumed job goes on from the last, as if never stopped."""
+        self.is_closed = True
+
+    def _read(self, fingerprint: str) -> State:
+        if not self.store.manifest.exists():
+            return State(fingerprint=fingerprint)
+        try:
+            state = State.model_validate_json(self.store.manifest.read_bytes())
+        except ValidationError as error:
+            raise self.store.damaged(error) from None
+        if state.fingerprint != fingerprint:
+            raise InputError(
+                "The checkpoint belongs to another job, or the model or data has changed since. "
+                "Start the job afresh, or use another output folder.",
+                code="checkpoint_mismatch",
+            )
+        return state

@@ -1,0 +1,80 @@
+"""The checkpoint's manifest. Models and optimizers appear as the names of stored files.
+
+There is no random state: each epoch seeds itself from the job's seed and its own index.
+"""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from prunery.search.rates import SearchState
+from prunery.spec.progress import Epoch, FrontierPoint, Round, Step
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(ser_json_inf_nan="constants", protected_namespaces=())
+
+
+class Trend(_Part):
+    """How one candidate's training has gone."""
+
+    best_scores: tuple[float, ...]
+    best_margin: float
+    best_at: float = 0.0
+    epochs: float = 0.0
+    recent: list[tuple[float, float]] = Field(default_factory=list)
+    """The latest scorings, as epochs and margin."""
+
+
+class Tuning(_Part):
+    """Training that is between two epochs."""
+
+    model: str
+    best_model: str
+    session: str
+    trend: Trend
+
+
+class Passed(_Part):
+    point: FrontierPoint
+    model: str
+
+
+class Rows(_Part):
+    steps: list[Step] = Field(default_factory=list)
+    epochs: list[Epoch] = Field(default_factory=list)
+    rounds: list[Round] = Field(default_factory=list)
+
+
+class State(_Part):
+    format_version: Literal[1] = 1
+    fingerprint: str
+    """Of the job and its inputs."""
+    choices: dict[str, Any] = Field(default_factory=dict)
+    """The settings that were left open, by dotted key."""
+    seconds: float = 0.0
+    search_seconds: float = 0.0
+    baseline: str | None = None
+    """Null while the baseline is the model as it was given."""
+    baseline_stages: int = 0
+    """How many stages of the baseline's training are done."""
+    reserves: tuple[float, ...] | None = None
+    """What each budget holds back for INT8, once that is measured."""
+    search: SearchState = Field(default_factory=SearchState)
+    frontier: list[Passed] = Field(default_factory=list)
+    scheduled: str | None = None
+    """The initial phase's latest model, which its next rate is cut from even if it failed."""
+    failures: dict[str, int] = Field(default_factory=dict)
+    """The step at which each cut of the best model failed, by the cut's identity."""
+    tuning: Tuning | None = None
+    sealed_rows: list[str] = Field(default_factory=list)
+    """Older rows, moved out so that the manifest does not grow with the job."""
+    rows: Rows = Field(default_factory=Rows)
+
+    @property
+    def files(self) -> set[str]:
+        names = {self.baseline, self.scheduled, *self.sealed_rows}
+        names.update(passed.model for passed in self.frontier)
+        if self.tuning is not None:
+            names.update((self.tuning.model, self.tuning.best_model, self.tuning.session))
+        return {name for name in names if name is not None}

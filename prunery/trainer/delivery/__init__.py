@@ -1,0 +1,1 @@
+"""Chooses the model to deliver, writes its files and gathers the evidence."""

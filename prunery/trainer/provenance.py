@@ -1,0 +1,62 @@
+"""What a result came from: its inputs, libraries and machine."""
+
+import hashlib
+import platform
+from importlib.metadata import version
+from pathlib import Path
+
+import torch
+
+import prunery
+from prunery.spec.job import Job
+from prunery.spec.sources import Locate
+from prunery.trainer.export.runtime import cpu_name
+from prunery.trainer.workload import Workload
+
+LIBRARIES = ("torch", "openvino", "nncf", "onnx", "numpy")
+
+
+def versions() -> dict[str, str]:
+    ours = {"prunery": prunery.__version__, "python": platform.python_version()}
+    return ours | {library: version(library) for library in LIBRARIES}
+
+
+def hardware(work: Workload) -> dict[str, str]:
+    device = work.accelerator.device
+    return {
+        "cpu": cpu_name(),
+        "instructions": torch.backends.cpu.get_cpu_capability(),
+        "system": f"{platform.system()} {platform.machine()}",
+        "training_device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+        "training_precision": "bf16 and f32" if work.accelerator.bf16 else "f32",
+        "inference_precision_hint": "f32",
+    }
+
+
+def input_digests(job: Job, locate: Locate) -> dict[str, str]:
+    """The SHA-256 of each file or folder that the job names, by its key."""
+    return {
+        key: _digest(
+            locate(source) / "weights.safetensors" if "job" in source.origins else locate(source)
+        )
+        for key, source in job.sources()
+        if {"id", "path", "job"} & set(source.origins)
+    }
+
+
+def fingerprint(job: Job, digests: dict[str, str]) -> str:
+    """Equal for two jobs that would train alike, so that one may resume the other."""
+    harmless = {"name": True, "require": True, "training": {"threads"}}
+    described = job.model_dump_json(exclude=harmless, exclude_defaults=True)  # type: ignore[arg-type]
+    return hashlib.sha256(f"{described}{sorted(digests.items())}".encode()).hexdigest()
+
+
+def _digest(path: Path) -> str:
+    """A missing input has none. The reader that needs it gives the message."""
+    if path.is_file():
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    digest = hashlib.sha256()
+    for member in sorted(filter(Path.is_file, path.rglob("*"))):
+        digest.update(f"{member.relative_to(path).as_posix()!r}{_digest(member)}".encode())
+    return digest.hexdigest()

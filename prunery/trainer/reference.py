@@ -1,0 +1,111 @@
+"""The uncompressed model as exported, and the thresholds that follow from its scores."""
+
+import logging
+from dataclasses import dataclass
+
+from prunery.search.budget import Thresholds
+from prunery.search.certification import expected_margin
+from prunery.spec.errors import InputError
+from prunery.spec.events import BaselineScored
+from prunery.spec.preprocessing import Preprocessing
+from prunery.spec.report import Report
+from prunery.trainer.candidate import Candidate
+from prunery.trainer.diagnosis import diagnose_baseline
+from prunery.trainer.export.runtime import Exported
+from prunery.trainer.run import Run
+from prunery.trainer.tasks.base import Evaluation, Scorer
+from prunery.trainer.workload import Workload, count_parameters
+
+log = logging.getLogger(__name__)
+
+# A smaller loss is within the noise of rounding, and fine-tuning wins it back.
+NOTABLE_INT8_LOSS = 0.1
+LARGEST_INT8_RESERVE = 0.5
+
+
+@dataclass(frozen=True)
+class Deployed:
+    """An exported model, with what it takes to run it."""
+
+    exported: Exported
+    preprocessing: Preprocessing
+    parameters: int
+    macs: int
+
+    @classmethod
+    def of(cls, exported: Exported, candidate: Candidate, work: Workload) -> "Deployed":
+        sizes = count_parameters(candidate), work.macs(candidate)
+        return cls(exported, candidate.preprocessing, *sizes)
+
+    @property
+    def bytes(self) -> int:
+        return self.exported.bytes + self.preprocessing.counted_bytes
+
+    def scored_by(self, scorer: Scorer, threads: int) -> Evaluation:
+        return scorer(self.exported.load(threads), self.preprocessing)
+
+
+@dataclass(frozen=True)
+class Reference:
+    model: Deployed
+    steering: Evaluation
+    thresholds: Thresholds
+    """For an exported model, on the part of validation that steers the search."""
+    search_thresholds: Thresholds
+    """Tighter, to leave room for INT8."""
+
+
+def first_of_the_chain(work: Workload) -> Deployed | None:
+    """What a continued job is judged against, so that budgets do not compound."""
+    if work.earlier_job is None:
+        return None
+    first = Report.model_validate_json((work.earlier_job / "report.json").read_bytes()).baseline
+    exported = Exported(work.earlier_job / "baseline.xml", "f32")
+    return Deployed(exported, work.preprocessing, first.parameters, first.macs)
+
+
+def measure_reference(run: Run, baseline: Candidate, searches: bool) -> Reference:
+    """Raises `InputError` if the baseline's score shows that the job makes no sense."""
+    work, budget = run.work, run.settings.budget
+    model = first_of_the_chain(work) or Deployed.of(
+        run.exporter.export(baseline, "f32", run.scratch / "baseline"), baseline, work
+    )
+    steering = model.scored_by(work.task.steering, work.threads)
+    promised = Thresholds.of(budget.allowances, work.task.higher_is_better, steering.values)
+    if run.interruption() is None:
+        run.warnings += diagnose_baseline(work, promised, steering)
+    thresholds = promised
+    if budget.confidence is not None:
+        # Trials stop just past the threshold, where a bound would leave nothing to certify.
+        margins = [expected_margin(score, budget.confidence) for score in steering.scores]
+        thresholds = promised.holding_back(margins)
+    if run.state.reserves is None:
+        plans_int8 = searches and "int8" in run.settings.compression.precisions
+        reserves = _int8_reserves(run, baseline, thresholds) if plans_int8 else None
+        run.state.reserves = reserves or (0.0,) * len(thresholds.each)
+    tightened = thresholds.holding_back(run.state.reserves)
+    main = promised.main
+    log.info("The baseline's %s is %.5g", budget.title, main.baseline)
+    run.journal.host.emit(
+        BaselineScored(
+            budget.title, main.higher_is_better, main.baseline, main.value, tightened.main.value
+        )
+    )
+    return Reference(model, steering, thresholds, tightened)
+
+
+def _int8_reserves(run: Run, baseline: Candidate, budgets: Thresholds) -> tuple[float, ...] | None:
+    """Pruning that spends a whole budget leaves none for INT8, so hold back what INT8 costs."""
+    try:
+        exported = run.exporter.export(baseline, "int8", run.scratch / "baseline-int8")
+    except InputError as error:
+        if error.code != "int8_failed" or run.settings.compression.precision == "int8":
+            raise
+        return None
+    scores = run.work.task.steering(exported.load(run.work.threads), baseline.preprocessing)
+    reserves = []
+    for threshold, score in zip(budgets.each, scores.values, strict=True):
+        loss, room = threshold.drop(score), threshold.allowed_drop - threshold.reserve
+        notable = loss > NOTABLE_INT8_LOSS * room
+        reserves.append(min(loss, LARGEST_INT8_RESERVE * room) if notable else 0.0)
+    return tuple(reserves)

@@ -1,0 +1,169 @@
+"""The metrics. Each keeps a small row for every sample, from which it can be recomputed.
+
+Class answers are logits (samples, positions, classes); the others are (samples, values).
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from scipy.special import softmax
+
+from prunery.spec.budget import Allowance
+from prunery.spec.errors import InputError, suggestion
+from prunery.spec.preprocessing import OutputSpec
+
+Counts = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""For each class: the right answers, the true members, and the predicted members."""
+
+
+@dataclass(frozen=True)
+class Metric:
+    output: str
+    rows: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    """From a batch's answers and its labels, as (samples, positions or values)."""
+    statistic: Callable[[np.ndarray], float] | None = None
+    """From the rows. None is their mean."""
+    higher_is_better: bool = True
+
+
+def metric_for(allowance: Allowance, output: OutputSpec, field: str) -> Metric:
+    """Raises `InputError`, naming the job key `field`, if the metric does not fit the output."""
+    menu = {"values": _for_values, "multilabel": _for_labels}.get(output.kind, _for_classes)
+    metrics = menu(allowance, output, _class_index(allowance, output, field))
+    if allowance.metric not in metrics:
+        raise InputError(
+            f"The metric {allowance.metric} cannot score '{output.name}', whose kind is "
+            f"{output.kind}. Choose from: {', '.join(metrics)}.",
+            code="metric_does_not_fit",
+            field=f"{field}.metric",
+        )
+    return metrics[allowance.metric]
+
+
+def _class_index(allowance: Allowance, output: OutputSpec, field: str) -> int:
+    name, classes = allowance.class_name, output.classes or output.columns or []
+    if name is None or output.kind == "values":
+        return 0
+    if name in classes:
+        return classes.index(name)
+    if not classes and name.isdecimal():
+        return int(name)
+    raise InputError(
+        f"'{name}' is not a class of the data. {suggestion(name, classes)}",
+        code="unknown_class",
+        field=f"{field}.class",
+    )
+
+
+def _for_values(allowance: Allowance, output: OutputSpec, _: int) -> dict[str, Metric]:
+    def absolute(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return np.abs(answers.astype(np.float64) - labels).mean(axis=1)
+
+    def squared(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return np.square(answers.astype(np.float64) - labels).mean(axis=1)
+
+    return {
+        "mae": Metric(output.name, absolute, higher_is_better=False),
+        "rmse": Metric(output.name, squared, lambda rows: math.sqrt(rows.mean()), False),
+        "r2": Metric(output.name, _side_by_side, _r2),
+    }
+
+
+def _for_classes(allowance: Allowance, output: OutputSpec, chosen: int) -> dict[str, Metric]:
+    def among_top(k: int, answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        top = np.argsort(-answers, axis=2, kind="stable")[..., :k]
+        return (top == labels[..., None]).any(axis=2).mean(axis=1)
+
+    def right(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return (answers.argmax(axis=2) == labels).mean(axis=1)
+
+    def right_in_class(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return (answers.argmax(axis=2) == chosen)[labels == chosen].astype(np.float64)
+
+    def decisions(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return np.stack([labels, answers.argmax(axis=2)], axis=1).astype(np.int32)
+
+    def rankings(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        members = labels[..., None] == np.arange(answers.shape[2])
+        return _side_by_side(softmax(answers.astype(np.float64), axis=2), members)
+
+    return {
+        "accuracy": Metric(output.name, right),
+        "top_k_accuracy": Metric(output.name, partial(among_top, allowance.k or 5)),
+        "recall": Metric(output.name, right_in_class),
+        "roc_auc": Metric(output.name, rankings, _roc_auc),
+        **_from_counts(output.name, decisions, _class_counts),
+    }
+
+
+def _for_labels(allowance: Allowance, output: OutputSpec, chosen: int) -> dict[str, Metric]:
+    def right(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return ((answers > 0) == (labels > 0.5)).mean(axis=1)
+
+    def found(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return (answers[labels[:, chosen] > 0.5, chosen] > 0).astype(np.float64)
+
+    def decisions(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        return np.stack([labels > 0.5, answers > 0], axis=1)
+
+    def counts(rows: np.ndarray) -> Counts:
+        return rows.all(axis=1).sum(axis=0), rows[:, 0].sum(axis=0), rows[:, 1].sum(axis=0)
+
+    return {
+        "accuracy": Metric(output.name, right),
+        "recall": Metric(output.name, found),
+        "roc_auc": Metric(output.name, _side_by_side, _roc_auc),
+        **_from_counts(output.name, decisions, counts),
+    }
+
+
+def _from_counts(
+    output: str,
+    decisions: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    counts: Callable[[np.ndarray], Counts],
+) -> dict[str, Metric]:
+    def recalls(rows: np.ndarray) -> np.ndarray:
+        right, true, _ = counts(rows)
+        return right[true > 0] / true[true > 0] if true.any() else np.array([math.nan])
+
+    def macro_f1(rows: np.ndarray) -> float:
+        right, true, predicted = counts(rows)
+        seen = true + predicted > 0
+        return (2 * right[seen] / (true + predicted)[seen]).mean() if seen.any() else math.nan
+
+    return {
+        "balanced_accuracy": Metric(output, decisions, lambda rows: recalls(rows).mean()),
+        "worst_class_recall": Metric(output, decisions, lambda rows: recalls(rows).min()),
+        "macro_f1": Metric(output, decisions, macro_f1),
+    }
+
+
+def _class_counts(rows: np.ndarray) -> Counts:
+    true, predicted = rows[:, 0].ravel(), rows[:, 1].ravel()
+    count = partial(np.bincount, minlength=int(rows.max()) + 1)
+    return count(true[true == predicted]), count(true), count(predicted)
+
+
+def _side_by_side(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return np.stack([labels, answers], axis=1).astype(np.float64)
+
+
+def _r2(rows: np.ndarray) -> float:
+    true, predicted = rows[:, 0], rows[:, 1]
+    varies = true.var(axis=0) > 0
+    errors = np.square(true - predicted).mean(axis=0)
+    return (1 - errors[varies] / true.var(axis=0)[varies]).mean() if varies.any() else math.nan
+
+
+def _roc_auc(rows: np.ndarray) -> float:
+    """The mean over classes, each against the rest, by the Mann-Whitney statistic."""
+    from scipy.stats import rankdata
+
+    members, scores = (rows[:, side].reshape(-1, rows.shape[-1]) for side in (0, 1))
+    inside = (members > 0.5).sum(axis=0)
+    pairs = inside * (len(members) - inside)
+    wins = (rankdata(scores, axis=0) * (members > 0.5)).sum(axis=0) - inside * (inside + 1) / 2
+    return (wins[pairs > 0] / pairs[pairs > 0]).mean() if pairs.any() else math.nan

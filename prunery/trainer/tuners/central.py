@@ -1,0 +1,131 @@
+"""Fine-tuning on pooled data."""
+
+import math
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from prunery.spec.settings import Training
+from prunery.trainer.accelerator import Accelerator
+from prunery.trainer.candidate import Candidate
+from prunery.trainer.feed import Batch, Feed
+from prunery.trainer.optimizers.stepper import Stepper
+from prunery.trainer.tuners.base import Progress, Window
+
+AVERAGE_EVERY = 4
+# The average leans on about the last ninth of the steps so far.
+AVERAGE_RECENCY = 8
+
+
+class CentralTuner:
+    """`pauses` is how many times an epoch offers its model for scoring."""
+
+    def __init__(
+        self, train: Feed, training: Training, accelerator: Accelerator, pauses: int
+    ) -> None:
+        self.train, self.training = train, training
+        self.accelerator, self.pauses = accelerator, pauses
+
+    def start(self, candidate: Candidate, window: Window) -> "CentralSession":
+        return CentralSession(self, candidate, window)
+
+    def close(self) -> None:
+        pass
+
+
+class CentralSession:
+    """Trains a copy, and gives the candidate the running average of the copy's weights.
+
+    The average is about as good as an annealed model at any moment, so a rate can pass long
+    before its window ends.
+    """
+
+    def __init__(self, tuner: CentralTuner, candidate: Candidate, window: Window) -> None:
+        if window.objective is None:
+            raise ValueError("Central training needs a loss.")
+        self._tuner, self._candidate, self._window = tuner, candidate, window
+        self._objective = window.objective
+        self._live = deepcopy(candidate.network).train()
+        self._steps = self._averaged = 0
+        self._stepper = Stepper(
+            self._live,
+            tuner.training.optimizer,
+            weight_decay=tuner.training.weight_decay,
+            lr_scale=window.lr_scale,
+            batch_size=tuner.training.batch_size or 1,
+            samples=len(tuner.train),
+        )
+        self._precision = partial(tuner.accelerator.mixed_precision, self._live)
+
+    def train_epoch(
+        self, epoch: int, seed: int, interrupted: Callable[[], bool]
+    ) -> Iterator[Progress]:
+        tuner, epochs, total = self._tuner, self._window.epochs, len(self._tuner.train)
+        batches = tuner.train.shuffled(
+            self._candidate.preprocessing, self._stepper.batch_size, seed
+        )
+        seen, paused, losses, step_sizes = 0, 0, 0.0, 0.0
+
+        def pause(fraction: float) -> Progress:
+            self._average()
+            return Progress(fraction, losses / max(seen, 1), step_sizes / max(seen, 1))
+
+        for batch in batches:
+            progress = (epoch + min(seen / total, 1)) / epochs if epochs else None
+            loss = self._stepper.step(
+                partial(self._loss, batch.to(tuner.accelerator.device)), progress
+            )
+            seen, self._steps = seen + len(batch), self._steps + 1
+            losses += loss * len(batch)
+            step_sizes += self._stepper.step_size * len(batch)
+            reached = seen * tuner.pauses // total
+            if seen < total and (interrupted() or not math.isfinite(loss)):
+                yield pause(seen / total)
+            elif paused < reached < tuner.pauses:
+                paused = reached
+                yield pause(reached / tuner.pauses)
+            elif self._steps % AVERAGE_EVERY == 0:
+                self._average()
+        yield pause(1.0)
+
+    def state_dict(self) -> dict[str, Any]:
+        return {
+            "live": dict(self._live.state_dict()),
+            "stepper": self._stepper.state_dict(),
+            "steps": self._steps,
+            "averaged": self._averaged,
+        }
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self._live.load_state_dict(state["live"])
+        self._stepper.load_state_dict(state["stepper"])
+        self._steps, self._averaged = state["steps"], state["averaged"]
+
+    def _loss(self, batch: Batch) -> Tensor:
+        with self._precision():
+            loss = self._objective(self._live, batch)
+        penalty = self._window.penalty(self._live)
+        return loss if penalty is None else loss + penalty
+
+    @torch.no_grad()
+    def _average(self) -> None:
+        share = (AVERAGE_RECENCY + 1) / (self._averaged + AVERAGE_RECENCY + 1)
+        self._averaged += 1
+        average, live = self._candidate.network, self._live
+        with self._stepper.evaluated():
+            for old, new in zip(_tensors(average), _tensors(live), strict=True):
+                old.lerp_(new, share) if old.is_floating_point() else old.copy_(new)
+
+
+def _tensors(network: torch.nn.Module) -> list[Tensor]:
+    return [*network.parameters(), *network.buffers()]
+
+
+def pauses_for(train_samples: int, scored_samples: int, training: Training) -> int:
+    """As many as keep scoring well below the cost of the training between two of them."""
+    affordable = round(0.75 * train_samples / scored_samples)
+    return max(1, min(affordable, train_samples // (16 * (training.batch_size or 1)), 8))

@@ -5,6 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
+from prunery.spec.api import DEFAULT_PORT
+
 DataDir = Annotated[
     Path | None,
     typer.Option(help="The folder for the database and the files. Without it: ./prunery-data."),
@@ -19,7 +21,9 @@ Device = Annotated[
 
 def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    port: Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")] = 8000,
+    port: Annotated[
+        int, typer.Option(min=1, max=65535, help="The port to listen on.")
+    ] = DEFAULT_PORT,
     data_dir: DataDir = None,
     workers: Annotated[int, typer.Option(min=0, help="Workers to start. 0: the API alone.")] = 1,
     path_root: PathRoot = None,

@@ -44,6 +44,7 @@ def show_job(job: JobDetail) -> None:
 
 def standing(job: JobSummary) -> str:
     """A job's status, with the detail that matters in that status."""
+    detail: str | None
     if job.status == "running":
         detail = "stopping" if job.stop_requested else job.progress.phase
     else:

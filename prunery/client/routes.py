@@ -14,6 +14,7 @@ from prunery.client.events import JobEvent, follow_events
 from prunery.client.job_file import LocalJob
 from prunery.client.transfers import OnTransfer, Transfers
 from prunery.spec.api import (
+    DEFAULT_PORT,
     LIVE,
     Artifact,
     FrontierEntry,
@@ -34,7 +35,7 @@ from prunery.spec.preflight import Preflight
 from prunery.spec.progress import Epoch, Round, Step
 from prunery.spec.report import Report
 
-DEFAULT_URL = "http://127.0.0.1:8000"
+DEFAULT_URL = f"http://127.0.0.1:{DEFAULT_PORT}"
 EXPORT_POLL_SECONDS = 0.5
 
 PathLike = str | os.PathLike[str]

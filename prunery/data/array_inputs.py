@@ -8,7 +8,7 @@ import numpy as np
 
 from prunery.data.dataset import Features
 from prunery.data.images.pixels import Framing, check_channels, pair, resized, scaled
-from prunery.data.samples import Raw, Request, fault
+from prunery.data.samples import Raw, Request, fault, listing
 from prunery.spec.dataset import Augmentation
 from prunery.spec.preprocessing import ImageSteps, InputSpec, Preprocessing
 
@@ -73,6 +73,21 @@ class Arrays(Raw):
         if steps and len(sizes) == 1 and steps.resize is None:
             steps = steps.model_copy(update={"resize": sizes.pop()})
         return Preprocessing(inputs=inputs, image=steps)
+
+    def check_like(self, training: Raw, request: Request) -> None:
+        assert isinstance(training, Arrays)
+        resizes = request.source.preprocessing or request.expects.image or request.expects.fitted
+        if self._arrays.keys() != training._arrays.keys():
+            raise fault(f"Every split must have the same inputs: {listing(training._arrays)}.")
+        for name, array in self._arrays.items():
+            own, first = array.values, training._arrays[name].values
+            if array.pixels(None) is None and training._arrays[name].pixels(None) is None:
+                continue
+            if own.dtype != first.dtype or (own.shape[1:] != first.shape[1:] and not resizes):
+                raise fault(
+                    f"{array.name} has {own.dtype} samples of shape {own.shape[1:]}, but training "
+                    f"has {first.dtype} {first.shape[1:]}. Save every split in the same way."
+                )
 
     def features(self, preprocessing: Preprocessing, augmentation: Augmentation | None) -> Features:
         takes, images = [], 0

@@ -18,7 +18,7 @@ FEW_CLASSES = 20
 
 def folded(text: str) -> str:
     """The text without what people do not mean: letter case and extra spaces."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def describe_output(name: str, target: Target | None, request: Request) -> OutputSpec:

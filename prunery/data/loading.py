@@ -55,8 +55,8 @@ def load_dataset(
     }
     whole = splits["train"]
     for name, indices in rows.items():
-        origin = "given" if name == "train" else "cut_from_training"
-        splits[name] = replace(whole.subset(indices), origin=origin)  # type: ignore[arg-type]
+        part = whole.subset(indices)
+        splits[name] = part if name == "train" else replace(part, origin="cut_from_training")
     for split in splits.values():
         split.features.check(split.rows[:: len(split) // QUICK_SAMPLES + 1 if quick else 1])
     warn_of_leaks(splits, parts, request)
@@ -135,6 +135,7 @@ def _read(request: Request, locate: Locate) -> Parts:
             raise fault(
                 f"The {name} split holds {samples.raw.kind}, but training {train.raw.kind}."
             )
+        samples.raw.check_like(train.raw, request)
         if samples.targets.keys() != train.targets.keys():
             raise fault(f"The {name} split must label the same outputs: {listing(train.targets)}.")
     return parts
@@ -191,6 +192,6 @@ def _warn_of_absent_classes(
                 request.warn(
                     "class_not_in_validation",
                     "The validation split has no sample of the classes "
-                    f"{listing(output.classes[at] for at in absent)}, so the budget cannot "
-                    "protect them. Bring more samples of them.",
+                    f"{listing(repr(output.classes[at]) for at in absent)}, so the budget cannot "
+                    "protect them. Correct any that is a misspelling, and bring more of the rest.",
                 )

@@ -102,6 +102,9 @@ class Raw:
     def features(self, preprocessing: Preprocessing, augmentation: Augmentation | None) -> Features:
         raise NotImplementedError
 
+    def check_like(self, training: "Raw", request: Request) -> None:
+        """Refuse a held-out split that would be changed, unasked, to resemble training."""
+
     def fingerprints(self) -> np.ndarray | None:
         """A number for each sample that is equal for equal samples, where that is cheap."""
         return None

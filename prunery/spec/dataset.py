@@ -58,7 +58,7 @@ class DatasetSource(Source):
     separator: str | None = Field(default=None, pattern=r'^[^"\r\n]$')
     """The character between a table's cells. Null: told from its first rows."""
     sheet: str | None = None
-    """The sheet of a workbook. Null: the first that is not empty."""
+    """The sheet of a workbook. Null: the largest."""
     encoding: str | None = Field(default=None, max_length=40)
     """The encoding of text files, such as cp1252 or utf-16. Null: UTF-8."""
     decimal: Literal[".", ","] | None = None

@@ -14,7 +14,9 @@ MAX_IMAGE_SIDE = 8192
 """Pixels along a side that an image is resized or cropped to."""
 MAX_TABLE_CELLS = 200_000_000
 """Rows times columns in one table."""
-MAX_TEXT_BYTES = 16 * 2**20
+MAX_LINES = 50_000_000
+"""Lines in one text file."""
+MAX_TEXT_CHARACTERS = 16 * 2**20
 """One text, or one line of a table."""
 MAX_CLASSES = 100_000
 """Classes of one output."""

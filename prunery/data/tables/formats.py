@@ -13,7 +13,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from prunery.data.lines import lines_of
+from prunery.data.lines import check_size, lines_of
 from prunery.data.samples import Request, fault, listing
 from prunery.spec import limits
 from prunery.spec.errors import suggestion
@@ -28,8 +28,9 @@ QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
 
 def delimited_rows(path: Path, request: Request) -> Iterator[Row]:
+    check_size(path)
     encoding = request.source.encoding
-    csv.field_size_limit(limits.MAX_TEXT_BYTES)
+    csv.field_size_limit(limits.MAX_TEXT_CHARACTERS)
     separator = request.source.separator or _separator(path, encoding)
     lines = lines_of(path, encoding)
     if separator == "\t" and _has_even_tabs(path, encoding):
@@ -71,8 +72,8 @@ def _separator(path: Path, encoding: str | None) -> str:
     if agreement(best) >= 0.5:
         return best
     words = lines[-1].split() if lines else []
-    mostly_numbers = 2 * sum(word[-1].isdigit() for word in words) > len(words)
-    return " " if mostly_numbers and agreement(" ") >= 0.5 else ","
+    mostly_numbers = 2 * sum(word[-1].isdigit() for word in words) >= len(words) > 1
+    return " " if mostly_numbers and agreement(" ") >= 0.8 else ","
 
 
 def _has_even_tabs(path: Path, encoding: str | None) -> bool:
@@ -97,22 +98,28 @@ def workbook_rows(path: Path, request: Request) -> Iterator[Row]:
                     f"{path.name} has no sheet '{wanted}'. {suggestion(wanted, names)}", "sheet"
                 )
             sheets = (workbook.get_sheet_by_name(name) for name in ([wanted] if wanted else names))
-            filled = [sheet for sheet in sheets if sheet.height]
+            filled = sorted(filter(_cells_in, sheets), key=_cells_in, reverse=True)
     except (CalamineError, OSError) as error:
         raise fault(f"Cannot read the workbook {path.name}: {error}. Save it again.") from None
     if len(filled) > 1:
         request.warn(
             "sheets_left_out",
-            f"Only the sheet '{filled[0].name}' of {path.name} is read, and not "
+            f"Only the largest sheet, '{filled[0].name}', of {path.name} is read, and not "
             f"{listing(sheet.name for sheet in filled[1:])}. dataset.sheet chooses another.",
         )
     for sheet in filled[:1]:
+        limits.check_limit(path.name, _cells_in(sheet), limits.MAX_TABLE_CELLS, "cells")
         for number, cells in enumerate(sheet.iter_rows(), 1):
             yield number, list(map(_as_text, cells))
 
 
+def _cells_in(sheet: Any) -> int:
+    return sheet.height * sheet.width
+
+
 def json_columns(path: Path, request: Request) -> tuple[list[int], dict[str, list[str]]]:
     """Each object's line number, and the values by key."""
+    check_size(path)
     numbers: list[int] = []
     columns: dict[str, list[str]] = {}
     for number, line in enumerate(lines_of(path, request.source.encoding), 1):
@@ -124,7 +131,8 @@ def json_columns(path: Path, request: Request) -> tuple[list[int], dict[str, lis
                 column += [""] * (len(numbers) - len(column)) + [_as_text(value)]
         except (ValueError, AttributeError, RecursionError):
             raise fault(
-                f"Line {number} of {path.name} is not a JSON object. Write one on each line."
+                f"Line {number} of {path.name} is not a JSON object. Save it as JSON Lines, with "
+                "one object on each line and no brackets or commas between them."
             ) from None
         numbers.append(number)
         limits.check_limit(path.name, len(numbers) * len(columns), limits.MAX_TABLE_CELLS, "cells")

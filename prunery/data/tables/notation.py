@@ -42,12 +42,11 @@ def plain_numbers(cells: pd.Series) -> np.ndarray | None:
 
 def undecorated(cells: pd.Series) -> pd.Series:
     """Without currency and percent signs, spaces in thousands, and other ways to write minus."""
-    spaces = " \u00a0\u202f\u2009"
-    cells = cells.str.replace(f"[{spaces}]*[$€£¥₽₹%][{spaces}]*", "", regex=True)
+    cells = cells.str.normalize("NFKC").str.replace(" *[$€£¥₽₹%] *", "", regex=True)
     for _ in range(2):  # Matches cannot overlap, so every other group is left to a second pass.
-        cells = cells.str.replace(rf"(\d)[{spaces}'’](\d{{3}})", r"\1\2", regex=True)  # noqa: RUF001
+        cells = cells.str.replace("(\\d)[ '\u2019](\\d{3})", r"\1\2", regex=True)
     cells = cells.str.replace("^[\u2212\u2013]", "-", regex=True)
-    return cells.str.replace(r"^\((.*)\)$", r"-\1", regex=True)
+    return cells.str.replace(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True)
 
 
 def possible_marks(cells: pd.Series) -> list[str]:

@@ -29,6 +29,8 @@ def read_table(path: Path, request: Request, like: Samples | None) -> Samples:
         text = "text" if table.find("text") else table.columns[0]
         roles = ColumnRoles(Values(table, source, None).layout, {}, [text], is_text=True)
     if roles is None:
+        if len(table.cells) < 2:
+            raise fault(f"{path.name} has too few rows of data to train on.")
         roles = assign_roles(Values(table, source, None), request)
     else:
         table = aligned(table, roles)

@@ -14,6 +14,7 @@ from prunery.spec.dataset import Column, Columns, DatasetSource
 from prunery.spec.preprocessing import Preprocessing
 
 SAMPLED_ROWS = 2000
+FEW_COLUMNS = 4
 
 
 def named_columns(source: DatasetSource) -> Iterator[str]:
@@ -146,12 +147,15 @@ def _label(values: Values, free: list[str], request: Request) -> str:
 
 
 def _text(table: Table, inputs: list[str], request: Request) -> str | None:
-    """The column of texts, if the model or the job asks for texts or the table has nothing else."""
+    """The column of texts, if the model or the job asks for texts or the table has little else."""
     named = [name for name in inputs if folded(name) in TEXT_NAMES]
     likely = named or [name for name in inputs if _is_prose(table, name)]
     fitted = request.expects.fitted
     if not (request.expects.tokenizer or request.source.terms or (fitted and fitted.text)):
-        return likely[0] if likely == inputs and len(inputs) == 1 else None
+        alone = likely == inputs or (
+            named and len(inputs) <= FEW_COLUMNS and _is_prose(table, named[0])
+        )
+        return likely[0] if alone and len(likely) == 1 else None
     if len(likely := likely or inputs) > 1:
         raise fault(f"Name the column of texts in dataset.text: {listing(inputs)}.", "text")
     return likely[0]

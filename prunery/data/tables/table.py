@@ -18,6 +18,7 @@ from prunery.spec.dataset import Column
 from prunery.spec.errors import suggestion
 
 WORKBOOKS = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
+TOTALS = frozenset({"total", "totals", "grand total"})
 SAMPLED_ROWS = 300
 CELLS_AT_ONCE = 500_000
 
@@ -86,6 +87,16 @@ def open_table(path: Path, request: Request, names: Sequence[str]) -> Table:
     if cells.empty:
         raise fault(f"{path.name} has no rows of data.")
     cells = cells.apply(lambda column: column.str.strip())
+    first = cells.iloc[:, 0]
+    if (
+        len(cells) > 2
+        and folded(first.iloc[-1]).rstrip(":") in TOTALS
+        and (first == first.iloc[-1]).sum() == 1
+    ):
+        request.warn(
+            "totals_skipped", f"The totals in {unit} {cells.index[-1]} of {path.name} are not read."
+        )
+        cells = cells.iloc[:-1]
     return Table(path.name, cells, unit, has_header, frozenset(options))
 
 

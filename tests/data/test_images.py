@@ -1,0 +1,140 @@
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from prunery.data.raw import read_unlabelled
+from prunery.spec import limits
+from prunery.spec.preprocessing import ImageSteps
+from tests.data.loaded import classes, inputs, load, model, refusal, warnings, whole
+
+NOISE = np.random.default_rng(0).integers(256, size=(20, 31, 3), dtype=np.uint8)
+
+
+def fill(folder, *places, count=10):
+    for place in places:
+        (folder / place).mkdir(parents=True)
+        for at in range(count):
+            Image.fromarray(np.roll(NOISE, at, axis=1)).save(folder / place / f"{at}.png")
+
+
+@pytest.mark.parametrize(
+    ("pattern", "splits", "sizes"),
+    [
+        ("{label}", [""], [16, 2, 2]),
+        ("export/photos/{label}/day 1", [""], [16, 2, 2]),
+        ("{split}/{label}", ["train", "val"], [20, 20, 0]),
+        ("v2/{split}/{label}", ["Training", "TEST"], [18, 2, 20]),
+        ("{split}/{split}/{label}", ["seg_train", "Valid", "test set"], [20, 20, 20]),
+        ("{label}/{split}", ["train", "validation"], [20, 20, 0]),
+    ],
+)
+@pytest.mark.parametrize("path", ["data", "data.zip"])
+def test_usual_layouts_are_read(tmp_path, pattern, splits, sizes, path):
+    places = [
+        pattern.format(split=split, label=label) for split in splits for label in ("car", "bus")
+    ]
+    fill(tmp_path / "data", *places, "__MACOSX/car", ".ipynb_checkpoints")
+    for stray in ("Thumbs.db", ".DS_Store", "._0.png"):
+        (tmp_path / "data" / places[0] / stray).write_bytes(b"\0")
+    (tmp_path / "data/README.txt").write_text("Photos")
+    shutil.make_archive(tmp_path / "data", "zip", tmp_path / "data")
+    dataset = load(tmp_path, path)
+    assert [
+        len(split or ()) for split in (dataset.train, dataset.validation, dataset.test)
+    ] == sizes
+    assert (classes(dataset), dataset.warnings) == (["bus", "car"], [])
+    assert dataset.preprocessing.inputs[0].shape == [None, 3, 20, 31]
+
+
+def test_a_class_may_be_called_train(tmp_path):
+    fill(tmp_path / "data", "bus", "train")
+    assert classes(load(tmp_path, "data")) == ["bus", "train"]
+
+
+def test_files_that_are_left_out_are_named(tmp_path):
+    fill(tmp_path / "data", "train/a", "train/b", "test", count=5)
+    (tmp_path / "data/train/a/photo.heic").write_bytes(b"")
+    dataset = load(tmp_path, "data")
+    assert dataset.test.origin == "cut_from_training"
+    assert "test/0.png" in warnings(dataset)["files_left_out"]
+    assert "train/a/photo.heic" in warnings(dataset)["files_left_out"]
+
+
+def test_linked_folders_are_followed_but_not_in_circles(tmp_path):
+    fill(tmp_path, "data/a", "elsewhere")
+    (tmp_path / "data/b").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "data/a/loop").symlink_to(tmp_path / "data")
+    assert np.bincount(whole(tmp_path, "data").train.labels["output"]).tolist() == [10, 10]
+
+
+def test_every_mode_and_rotation_gives_the_same_pixels(tmp_path):
+    fill(tmp_path / "data", "a", "b", count=0)
+    grey, folder = Image.fromarray(NOISE[..., 0]), tmp_path / "data/a"
+    grey.save(tmp_path / "data/b/grey.BMP")
+    for mode in ("RGB", "RGBA", "LA", "P", "CMYK"):
+        grey.convert(mode).save(folder / f"{mode}.tiff")
+    Image.fromarray(NOISE[..., 0].astype("uint16") * 257).save(folder / "deep.png")
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    grey.transpose(Image.Transpose.ROTATE_90).save(folder / "sideways.png", exif=exif)
+    batch = inputs(whole(tmp_path, "data", expects=model(3, 20, 31)).train)
+    np.testing.assert_allclose(
+        batch, np.broadcast_to(NOISE[..., 0] / 255, (8, 3, 20, 31)), rtol=1e-6
+    )
+
+
+@pytest.mark.parametrize("augmentation", [None, {"crop": True}])
+@pytest.mark.parametrize("free", [0, 2**40], ids=["full disk", "cached"])
+def test_the_steps_equal_pillow_by_hand(tmp_path, monkeypatch, augmentation, free):
+    usage = shutil.disk_usage(tmp_path)._replace(free=free)
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
+    fill(tmp_path / "data", "a", "b")
+    steps = ImageSteps(resize=13, crop=8, interpolation="bicubic", mean=[0.5], std=[0.25])
+    dataset = whole(
+        tmp_path, "data", expects=model(3, 8, 8, image=steps), augmentation=augmentation
+    )
+    small = Image.fromarray(NOISE).resize((20, 13), Image.Resampling.BICUBIC).crop((6, 2, 14, 10))
+    expected = (np.asarray(small).transpose(2, 0, 1) / 255 - 0.5) / 0.25
+    np.testing.assert_allclose(inputs(dataset.train)[0], expected, atol=1e-6)
+    names, split = read_unlabelled(tmp_path / "data/a/0.png", dataset.preprocessing, tmp_path)
+    assert names == ["0.png"]
+    np.testing.assert_allclose(inputs(split)[0], expected, atol=1e-6)
+
+
+def test_epochs_do_not_decode_again(tmp_path):
+    fill(tmp_path / "data", "a", "b")
+    train = whole(tmp_path, "data").train
+    shutil.rmtree(tmp_path / "data")
+    np.testing.assert_allclose(inputs(train)[0], NOISE.transpose(2, 0, 1) / 255, rtol=1e-6)
+
+
+def test_photos_of_mixed_sizes_get_a_default_size_and_a_warning(tmp_path):
+    fill(tmp_path / "data", "a", "b", count=0)
+    for place, size in (("a/0.jpg", (300, 200)), ("b/0.jpg", (150, 400))):
+        Image.new("L", size).save(tmp_path / "data" / place)
+    dataset = whole(tmp_path, "data")
+    assert inputs(dataset.train).shape == (2, 1, 64, 64)
+    assert "64x64" in warnings(dataset)["images_resized"]
+
+
+@pytest.mark.parametrize("kept_bytes", [0, 200])
+def test_an_unreadable_image_is_named_before_training(tmp_path, kept_bytes):
+    fill(tmp_path / "data", "train/a", "train/b", "test/a")
+    broken = tmp_path / "data/test/a/3.png"
+    broken.write_bytes(broken.read_bytes()[:kept_bytes])
+    assert "Cannot read the image test/a/3.png" in str(refusal(tmp_path, "data"))
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MAX_IMAGE_PIXELS", 619), ("MAX_FILES", 19)])
+def test_limits_are_enforced(tmp_path, monkeypatch, limit, value):
+    fill(tmp_path / "data", "a", "b")
+    monkeypatch.setattr(limits, limit, value)
+    assert refusal(tmp_path, "data").code == "limit_exceeded"
+
+
+@pytest.mark.parametrize("places", [["."], ["train", "test"]])
+def test_images_without_class_folders_are_refused(tmp_path, places):
+    fill(tmp_path / "data", *places)
+    assert "no folder for each class" in str(refusal(tmp_path, "data"))

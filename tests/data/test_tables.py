@@ -1,0 +1,294 @@
+import csv
+import datetime
+import gzip
+import io
+import random
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from prunery.data.raw import read_labelled, read_unlabelled
+from prunery.spec import limits
+from prunery.spec.errors import InputError
+from prunery.spec.preprocessing import Expectations, Preprocessing
+from tests.data.loaded import classes, inputs, load, model, refusal, warnings, whole
+
+ROWS = [
+    ["joined", "city", "income", "visits", "plan"],
+    ["1970-01-14", "Köln", "1234.5", "3", "pro"],
+    ["1970-02-01", "New York", "-0.25", "", "basic"],
+    ["1970-01-02", "Köln", "20000", "1", "basic"],
+    ["1970-01-31", "New York", "7", "8", "pro"],
+]
+FEATURES = [[13, 1, 0, 1234.5, 3], [31, 0, 1, -0.25, 3], [1, 1, 0, 20000, 1], [30, 0, 1, 7, 8]]
+
+
+def written(rows=ROWS, **dialect):
+    text = io.StringIO()
+    csv.writer(text, **{"lineterminator": "\n"} | dialect).writerows(rows)
+    return text.getvalue()
+
+
+def with_column(at, *cells):
+    return [
+        ROWS[0],
+        *([*row[:at], cell, *row[at + 1 :]] for row, cell in zip(ROWS[1:], cells, strict=True)),
+    ]
+
+
+@pytest.fixture
+def table(tmp_path):
+    def save(text, name="data.csv"):
+        (tmp_path / name).write_bytes(text if isinstance(text, bytes) else text.encode())
+        return tmp_path, name
+
+    return save
+
+
+def assert_is_the_clean_table(folder, name, **options):
+    dataset = whole(folder, name, standardize=False, **options)
+    assert inputs(dataset.train).tolist() == FEATURES
+    assert classes(dataset) == ["basic", "pro"]
+    assert dataset.train.labels["output"].tolist() == [1, 0, 0, 1]
+
+
+SPELLINGS = {
+    "clean": written(),
+    "no header": written(ROWS[1:]),
+    "windows": "\ufeff" + written(lineterminator="\r\n", quoting=csv.QUOTE_ALL),
+    "old mac": written(lineterminator="\r"),
+    "tabs": written(delimiter="\t", quoting=csv.QUOTE_ALL),
+    "bars": written(delimiter="|"),
+    "spaces": written(delimiter=" ").replace("  basic", " NA basic").replace(" 1", "   1"),
+    "spaces after commas": written().replace(",", ", "),
+    "titles": "Members, 1970\n\n" + written(delimiter=";"),
+    "padded title": "Members,,,,\n,,,,\n" + written(),
+    "empty rows": written().replace("\n", "\n\n,,,,\n"),
+    "empty columns": written([["", *row, "", ""] for row in ROWS]),
+    "repeated header": written([*ROWS[:3], ROWS[0], *ROWS[3:]]),
+    "totals": written() + "Total,,21241.25,12,\n",
+    "decimal commas": written(with_column(2, "1.234,5", "-0,25", "20.000", "7"), delimiter=";"),
+    "money": written(with_column(2, "$1,234.50", "($0.25)", "$20,000", "$7")),
+    "typeset": written(with_column(2, "1\u202f234,5 €", "\u22120,25 €", "20 000 €", "700%")),
+    "not available": written(with_column(3, "3", "N/A", "1.0", "8e0")),
+    "day first": written(with_column(0, "14.01.1970", "01.02.1970", "2.1.1970", "31.01.1970")),
+    "month first": written(with_column(0, "1/14/1970", "2/1/1970", "1/2/1970", "1/31/1970")),
+    "months": written(
+        with_column(0, "14 Jan 1970", "Feb 1, 1970", "2-Jan-1970", "1970-01-31T00:00Z")
+    ),
+    "untidy words": written(with_column(1, "KÖLN", " new  york", "Ko\u0308ln", "New York")),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_a_table_as_people_save_it_gives_the_clean_result(table, spelling):
+    assert_is_the_clean_table(*table(SPELLINGS[spelling]))
+
+
+def test_other_formats_give_the_clean_result(table, tmp_path):
+    frame = pd.read_csv(io.StringIO(written()), parse_dates=["joined"]).set_axis([7, 5, 3, 9])
+    frame.astype({"city": "category"}).to_parquet(tmp_path / "data.parquet")
+    frame.to_json(tmp_path / "data.jsonl", orient="records", lines=True, date_format="iso")
+    book = openpyxl.Workbook()
+    book.active.append(["Notes"])
+    sheet = book.create_sheet("Members")
+    for row in (["Members"], [], ROWS[0]):
+        sheet.append(row)
+    for joined, city, income, visits, plan in ROWS[1:]:
+        sheet.append(
+            [
+                datetime.date.fromisoformat(joined),
+                city,
+                float(income),
+                int(visits) if visits else None,
+                plan,
+            ]
+        )
+    book.save(tmp_path / "data.xlsx")
+    table(gzip.compress(written().encode()), "data.csv.gz")
+    for name in ("data.parquet", "data.jsonl", "data.xlsx", "data.csv.gz"):
+        assert_is_the_clean_table(tmp_path, name)
+    assert "no sheet 'members'" in str(refusal(tmp_path, "data.xlsx", sheet="members"))
+    assert "dataset.header does not apply" in str(refusal(tmp_path, "data.parquet", header=True))
+
+
+@pytest.mark.parametrize(
+    ("text", "key", "value", "column", "expected"),
+    [
+        (written(with_column(2, "1,234", "5", "6", "7")), "decimal", ",", 3, 1.234),
+        (written(with_column(2, "1,234", "5", "6", "7")), "decimal", ".", 3, 1234),
+        (written(with_column(0, *["01/02/1970"] * 4)), "day_first", True, 0, 31),
+        (written(with_column(0, *["01/02/1970"] * 4)), "day_first", False, 0, 1),
+        (written().encode("cp1252"), "encoding", "cp1252", 1, 1),
+        (written().encode("utf-16"), "encoding", "utf-16", 1, 1),
+    ],
+)
+def test_what_is_ambiguous_is_asked_for(table, text, key, value, column, expected):
+    with pytest.raises(InputError) as raised:
+        whole(*table(text))
+    assert raised.value.field == f"dataset.{key}"
+    dataset = whole(*table(text), standardize=False, **{key: value})
+    assert inputs(dataset.train)[0, column] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "words"),
+    [
+        (written(), {"label": "paln"}, "Column 'paln' is not in data.csv. Its columns are joined,"),
+        (written(), {"ignore": [9]}, "Column '9' is not in"),
+        (written(ROWS[1:]), {"label": "plan"}, "seems to have no header"),
+        (written() + "1970-01-01,Köln\n", {}, "Line 6 of data.csv has 2 cells, not 5"),
+        (written() + '1970-01-01,"Köln,1,1,pro\n', {}, "Line 6 of data.csv has a stray quot"),
+        (written(with_column(2, "1", "2", "1O", "4")), {}, "Line 4 of data.csv, column 'income'"),
+        (written(with_column(2, "1", "2", "inf", "4")), {}, "'inf', which is not a finite number"),
+        (written().replace("visits", "city"), {}, "'city' more than once"),
+        (written(), {"group": "visits"}, "Line 3 of data.csv, column 'visits', is empty"),
+        (written(), {"kinds": "values"}, "column 'plan', has 'pro'"),
+        (written(), {"expects": model(4)}, "gives 5 features: joined, city (2 one-hot), income"),
+        (written(), {"augmentation": {"flip": True}}, "augmentation does not apply to a table"),
+        (written(ROWS[:1]), {}, "rows of data"),
+        ("", {}, "no rows of data"),
+    ],
+)
+def test_a_fault_is_named(table, text, options, words):
+    assert words in str(refusal(*table(text), validation={"path": "data.csv"}, **options))
+
+
+def test_a_mangled_table_gives_a_dataset_or_a_message(table):
+    rng, outcomes = random.Random(0), set()
+    for _ in range(150):
+        text = list(rng.choice(list(SPELLINGS.values())))
+        for _ in range(rng.randint(1, 6)):
+            at = rng.randrange(len(text) + 1)
+            text[at : at + rng.choice([0, 1, 1, 30])] = rng.choice(["", *',;"\n\t .-/9e(%'])
+        try:
+            outcomes.add(bool(np.isfinite(inputs(whole(*table("".join(text))).train)).all()))
+        except InputError:
+            outcomes.add("refused")
+    assert outcomes == {True, "refused"}
+
+
+@pytest.mark.parametrize(
+    ("limit", "value"),
+    [("MAX_TABLE_CELLS", 19), ("MAX_LINES", 4), ("MAX_IN_MEMORY_BYTES", 100)],
+)
+def test_limits_are_enforced(table, monkeypatch, limit, value):
+    monkeypatch.setattr(limits, limit, value)
+    assert (
+        refusal(*table(gzip.compress(written().encode()), "data.csv.gz")).code == "limit_exceeded"
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "label", "guessed"),
+    [
+        ("a,Target,b\n" + "1,0,2\n2,1,3\n" * 2, "Target", False),
+        ("T,2,8\nI,5,12\n" * 2, "0", True),
+        ("a,b,quality\n" + "1,2,5\n2,3,6\n" * 2, "quality", True),
+        ("colour,shape,edible\n" + "red,flat,e\nblue,bell,p\n" * 2, "edible", True),
+    ],
+)
+def test_an_unnamed_label_column_is_found(table, text, label, guessed):
+    dataset = whole(*table(text))
+    assert (dataset.preprocessing.outputs[0].columns, len(dataset.train)) == ([label], 4)
+    assert ("label_guessed" in warnings(dataset)) == guessed
+
+
+def test_steps_are_fitted_on_training_alone_and_can_be_followed_by_hand(table):
+    table("plan,income,City\npro,,Oslo\nbasic,1000,köln\n", "held.csv")
+    options = {"ignore": ["joined", 3], "validation": {"path": "held.csv"}}
+    dataset = load(*table(written()), **options)
+    income = np.array([1234.5, -0.25, 20000, 7])
+    scaled = (np.array([np.median(income), 1000]) - income.mean()) / income.std()
+    np.testing.assert_allclose(
+        inputs(dataset.validation), [[0, 0, scaled[0]], [1, 0, scaled[1]]], rtol=1e-6
+    )
+    city, number = dataset.preprocessing.model_dump()["table"]
+    assert city["categories"] == ["köln", "new york"]
+    assert (number["fill"] - number["mean"]) / number["std"] == pytest.approx(scaled[0])
+
+
+def test_a_cut_split_and_a_fold_play_no_part_in_the_fit(table):
+    dataset = load(*table("a,label\n" + "".join(f"{at**2}.5,{at % 2}\n" for at in range(50))))
+    assert dataset.preprocessing.table[0].mean == pytest.approx(
+        (dataset.train.rows**2).mean() + 0.5
+    )
+    fold = dataset.train.subset(np.arange(10))
+    refitted = fold.under(fold.refit(dataset.preprocessing)).matrix()
+    assert (refitted.mean(), refitted.std()) == pytest.approx((0, 1), abs=1e-6)
+
+
+def test_a_trained_model_gets_its_numbers_unchanged(table):
+    dataset = whole(*table(written()), expects=model(5))
+    assert inputs(dataset.train).tolist() == FEATURES
+    assert "'visits' has 1 empty cells" in warnings(dataset)["empty_cells_filled"]
+    scaled = whole(*table(written()), expects=model(5), standardize=True)
+    assert inputs(scaled.train)[:, 3].std() == pytest.approx(1)
+
+
+def test_codes_can_be_declared_categories(table):
+    dataset = whole(*table("zip,label\n10,a\n20,b\n10,b\n"), categorical=["zip"])
+    assert inputs(dataset.train).tolist() == [[1, 0], [0, 1], [1, 0]]
+
+
+@pytest.mark.parametrize(
+    ("label", "kinds", "names", "expected"),
+    [
+        (["p", "q"], "values", None, [[1, 0], [0, 0], [1, 1]]),
+        (["q", "p"], "multilabel", ["q", "p"], [[0, 1], [0, 0], [1, 1]]),
+        ("tags", "multilabel", ["news", "sport"], [[1, 1], [0, 0], [1, 0]]),
+    ],
+)
+def test_regression_and_multilabel_targets(table, label, kinds, names, expected):
+    text = "x,p,q,tags\n1,1,0,sport; News\n2,0,0,\n3,1,1,news\n"
+    dataset = whole(*table(text), label=label, kinds=kinds)
+    assert (classes(dataset), dataset.train.labels["output"].tolist()) == (names, expected)
+    assert dataset.train.labels["output"].dtype == np.float32
+
+
+def test_groups_and_clients_are_no_features(table):
+    rows = [[f"p{at // 3}", f"h{at % 4}", at / 7, at % 2] for at in range(60)]
+    dataset = load(
+        *table(written([["patient", "site", "x", "label"], *rows])), group="patient", client=1
+    )
+    assert inputs(dataset.train).shape[1] == 1
+    assert not set(dataset.train.groups) & set(dataset.validation.groups)
+    assert dataset.train.clients.tolist() == [rows[at][1] for at in dataset.train.rows]
+
+
+def test_ids_repeats_and_unlabelled_rows_get_warnings(table):
+    rows = [[at, f"u{at}", at % 3, "" if at == 5 else at % 2] for at in range(60)]
+    text = written([["", "key", "x", "label"], *rows])
+    dataset = load(*table(text))
+    ids = [one.message.split("'")[1] for one in dataset.warnings if one.code == "id_like_column"]
+    assert ids == ["0", "key"]
+    assert "left out: line 7." in warnings(dataset)["rows_without_label"]
+    assert "repeated_rows" not in warnings(dataset)
+    assert "6 of the 6" in warnings(load(*table(text), ignore=[0, "key"]))["repeated_rows"]
+
+
+@pytest.mark.parametrize("training", ["clean", "no header"])
+@pytest.mark.parametrize(
+    "rows",
+    [ROWS[:2], ROWS[1:2], [ROWS[1][:4]], [row[:4] for row in ROWS[:2]]],
+    ids=["whole", "no header", "features alone", "no label"],
+)
+def test_one_new_row_is_read_as_the_job_read_it(table, training, rows):
+    dataset = whole(*table(SPELLINGS[training]))
+    delivered = Preprocessing.model_validate_json(dataset.preprocessing.model_dump_json())
+    folder, name = table(written(rows), "new.csv")
+    names, split = read_unlabelled(folder / name, delivered, folder)
+    assert names == [f"line {len(rows)}"]
+    np.testing.assert_array_equal(inputs(split), inputs(dataset.train)[:1])
+
+
+def test_an_earlier_jobs_steps_are_applied_and_not_fitted_again(table):
+    earlier = whole(*table(written()))
+    folder, name = table(written([row[::-1] for row in ROWS[:3]]), "new.csv")
+    dataset = whole(folder, name, expects=Expectations(fitted=earlier.preprocessing))
+    assert dataset.preprocessing == earlier.preprocessing
+    for split in (dataset.train, read_labelled(folder / name, earlier.preprocessing, folder)):
+        np.testing.assert_array_equal(inputs(split), inputs(earlier.train)[:2])
+        assert split.labels["output"].tolist() == [1, 0]

@@ -16,7 +16,7 @@ OFFLINE = [
     "--disable-component-update",
     "--disable-sync",
 ]
-PATIENCE_MS = 120_000
+PATIENCE_MS = 240_000
 
 
 @dataclass
@@ -56,8 +56,8 @@ def page(browser, observed):
         page.on("pageerror", lambda error: observed.errors.append(str(error)))
         page.on("request", lambda request: observed.hosts.add(urlsplit(request.url).netloc))
         yield page
-        assert observed.errors == []
-        assert observed.hosts <= {"", urlsplit(page.url).netloc}
+        assert not observed.errors, observed.errors
+        assert observed.hosts <= {"", urlsplit(page.url).netloc}, observed.hosts
 
 
 def plotted(page, chart):

@@ -8,7 +8,7 @@ const formatter = (options) => new Intl.NumberFormat("en", options).format;
 
 export const plain = formatter({ maximumSignificantDigits: 4 });
 export const percent = formatter({ style: "percent", maximumFractionDigits: 2 });
-const megabytes = (bytes) => `${plain(bytes / 1e6)} MB`;
+const bytes = (value) => (value < 1e6 ? `${plain(value / 1e3)} kB` : `${plain(value / 1e6)} MB`);
 const milliseconds = (value) => `${plain(value)} ms`;
 export const embeddedData = (page = document) => JSON.parse(page.getElementById("chart-data").textContent);
 
@@ -30,21 +30,22 @@ const guides = {
   beforeDatasetsDraw({ ctx, chartArea: area, scales: { x, y }, config }) {
     const { bands, levels } = config.options.guides;
     ctx.save();
+    ctx.textBaseline = "middle";
     ctx.font = `11px ${Chart.defaults.font.family}`;
     bands.forEach(({ label, from, to }, order) => {
       const [left, right] = [x.getPixelForValue(from), x.getPixelForValue(to)];
       ctx.fillStyle = colour("sunken");
       if (order % 2 === 0) ctx.fillRect(left, area.top, right - left, area.height);
       ctx.fillStyle = colour("muted");
-      if (ctx.measureText(label).width + 10 < right - left) ctx.fillText(label, left + 6, area.top + 14);
+      if (ctx.measureText(label).width + 10 < right - left) ctx.fillText(label, left + 6, area.top + 10);
     });
-    ctx.textAlign = "right";
-    for (const { label, value, tone, dash, below } of levels) {
+    for (const { label, value, tone, dash, below, side } of levels) {
       const at = y.getPixelForValue(value);
       ctx.strokeStyle = ctx.fillStyle = colour(tone);
       ctx.setLineDash(dash);
       ctx.stroke(new Path2D(`M${area.left} ${at}H${area.right}`));
-      ctx.fillText(label, area.right - 4, below ? at + 13 : at - 5);
+      ctx.textAlign = side;
+      ctx.fillText(label, side === "left" ? area.left + 6 : area.right - 6, at + (below ? 10 : -9));
     }
     ctx.restore();
   },
@@ -120,13 +121,16 @@ function timeline(data, withBaseline) {
 
 function scoreAxis({ scale }) {
   const format = scale.is_percentage ? percent : plain;
-  const level = (name, value, tone, dash, below) => ({ label: `${name} ${format(value)}`, value, tone, dash, below });
+  const level = (name, value, tone, look) => ({ label: `${name} ${format(value)}`, value, tone, dash: [6, 4], ...look });
   const below = scale.threshold <= scale.baseline;
+  // A search starts near the baseline and ends near the threshold, so each label takes the other end.
   const levels = scale.baseline === null ? [] : [
-    level("Baseline", scale.baseline, "muted", [2, 3], !below),
-    level("Threshold", scale.threshold, "bad", [6, 4], below),
+    level("Baseline", scale.baseline, "muted", { dash: [2, 3], below: !below, side: "right" }),
+    level("Threshold", scale.threshold, "bad", { below, side: "left" }),
   ];
-  if (scale.search_threshold !== scale.threshold) levels.push(level("For the search", scale.search_threshold, "unsure", [6, 4], !below));
+  if (scale.search_threshold !== scale.threshold) {
+    levels.push(level("For the search", scale.search_threshold, "unsure", { below: !below, side: "left" }));
+  }
   return { y: { format }, levels };
 }
 
@@ -165,7 +169,8 @@ function frontierChart(data) {
     marks("Delivered", measured(data.delivered), "good", "triangle", { pointRadius: 8, order: 0 }),
   ];
   const { y, levels } = scoreAxis(data);
-  return { sets, x: { name: "Latency", format: milliseconds, min: 0 }, y, levels: levels.slice(1) }; // the baseline is a point here
+  const thresholds = levels.slice(1).map((level) => ({ ...level, side: "right" })); // the baseline is a point here
+  return { sets, x: { name: "Latency", format: milliseconds, min: 0 }, y, levels: thresholds };
 }
 
 function byRound({ rounds }, label, key, more) {
@@ -188,7 +193,7 @@ const CHARTS = {
   frontier: frontierChart,
   roundScore: (data) => byRound(data, data.scale.name, "metric", scoreAxis(data)),
   roundLoss: (data) => byRound(data, "Loss", "loss"),
-  roundBytes: (data) => byRound(data, "Sent", "bytes_sent", { y: { format: megabytes, min: 0 } }),
+  roundBytes: (data) => byRound(data, "Sent", "bytes_sent", { y: { format: bytes, min: 0 } }),
   roundClients(data) {
     const chart = byRound(data, "Averaged", "clients", { y: { min: 0, ticks: { precision: 0 } }, legend: true });
     const failures = data.rounds.filter((round) => round.left_out);

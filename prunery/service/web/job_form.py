@@ -106,7 +106,7 @@ def _controls(key: str, schema: Schema, defs: Schema, when: Conditions) -> Itera
             yield from _controls(f"{key}.path", real[0]["properties"]["path"], defs, when)
             return
         if optional:
-            yield replace(control, choices={"null": "Off", "{}": "On"})
+            yield replace(control, choices={"null": _caption(None), "{}": "On"})
             when = when | {key: ["{}"]}
         yield from _members(f"{key}.", real[0], defs, when)
     elif all(_literals(option) for option in real):

@@ -1,6 +1,5 @@
 """The pages' routes and their static files."""
 
-import json
 from typing import Annotated, Any, Literal, get_args
 
 from fastapi import APIRouter, FastAPI, Query, Request, Response
@@ -65,12 +64,12 @@ def new_job(request: Request, copy: str | None = None) -> Response:
     backend: Backend = request.app.state.backend
     given = backend.jobs.get(copy).submitted if copy else {}
     earlier = {
-        json.dumps(job.id): f"{job.name or 'Job'} ({job.id[:8]})"
+        job.id: f"{job.name or 'Job'} ({job.id[:8]})"
         for job in backend.jobs.page("succeeded", limit=OFFERED).items
         if job.outcome != "budget_not_met" and not job.files_expired
     }
     if continued := given.get("model", {}).get("job"):
-        earlier.setdefault(json.dumps(continued), continued)
+        earlier.setdefault(continued, continued)
     return render(
         request,
         "new_job.html",

@@ -22,7 +22,9 @@ _templates = environment(Path(__file__).with_name("templates"))
 _templates.globals.update(LIVE=LIVE)
 
 
-def render(request: Request, template: str, status: int = 200, /, **context: object) -> HTMLResponse:
+def render(
+    request: Request, template: str, status: int = 200, /, **context: object
+) -> HTMLResponse:
     html = _templates.get_template(template).render(
         path=request.url.path,
         guarded=request.app.state.guard.required,

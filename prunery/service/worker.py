@@ -110,6 +110,7 @@ def _keep_tidy(backend: Backend, stopping: threading.Event) -> None:
     while not stopping.is_set():
         try:
             upkeep.tidy(backend)
+            upkeep.drop_spent_workflows()
         except Exception as error:
             log.error("Tidying failed, and will be tried again: %s", error)
         stopping.wait(_TIDY_SECONDS)

@@ -73,7 +73,9 @@ class Server:
             raise
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, failure=None, *_):
+        if failure is not None:
+            print(self.log_file.read_text()[-10_000:], file=sys.stderr)
         self.http.close()
         for process in self._started:
             _kill_group(process)
@@ -133,12 +135,46 @@ class Server:
         )
 
     def worker_of(self, job_id):
-        """The process of the worker that runs a job. It is one that this object started."""
-        listed = eventually(lambda: [w for w in self.items("/v1/workers") if w["job"] == job_id])
-        return psutil.Process(listed[0]["pid"])
+        """The process of the worker that is running a job, if this object started it."""
+        pids = [worker["pid"] for worker in self.items("/v1/workers") if worker["job"] == job_id]
+        roots = [psutil.Process(root.pid) for root in self._started if root.poll() is None]
+        own = [process for root in roots for process in (root, *root.children())]
+        return next((p for p in own if p.pid in pids and not is_gone(p)), None)
 
     def child_of(self, job_id):
-        return eventually(self.worker_of(job_id).children, "a child process")[0]
+        worker = self.worker_of(job_id)
+        return worker and next((p for p in worker.children() if not is_gone(p)), None)
+
+    def strike(self, victim, job_id):
+        """SIGKILL a job's `child`, its `worker` or the whole `server`. False if there is none."""
+        process = self.child_of(job_id) if victim == "child" else self.worker_of(job_id)
+        if process is None:
+            return False
+        if victim == "server":
+            self.kill()
+            self.start()
+            return True
+        with suppress(psutil.NoSuchProcess):
+            process.kill()
+            return True
+        return False
+
+    def outcome(self, job_id):
+        """All that an interrupted job must share with an unbroken one: everything but timings."""
+        job = self.wait(job_id)
+        assert job["status"] == "succeeded", job["error"]
+        epochs = self.items(f"/v1/jobs/{job_id}/epochs")
+        return {
+            "steps": self.items(f"/v1/jobs/{job_id}/steps"),
+            "epochs": [epoch | {"seconds": None} for epoch in epochs],
+            "frontier": [point["step"] for point in self.items(f"/v1/jobs/{job_id}/frontier")],
+            "progress": job["progress"],
+            "reported_steps": job["report"]["steps"],
+            "rate": job["compression_rate"],
+        }
+
+    def log_of(self, job_id):
+        return [line["message"] for line in self.items(f"/v1/jobs/{job_id}/log")]
 
     def stored_files(self):
         return sorted(path for path in (self.data_dir / "files").rglob("*") if path.is_file())
@@ -164,7 +200,7 @@ class Server:
                 stdout=log,
                 stderr=log,
                 cwd=self.folder,
-                start_new_session=True,
+                process_group=0,
             )
         self._started.append(process)
         return process

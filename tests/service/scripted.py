@@ -9,6 +9,7 @@ It ignores the model and the data. Words in the job's name steer it:
     bad-input   raises InputError           bug         raises RuntimeError
     abort       aborts in every run         hog         holds 400 MB
     disk-full   the disk is full, once      federated   one round in each epoch
+    slower      0.6 seconds an epoch
     leak        logs and raises what it can find out about the server's secrets
 """
 
@@ -75,7 +76,7 @@ def run(job, host):
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         _train_one_epoch(state, words, host)
         # A kill in this pause leaves rows that the checkpoint does not cover.
-        time.sleep(0.2 if "slow" in words else 0.01)
+        time.sleep(0.6 if "slower" in words else 0.2 if "slow" in words else 0.01)
         _save(state, host)
     host.emit(events.PhaseStarted("export"))
     passed = [step for step in steps if step["passed"]]

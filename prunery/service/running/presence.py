@@ -33,7 +33,7 @@ class Presence:
         self._settings = settings
         self._host = socket.gethostname()
         self._machine = _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else self._host
-        self._cores = cpu_count()
+        self._cores = cpu_count(only_physical_cores=True)
         self.id = f"{self._host}-{uuid4().hex[:8]}"
         self.device: Device = _detect_device() if settings.device == "auto" else settings.device
         self._lock, folder = _take_folder(settings.data_dir / "workers")

@@ -59,7 +59,7 @@ class ChildProcess:
             stderr=subprocess.PIPE,
             cwd=folder,
             env=environment,
-            start_new_session=True,
+            process_group=0,
         )
         self._inbox: SimpleQueue[bytes | Printed | Exited] = SimpleQueue()
         threading.Thread(target=self._watch, daemon=True).start()

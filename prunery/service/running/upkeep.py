@@ -46,12 +46,12 @@ def tidy(backend: Backend) -> None:
         unclaimed = (tasks.c.job_id.is_(None), tasks.c.created_at < yesterday)
         connection.execute(sa.delete(tasks).where(*unclaimed))
     garbage.collect(backend.database, backend.storage)
+
+
+def drop_spent_workflows() -> None:
+    """DBOS keeps every workflow for ever, but the rows say all that is known of one that ended."""
     spent = DBOS.list_workflows(
-        status=["SUCCESS", "ERROR"],
-        end_time=yesterday.isoformat(),
-        limit=_BATCH,
-        load_input=False,
-        load_output=False,
+        status=["SUCCESS", "ERROR"], limit=_BATCH, load_input=False, load_output=False
     )
     if spent:
         DBOS.delete_workflows([workflow.workflow_id for workflow in spent])

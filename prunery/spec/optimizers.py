@@ -15,8 +15,10 @@ class AdaptiveSgdOptions(Section):
     """The optimizer."""
     momentum: float = Field(default=0.9, ge=0, lt=1)
     """How much of the last direction is kept, as a fraction."""
-    backtrack_every: int = Field(default=16, ge=1)
+    backtrack_every: int = Field(default=32, ge=1)
     """Steps between two searches for the Lipschitz constant, each of which costs forward passes."""
+    whiten: bool | None = None
+    """Whether to whiten small layers' gradients. Null: in convolutional networks only."""
 
 
 class Backtracking(Section):

@@ -1,23 +1,51 @@
-"""The default optimizer: backtracking for L, with momentum and a guard."""
+"""The default optimizer: backtracking for L, with preconditioning, momentum and a guard."""
 
 import math
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.optim.optimizer import Optimizer, ParamsT
 
+from prunery.trainer.optimizers.preconditioners import Diagonal, Preconditioner, State, Whitening
 from prunery.trainer.optimizers.probe import Closure, Probe, required
 
-GUARD = 0.002
-SMALLEST_NORM = 1.0
-MOST_DOUBLINGS = 20
-SLACK = 1e-4
+# Momentum spreads each gradient's push over many steps, so it can be longer than a lone step.
+STRIDE = 6.0
+EARLY_SEARCHES = (1, 4, 16)
+MOST_DOUBLINGS = 30
+# The share of the loss by which a trial may miss. It also covers bf16's rounding.
+SLACK = 0.002
+VECTOR_SCALE = 0.1
+GUARD_PER_STEP = 0.01
+WIDEST_GUARD = 0.5
+SMALLEST_SIZE = 0.3
+
+DIAGONAL, WHITENING = Diagonal(), Whitening()
+
+
+@dataclass(slots=True)
+class Part:
+    """One tensor's share of a step."""
+
+    weights: Tensor
+    gradient: Tensor
+    """With weight decay, and laid out like the weights."""
+    preconditioner: Preconditioner
+    state: State
+    group: dict[str, Any]
 
 
 class AdaptiveSGD(Optimizer):
-    """Heavy-ball SGD whose step 1 / 2L is found by backtracking every few steps.
+    """Momentum SGD that needs no learning rate.
+
+    Every `backtrack_every` steps it halves L, then doubles it until a step of 1 / 2L along the
+    preconditioned gradient lowers the same batch's loss enough. A guard keeps each tensor's
+    step below a share of its weights' size, which starts small and grows.
 
     Each group's `lr` starts at 1 and multiplies the step, so that torch's schedulers anneal it.
+    `whiten` is whether to whiten small layers' gradients. None does so in convolutional networks.
     """
 
     def __init__(
@@ -25,51 +53,137 @@ class AdaptiveSGD(Optimizer):
         params: ParamsT,
         *,
         momentum: float = 0.9,
-        backtrack_every: int = 16,
+        backtrack_every: int = 32,
+        whiten: bool | None = None,
         weight_decay: float = 0.0,
     ) -> None:
+        if not (0 <= momentum < 1 and backtrack_every >= 1):
+            raise ValueError("backtrack_every must be at least 1, and 0 <= momentum < 1.")
         super().__init__(params, {"lr": 1.0, "momentum": momentum, "weight_decay": weight_decay})
+        if whiten is None:
+            whiten = any(w.ndim > 2 for group in self.param_groups for w in group["params"])
+        # What all groups share lives in the first, so that `state_dict` holds it.
         self.param_groups[0].update(
-            backtrack_every=backtrack_every, steps=0, lipschitz=10.0, gradient_norm=0.0
+            backtrack_every=backtrack_every,
+            whiten=whiten,
+            steps=0,
+            lipschitz=None,
+            smoothed_lipschitz=None,
+            step_size=0.0,
         )
 
     @property
+    def lipschitz(self) -> float | None:
+        """The last L that was accepted, in the preconditioner's metric."""
+        return self.param_groups[0]["lipschitz"]
+
+    @property
     def step_size(self) -> float:
-        return self.param_groups[0]["lr"] / (2 * self.param_groups[0]["lipschitz"])
+        """The last step, averaged over the tensors. It compares with Adam's learning rate."""
+        return self.param_groups[0]["step_size"]
 
     @torch.no_grad()
     def step(  # type: ignore[override]
         self, closure: Closure | None = None, loss_only: Closure | None = None
     ) -> Tensor:
-        shared = self.param_groups[0]
+        """Take one step, or none if the loss is not finite. Returns the loss before it.
+
+        `loss_only`, which computes the same loss with no backward pass, makes trials cheaper.
+        """
         everything = [w for group in self.param_groups for w in group["params"]]
         probe = Probe(everything, required(closure, self), loss_only)
-        if shared["steps"] % shared["backtrack_every"] == 0:
-            self._backtrack(probe, [w for w in everything if w.grad is not None])
-        shared["steps"] += 1
-        for group in self.param_groups:
-            for w in group["params"]:
-                if w.grad is not None:
-                    velocity = self.state[w].setdefault("velocity", torch.zeros_like(w))
-                    velocity.mul_(group["momentum"]).add_(w.grad)
-                    velocity.add_(w, alpha=group["weight_decay"])
-                    w.add_(velocity, alpha=-group["lr"] / (2 * shared["lipschitz"]))
+        loss, parts = probe.loss.item(), self._parts()
+        if not parts or not math.isfinite(loss):
+            return probe.loss
+
+        shared = self.param_groups[0]
+        steps = shared["steps"] = shared["steps"] + 1
+        for part in parts:
+            part.preconditioner.observe(part.gradient, part.state, steps)
+        due = steps in EARLY_SEARCHES or steps % shared["backtrack_every"] == 0
+        if due or self.lipschitz is None:
+            self._backtrack(probe, loss, parts)
+        if self.lipschitz is not None:
+            self._move(parts)
         return probe.loss
 
-    def _backtrack(self, probe: Probe, weights: list[Tensor]) -> None:
+    def _parts(self) -> list[Part]:
+        parts = []
+        for group in self.param_groups:
+            for w in group["params"]:
+                if (gradient := w.grad) is None or not w.numel():
+                    continue
+                if gradient.is_sparse or gradient.stride() != w.stride():
+                    gradient = torch.empty_like(w).copy_(gradient.to_dense())
+                if group["weight_decay"]:
+                    gradient = gradient.add(w, alpha=group["weight_decay"])
+                if not (state := self.state[w]):
+                    whitened = self.param_groups[0]["whiten"] and Whitening.is_cheap_for(w)
+                    state.update(_units_of(w), whitened=whitened)
+                preconditioner = WHITENING if state["whitened"] else DIAGONAL
+                parts.append(Part(w, gradient, preconditioner, state, group))
+        return parts
+
+    def _backtrack(self, probe: Probe, loss: float, parts: list[Part]) -> None:
         shared = self.param_groups[0]
-        gradients = [w.grad for w in weights if w.grad is not None]
-        norm = torch.nn.utils.get_total_norm(gradients).item()
-        shared["gradient_norm"] = 0.7 * (shared["gradient_norm"] or norm) + 0.3 * norm
-        reach = GUARD * max(torch.nn.utils.get_total_norm(weights).item(), SMALLEST_NORM)
-        lipschitz = max(shared["lipschitz"] / 2, shared["gradient_norm"] / (2 * reach), 1e-8)
+        weights = [part.weights for part in parts]
+        for part, norm in zip(
+            parts, torch.stack(torch._foreach_norm(weights)).tolist(), strict=True
+        ):
+            part.state["size"] = max(norm / part.weights.numel() ** 0.5, part.state["least_size"])
+        directions = [
+            part.preconditioner.direction(part.gradient, part.state, shared["steps"])
+            * part.state["scale"]
+            for part in parts
+        ]
+        slope = float(sum((d * w.grad).sum() for d, w in zip(directions, weights, strict=True)))
+        if not 0 < slope < math.inf:
+            return
+
+        # At a lower L the guard would set every tensor's step, so L could only collapse.
+        longest = WIDEST_GUARD * max(part.state["size"] / part.state["scale"] for part in parts)
+        lipschitz = max((self.lipschitz or 0) / 2, 1 / (2 * longest))
         starts = [w.clone() for w in weights]
         for _ in range(MOST_DOUBLINGS):
-            torch._foreach_add_(weights, gradients, alpha=-1 / (2 * lipschitz))
-            trial = probe.again()
-            torch._foreach_copy_(weights, starts)
-            allowed = probe.loss.item() - norm**2 / (4 * lipschitz) + SLACK
-            if math.isfinite(trial) and trial <= allowed:
-                break
+            required_fall = slope / (4 * lipschitz)
+            # A positive loss is taken to stay positive, which spares the hopeless trials.
+            if not 0 < loss < required_fall:
+                torch._foreach_add_(weights, directions, alpha=-1 / (2 * lipschitz))
+                try:
+                    trial = probe.again()
+                finally:
+                    torch._foreach_copy_(weights, starts)
+                if math.isfinite(trial) and trial <= loss - required_fall + SLACK * abs(loss):
+                    break
             lipschitz *= 2
-        shared["lipschitz"] = lipschitz
+        # One batch's L is rough, so the step follows a running geometric mean.
+        smoothed = math.sqrt(lipschitz * (shared["smoothed_lipschitz"] or lipschitz))
+        shared.update(lipschitz=lipschitz, smoothed_lipschitz=smoothed)
+
+    def _move(self, parts: list[Part]) -> None:
+        shared = self.param_groups[0]
+        step = STRIDE / (2 * shared["smoothed_lipschitz"])
+        guard = min(GUARD_PER_STEP * shared["steps"], WIDEST_GUARD)
+        total = 0.0
+        for part in parts:
+            state, group = part.state, part.group
+            size = group["lr"] * min(step * state["scale"], guard * state["size"])
+            part.preconditioner.move(
+                part.weights, part.gradient, state, shared["steps"], size, group["momentum"]
+            )
+            total += size
+        shared["step_size"] = total / len(parts)
+
+
+def _units_of(w: Tensor) -> dict[str, float]:
+    """A tensor's share of the step, and the least root mean square that the guard credits it with.
+
+    A layer with n inputs gets 1 / sqrt(n), the scale of its weights. Weights that start at zero
+    have nothing to protect, and their size is no guide.
+    """
+    if w.ndim < 2:
+        scale = least_size = VECTOR_SCALE
+    else:
+        scale = w.shape[1:].numel() ** -0.5
+        least_size = SMALLEST_SIZE * scale if w.any() else 1.0
+    return {"scale": scale, "size": least_size, "least_size": least_size}

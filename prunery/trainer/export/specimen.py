@@ -85,7 +85,9 @@ def plain_copy(network: Network) -> Network:
     copy = deepcopy(network).cpu().eval()
     copy.zero_grad()
     for tensor in (*copy.parameters(), *copy.buffers()):
-        tensor.data = tensor.data.clone(memory_format=torch.contiguous_format)
+        # With one channel, a channels-last tensor also counts as contiguous.
+        if tensor.ndim > 3 or not tensor.is_contiguous():
+            tensor.data = tensor.data.clone(memory_format=torch.contiguous_format)
     return copy
 
 

@@ -9,30 +9,30 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from prunery.models.network import Network
-from prunery.trainer.pruning.calls import Call, LayerCall, Watcher, named_tensors
+from prunery.trainer.pruning.calls import Call, LayerCall, Watcher
 from prunery.trainer.pruning.channels import Slot, positions
 from prunery.trainer.pruning.saliency import Saliency
-from prunery.trainer.pruning.survey import K, Survey, Target, moments
+from prunery.trainer.pruning.survey import Survey, Target, moments
+
+LEAST_RIDGE, RIDGE = 1e-3, 0.2
+"""As parts of the inputs' mean square: the second times unknowns over rows."""
 
 
-def fold(uncut: Network, survey: Survey, found: Sequence[Saliency], keep: np.ndarray) -> None:
-    """Add the weights that read each removed unit to those of the kept units that predict it."""
-    tensors, channels = named_tensors(uncut.body), survey.channels
-    for saliency in found:
+def fold(survey: Survey, saliencies: Sequence[Saliency], keep: np.ndarray) -> None:
+    """Add the weights that read each removed unit to those of the kept units that predict it.
+
+    This changes the surveyed model, before its cut. It has few unknowns, so it is sound even
+    where the sample is too small for the full fit to add much.
+    """
+    channels = survey.channels
+    for saliency in saliencies:
         slot, units = saliency.reading.weight, channels.groups[saliency.reading.group].units
-        if keep[units].all() or not _has_one_role(survey, slot.tensor) or not K["FOLD"]:
-            continue
-        weight = tensors[slot.tensor].movedim(slot.dim, 0)
-        columns = torch.from_numpy(positions(channels.slots[slot], units)).to(weight.device)
-        removed = torch.from_numpy(np.flatnonzero(~keep[units])).to(weight.device)
-        predictors = saliency.predictors(removed).to(weight.dtype)
-        weight[columns] += torch.tensordot(predictors.T, weight[columns[removed]], 1)
-
-
-def _has_one_role(survey: Survey, weight: str) -> bool:
-    """False for a weight that is also an embedding table, or is also used transposed."""
-    uses = [layer.mixes for layer in survey.channels.layers if layer.weight == weight]
-    return all(uses) and not {Slot(weight, 0), Slot(weight, 1)} <= survey.readings.keys()
+        if not keep[units].all() and _has_one_role(survey, slot.tensor):
+            weight = survey.tensors[slot.tensor].movedim(slot.dim, 0)
+            columns = torch.tensor(positions(channels.slots[slot], units), device=weight.device)
+            removed = torch.tensor(np.flatnonzero(~keep[units]), device=weight.device)
+            predictors = saliency.predictors(removed).to(weight.dtype)
+            weight[columns] += torch.tensordot(predictors.T, weight[columns[removed]], 1)
 
 
 def refit(child: Network, survey: Survey, keep: np.ndarray, inputs: tuple[Tensor, ...]) -> None:
@@ -44,31 +44,40 @@ def refit(child: Network, survey: Survey, keep: np.ndarray, inputs: tuple[Tensor
         child(*(tensor.clone() for tensor in inputs))
 
 
+def _has_one_role(survey: Survey, weight: str) -> bool:
+    """False for a weight that is also an embedding table, or is also used transposed."""
+    uses = [layer.mixes for layer in survey.channels.layers if layer.weight == weight]
+    return all(uses) and not {Slot(weight, 0), Slot(weight, 1)} <= survey.readings.keys()
+
+
 class _Refitter(Watcher):
     def __init__(self, child: Network, survey: Survey, keep: np.ndarray) -> None:
         super().__init__(child.body)
         self._survey, self._keep = survey, keep
 
     def on_layer(self, layer: LayerCall) -> Any:
-        survey, target = self._survey, self._survey.targets.get(layer.name)
+        survey, target = self._survey, self._survey.targets.pop(layer.name, None)
         if target is None or survey.calls[layer.name] > 1 or not _has_one_role(survey, layer.name):
             return layer.call.run()
-        if self._kept(Slot(layer.name, layer.input_dim)).all() and not K["ALL"]:
+        if self._kept(Slot(layer.name, layer.input_dim), layer.data).all():
             return layer.call.run()
-        outputs = self._kept(Slot(layer.name, 1 - layer.input_dim))
-        outputs = outputs.repeat(target.values.shape[-1] // len(outputs))
-        wanted = target.values[:, outputs.to(target.values.device)]
+        outputs = self._kept(Slot(layer.name, 1 - layer.input_dim), layer.data)
+        wanted = target.values[:, outputs.repeat(target.values.shape[1] // len(outputs))]
+        bias = layer.bias if id(layer.bias) in self.names else None
         if layer.kind != "transposed" and (patches := _patches(layer, target)) is not None:
             weight = layer.weight.movedim(1 - layer.input_dim, 0)
             current = weight.reshape(layer.groups, -1, patches.shape[-1]).float()
             errors = wanted.unflatten(1, (layer.groups, -1)).transpose(0, 1) - patches @ current.mT
-            if K["FIT"]:
-                weight += _ridge(patches, errors).mT.reshape(weight.shape)
+            if layer.bias is not None or layer.name in survey.normalised:
+                # The bias or the batch norm takes up a constant error.
+                patches -= patches.mean(1, keepdim=True)
+                errors -= errors.mean(1, keepdim=True)
+            weight += _ridge(patches, errors).mT.reshape(weight.shape)
         result = layer.call.run()
         produced = result.movedim(layer.axis, -1)
-        if id(layer.bias) in self.names and produced.shape[:-1] == target.shape:
+        if bias is not None and bias.ndim == 1 and produced.shape[:-1] == target.shape:
             shift = (wanted - produced[target.rows]).mean(0).nan_to_num(0, 0, 0)
-            layer.bias.add_(shift)  # type: ignore[union-attr]
+            bias += shift
             produced += shift
         return result
 
@@ -81,67 +90,58 @@ class _Refitter(Watcher):
 
     def _mend_norm(self, call: Call, name: str) -> None:
         """Move the statistics as the cut moved them on this sample, which cancels its noise."""
-        old_variance, old_mean = self._survey.norms[name]
+        data, (old_mean, old_variance) = call.arg(0, "input"), self._survey.norms[name]
         if Slot(name, 0) in self._survey.channels.slots:
-            kept = self._kept(Slot(name, 0)).to(old_mean.device)
-            old_variance, old_mean = old_variance[kept], old_mean[kept]
-        variance, mean = moments(call.arg(0, "input"))
-        eps, gain = call.arg(7, "eps", 1e-5), call.arg(3, "weight")
-        running_variance = call.arg(2, "running_var")
-        floor = eps + 0.01 * running_variance
-        ratio = ((variance + floor) / (old_variance + floor)).nan_to_num(1, 1, 1)
-        running_mean = call.arg(1, "running_mean")
-        if K["BN"] == "keep" and id(gain) in self.names:
-            running_mean += (mean - old_mean).nan_to_num(0, 0, 0)
-            gain *= ((running_variance * ratio + eps) / (running_variance + eps)).sqrt()
-        else:
-            running_mean.copy_(mean + (running_mean - old_mean) * ratio.sqrt())
+            kept = self._kept(Slot(name, 0), data)
+            old_mean, old_variance = old_mean[kept], old_variance[kept]
+        mean, variance = moments(data)
+        running_mean, running_variance = call.arg(1, "running_mean"), call.arg(2, "running_var")
+        prior = running_variance * (0.01 + 4 / data[:, 0].numel()) + 1e-12
+        ratio = ((variance + prior) / (old_variance + prior)).nan_to_num(1, 1, 1)
+        moved = mean + (running_mean - old_mean) * ratio.sqrt()
+        running_mean.copy_(moved.where(moved.isfinite(), running_mean))
         running_variance *= ratio
 
-    def _kept(self, slot: Slot) -> Tensor:
-        return torch.from_numpy(self._keep[self._survey.channels.slots[slot]])
+    def _kept(self, slot: Slot, beside: Tensor) -> Tensor:
+        return torch.tensor(self._keep[self._survey.channels.slots[slot]], device=beside.device)
 
 
 def _patches(layer: LayerCall, target: Target) -> Tensor | None:
-    """The inputs behind each of the target's rows: (groups, rows, weights of one output)."""
-    data, kernel = layer.data, layer.weight.shape[2:]
-    if kernel:
-        strides, padding, dilations = (
-            layer.call.arg(*where)
-            for where in ((3, "stride", 1), (4, "padding", 0), (5, "dilation", 1))
-        )
-        strides, dilations = (np.broadcast_to(each, len(kernel)) for each in (strides, dilations))
-        reach = dilations * (np.array(kernel) - 1)
-        if isinstance(padding, str):
-            total = reach * (padding == "same")
-        else:
-            total = 2 * np.broadcast_to(padding, len(kernel))
-        if total.any():
-            data = F.pad(
-                data, [int(n) for side in total[::-1] for n in (side // 2, side - side // 2)]
-            )
-        first = data.ndim - len(kernel)
-        for at, (span, stride, dilation) in enumerate(
-            zip(reach + 1, strides, dilations, strict=True)
-        ):
-            data = data.unfold(first + at, int(span), int(stride))[..., :: int(dilation)]
-        data = data.movedim(first - 1, -len(kernel) - 1)
-    if data.shape[: -len(kernel) - 1] != target.shape:
+    """The inputs behind each of the target's rows: (groups, rows, weights of one output).
+
+    None if the cut changed which samples reach the layer, as in a mixture of experts.
+    """
+    windows = layer.data if layer.kind == "linear" else _windows(layer)
+    if windows.shape[: layer.axis] != target.shape:
         return None
-    rows = data[target.rows].float()
+    rows = windows[target.rows].float()
     return rows.reshape(len(rows), layer.groups, -1).transpose(0, 1)
+
+
+def _windows(layer: LayerCall) -> Tensor:
+    """A convolution's input as a view: (samples, *output positions, channels, *kernel)."""
+    kernel, padding = np.array(layer.weight.shape[2:]), layer.call.arg(4, "padding", 0)
+    strides = np.broadcast_to(layer.call.arg(3, "stride", 1), len(kernel)).tolist()
+    dilations = np.broadcast_to(layer.call.arg(5, "dilation", 1), len(kernel)).tolist()
+    reach = (kernel - 1) * dilations
+    if isinstance(padding, str):
+        margins = reach * (padding == "same")
+    else:
+        margins = 2 * np.broadcast_to(padding, len(kernel))
+    sides = [side for both in margins[::-1].tolist() for side in (both // 2, both - both // 2)]
+    data = F.pad(layer.data, sides) if any(sides) else layer.data
+    for span, stride, dilation in zip((reach + 1).tolist(), strides, dilations, strict=True):
+        data = data.unfold(data.ndim - len(kernel), span, stride)[..., ::dilation]
+    return data.movedim(-2 * len(kernel) - 1, layer.axis)
 
 
 def _ridge(patches: Tensor, errors: Tensor) -> Tensor:
     """The change of weights that best explains the errors, held back as far as rows are few."""
     _, rows, unknowns = patches.shape
-    patches = patches - patches.mean(1, keepdim=True)
-    errors = errors - errors.mean(1, keepdim=True)
+    # With fewer rows than unknowns, the dual form has the smaller matrix.
     gram = patches.mT @ patches if rows >= unknowns else patches @ patches.mT
     diagonal = gram.diagonal(dim1=1, dim2=2)
-    diagonal += (
-        diagonal.sum(1, keepdim=True) / unknowns * (K["RIDGE0"] + K["RIDGE"] * unknowns / rows)
-    )
+    diagonal += diagonal.sum(1, keepdim=True) * (LEAST_RIDGE / unknowns + RIDGE / rows)
     factor, failed = torch.linalg.cholesky_ex(gram)
     if rows >= unknowns:
         change = torch.cholesky_solve(patches.mT @ errors, factor)

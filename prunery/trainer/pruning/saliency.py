@@ -1,137 +1,111 @@
-"""Rank each group's units by how much the model's outputs would change without them.
+"""Measure how much the model's outputs would change without each unit.
 
 A unit's harm is the part of it that the other units cannot predict, times how strongly the
 outputs respond to it. That is in the same terms for every layer, and needs no labels.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor
 
 from prunery.models.network import Network
 from prunery.trainer.pruning.calls import LayerCall, Watcher
 from prunery.trainer.pruning.channels import Slot
-from prunery.trainer.pruning.survey import K, Reading, Survey
+from prunery.trainer.pruning.survey import Reading, Survey
+
+LEAST_SHRINKAGE, SHRINKAGE = 1e-3, 0.05
+"""Added to the correlations' diagonal: the second times units over rows."""
 
 
-@dataclass
 class Saliency:
-    """How well a reading's units predict each other."""
+    """One group's units, for one layer that reads them."""
 
-    reading: Reading
-    deviation: Tensor
-    precision: Tensor
-    """The inverse of their correlation matrix, shrunk as far as the few rows call for."""
-    stakes: Tensor
-    """For each unit, the squared change in the outputs if it were all error."""
+    def __init__(self, reading: Reading) -> None:
+        """Takes over the memory of the reading's scatter, which is large for a wide layer."""
+        self.reading, rows = reading, reading.rows
+        matrix = reading.scatter.nan_to_num_(0, 0, 0).div_(rows)
+        self.deviation = (matrix.diagonal() + 1e-3 * matrix.diagonal().mean() + 1e-30).sqrt()
+        matrix.div_(self.deviation).div_(self.deviation[:, None])
+        matrix.fill_diagonal_(1 + LEAST_SHRINKAGE + SHRINKAGE * len(matrix) / rows)
+        factor, failed = torch.linalg.cholesky_ex(matrix)
+        inverse = torch.eye(len(matrix)) if failed else torch.cholesky_inverse(factor)
+        self.precision = matrix.copy_(inverse)
+        """The inverse of the units' correlations: 1 / diagonal is the share no others predict."""
+        self.stakes = torch.zeros_like(self.deviation)
+        """For each unit, the squared change in the outputs if that share were all of it."""
 
-    @classmethod
-    def of(cls, reading: Reading) -> "Saliency":
-        scatter = reading.scatter.nan_to_num(0, 0, 0)
-        variance = scatter.diagonal() / max(reading.rows, 1)
-        deviation = (variance + 1e-3 * variance.mean() + 1e-30).sqrt()
-        correlation = scatter / max(reading.rows, 1) / deviation / deviation[:, None]
-        correlation.diagonal().fill_(
-            1 + K["SHR0"] + K["SHR"] * 0.1 * len(variance) / max(reading.rows, 1)
-        )
-        precision = torch.cholesky_inverse(torch.linalg.cholesky(correlation))
-        return cls(reading, deviation, precision, torch.zeros_like(deviation))
+    def observe(self, data: Tensor, gradient: Tensor, samples: int) -> None:
+        """Add a batch of the layer's input and its gradient, each with its channels last."""
+        shape = (samples if len(data) == samples else 1, -1, len(self.stakes))
+        gradient = self.reading.of(gradient).reshape(shape)
+        if len(gradient) == 1 or gradient.shape[1] == 1:
+            self.stakes += gradient.square().sum((0, 1)) * self.deviation**2
+            return
+        # Errors at a sample's many positions add up or cancel, so they are summed before squaring.
+        values = self.reading.of(data)
+        values = ((values - values.mean(0)) / self.deviation).reshape(shape)
+        effects = (gradient * (values @ self.precision)).sum(1)
+        self.stakes += effects.square().sum(0) * self.deviation**2 / self.precision.diagonal()
 
     def predictors(self, removed: Tensor) -> Tensor:
-        """The coefficients of all units in the prediction of each removed one from those kept."""
+        """For each removed unit, the coefficients that predict it from the kept ones."""
         rows = self.precision[removed]
         coefficients = -torch.linalg.solve(rows[:, removed], rows)
         return coefficients * self.deviation[removed, None] / self.deviation
 
 
 def measure_saliency(
-    network: Network, survey: Survey, batches: Sequence[tuple[Tensor, ...]], specs
+    network: Network, survey: Survey, batches: Sequence[tuple[Tensor, ...]]
 ) -> list[Saliency]:
-    found = {slot: list(map(Saliency.of, each)) for slot, each in survey.readings.items()}
-    generator, samples = torch.Generator().manual_seed(0), 0
+    readers = {slot: list(map(Saliency, each)) for slot, each in survey.readings.items()}
     for inputs in batches:
-        samples += len(inputs[0])
-        for slot, axis, data, gradient in _Gradients(network, found).measure(inputs, generator):
-            for saliency in found[slot]:
-                saliency.stakes += _stakes(saliency, data, gradient, axis, len(inputs[0]))
-    everything = [saliency for each in found.values() for saliency in each]
-    for saliency in everything:
-        saliency.stakes = saliency.stakes.nan_to_num(0, 0, 0) / samples
+        _Taps(network, readers).observe(inputs)
+    saliencies = [saliency for each in readers.values() for saliency in each]
+    for saliency in saliencies:
+        saliency.stakes.nan_to_num_(0, 0, 0).div_(sum(len(inputs[0]) for inputs in batches))
         if not saliency.stakes.any():
             # No gradient arrives, as behind `no_grad`. Assume that all of it reaches the outputs.
-            saliency.stakes = saliency.deviation**2 / (saliency.deviation**2).sum()
-    return everything
+            saliency.stakes = saliency.deviation**2 / saliency.deviation.square().sum()
+    return saliencies
 
 
-def _stakes(saliency: Saliency, data: Tensor, gradient: Tensor, axis: int, samples: int) -> Tensor:
-    reading = saliency.reading
-    gradient = gradient.movedim(axis, -1).index_select(-1, reading.columns.T.flatten()).float()
-    units = len(reading.columns)
-    samples = samples if gradient.shape[0] == samples and gradient.ndim > 1 else 1
-    gradient = gradient.reshape(samples, -1, units)
-    independent = gradient.square().sum((0, 1)) * saliency.deviation**2
-    if K["COH"] == 0 or gradient.shape[1] == 1:
-        return independent
-    values = reading.centred(data.movedim(axis, -1)).reshape(samples, -1, units)
-    if K["COH"] in (1, 3):
-        scale = saliency.precision.diagonal().sqrt()
-        values = values @ (
-            saliency.precision / saliency.deviation[:, None] / scale * saliency.deviation
-        )
-    coherent = (gradient * values).sum(1).square().sum(0)
-    if K["COH"] == 3:
-        return independent * coherent.sum() / independent.sum()
-    return coherent
+class _Taps(Watcher):
+    """Takes the gradient of the outputs, along a random direction, at each layer's input."""
 
-
-class _Gradients(Watcher):
-    """The gradient, at each layer's input, of the outputs along a random direction."""
-
-    def __init__(self, network: Network, wanted: dict[Slot, list[Saliency]]) -> None:
+    def __init__(self, network: Network, readers: dict[Slot, list[Saliency]]) -> None:
         super().__init__(network.body)
-        self._network, self._wanted = network, wanted
-        self._taps: list[tuple[Slot, int, Tensor]] = []
+        self._network, self._readers = network, readers
+        self._taps: list[tuple[list[Saliency], int, Tensor]] = []
 
     def on_layer(self, layer: LayerCall) -> Any:
-        slot, data = Slot(layer.name, layer.input_dim), layer.data
-        if not self._wanted.get(slot) or not torch.is_grad_enabled():
+        readers, data = self._readers.get(Slot(layer.name, layer.input_dim)), layer.data
+        if not readers or not data.numel() or not torch.is_grad_enabled():
             return layer.call.run()
+        # A view of its own has the gradient through this layer alone.
         data = data.view_as(data) if data.requires_grad else data.detach().requires_grad_()
-        self._taps.append((slot, layer.axis, data))
+        self._taps.append((readers, layer.axis, data))
         return layer.run(data)
 
-    def measure(
-        self, inputs: tuple[Tensor, ...], generator: torch.Generator
-    ) -> list[tuple[Slot, int, Tensor, Tensor]]:
-        with torch.enable_grad():
-            with self:
-                outputs = self._network(*(tensor.clone() for tensor in inputs))
-            outputs = [output for output in outputs if output.requires_grad and output.numel()]
-            if not outputs or not self._taps:
-                return []
-            along = sum((out * _direction(out.detach(), generator)).sum() for out in outputs)
-            taps = [data for _, _, data in self._taps]
-            try:
-                gradients = torch.autograd.grad(along, taps, allow_unused=True)
-            except RuntimeError:
-                # A model that cannot be differentiated can still be cut without training.
-                return []
-        return [
-            (slot, axis, data.detach(), gradient)
-            for (slot, axis, data), gradient in zip(self._taps, gradients, strict=True)
-            if gradient is not None
-        ]
+    def observe(self, inputs: tuple[Tensor, ...]) -> None:
+        try:
+            with torch.enable_grad():
+                with self:
+                    outputs = self._network(*(tensor.clone() for tensor in inputs))
+                along = [_projected(out) for out in outputs if out.requires_grad and out.numel()]
+                taps = [data for _, _, data in self._taps]
+                gradients = torch.autograd.grad(torch.stack(along).sum(), taps, allow_unused=True)
+        except (RuntimeError, ValueError):
+            # A model that cannot be differentiated can still be cut without training.
+            return
+        for (readers, axis, data), gradient in zip(self._taps, gradients, strict=True):
+            for saliency in readers if gradient is not None else ():
+                saliency.observe(data.movedim(axis, -1), gradient.movedim(axis, -1), len(inputs[0]))
 
 
-def _direction(output: Tensor, generator: torch.Generator) -> Tensor:
-    signs = (torch.randint(2, output.shape, generator=generator) * 2 - 1).to(output)
-    if K["SIG"] == "fisher":
-        p = (output / K["T"]).softmax(-1)
-        v = p.sqrt() * signs
-        return v - p * v.sum(-1, keepdim=True)
-    spread = output.std(correction=0).clamp(min=1e-12)
-    return signs / (spread * (output.numel() / len(torch.atleast_1d(output))) ** 0.5)
+def _projected(output: Tensor) -> Tensor:
+    """Scaled so that every output counts alike, whatever its size and units."""
+    output = torch.atleast_1d(output).float().nan_to_num(0, 0, 0)
+    spread = output.detach().std(correction=0).clamp(min=1e-12) * output[0].numel() ** 0.5
+    return (output * (torch.randint_like(output, 2) * 2 - 1)).sum() / spread

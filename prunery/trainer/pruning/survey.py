@@ -10,29 +10,13 @@ from torch import Tensor
 
 from prunery.models.network import Network
 from prunery.trainer.pruning.calls import Call, LayerCall, Watcher
-from prunery.trainer.pruning.channels import ChannelMap, Slot, Units, positions
+from prunery.trainer.pruning.channels import ChannelMap, Slot, positions
 
-K = dict(
-    FINE=0,
-    FLOOR=0.25,
-    ROWS_PER=8,
-    LEAST=2048,
-    WORK=2e9,
-    SHR=1.0,
-    SHR0=1e-3,
-    RIDGE=0.2,
-    RIDGE0=1e-3,
-    SIG="mse",
-    COH=1,
-    FOLD=1,
-    ALL=0,
-    BN="re",
-    T=2.0,
-    FIT=1,
-    SENS=4,
-    BUDGET=3e9,
-    MAXN=2048,
-)
+FEWEST_ROWS, ROWS_PER_UNKNOWN = 2048, 8
+MOST_GRAM_MACS = 2e9
+
+Rows = tuple[Tensor, ...]
+"""Indices of some of the vectors along a tensor's last axis."""
 
 
 @dataclass
@@ -42,16 +26,14 @@ class Reading:
     weight: Slot
     group: int
     columns: Tensor
-    """Where each unit lies along the layer's input: (units, positions of each)."""
+    """Where each unit lies along the layer's input: (positions of each, units)."""
     scatter: Tensor
     """The units' covariance times `rows`. Every position of every sample is a row."""
     rows: int = 0
 
-    def centred(self, data: Tensor) -> Tensor:
-        """From (..., the layer's input channels) to (..., positions, units), less the mean."""
-        values = data.index_select(-1, self.columns.T.flatten()).float()
-        values -= values.flatten(end_dim=-2).mean(0) if values.ndim > 1 else 0
-        return values.unflatten(-1, self.columns.T.shape)
+    def of(self, data: Tensor) -> Tensor:
+        """From (..., the layer's input channels) to (vectors, positions, units), as a copy."""
+        return data.reshape(-1, data.shape[-1])[:, self.columns].float()
 
 
 @dataclass(frozen=True)
@@ -60,7 +42,7 @@ class Target:
 
     shape: torch.Size
     """The shape of the result without its channels."""
-    rows: tuple[Tensor, ...]
+    rows: Rows
     values: Tensor
 
 
@@ -71,27 +53,33 @@ class Survey(Watcher):
         self.readings: dict[Slot, list[Reading]] = {}
         self.targets: dict[str, Target] = {}
         self.norms: dict[str, tuple[Tensor, Tensor]] = {}
-        """The variance and mean that each batch norm received, by its running mean's name."""
+        """The mean and variance that each batch norm received, by its running mean's name."""
+        self.normalised: set[str] = set()
+        """The layers whose result goes straight into a batch norm."""
         self.calls: Counter[str] = Counter()
+        self._latest: tuple[str, Tensor | None] = "", None
         self._group_numbers = channels.group_numbers()
         with self:
             network(*(tensor.clone() for tensor in inputs))
+        self._latest = "", None
 
     def on_layer(self, layer: LayerCall) -> Any:
         result, slot = layer.call.run(), Slot(layer.name, layer.input_dim)
         self.calls[layer.name] += 1
+        self._latest = layer.name, result
+        if result.ndim < 2 or not result.numel():
+            return result
         if slot not in self.readings:
             self.readings[slot] = self._blank_readings(layer)
+        data, produced = layer.data.movedim(layer.axis, -1), result.movedim(layer.axis, -1)
         for reading in self.readings[slot]:
-            data = layer.data.movedim(layer.axis, -1)
-            units, positions = reading.columns.shape
-            rows = self._some_rows(data, max(rows_for(units) * 2 // positions, 256))
-            values = reading.centred(data[rows]).flatten(end_dim=-2)
+            repeats, units = reading.columns.shape
+            values = reading.of(data[_some_rows(data, max(2 * _rows_for(units) // repeats, 256))])
+            values = (values - values.mean(0)).flatten(end_dim=1)
             reading.scatter.addmm_(values.T, values)
             reading.rows += len(values)
         if self.readings[slot]:
-            produced = result.movedim(layer.axis, -1)
-            rows = self._some_rows(produced, rows_for(layer.weight.numel() // produced.shape[-1]))
+            rows = _some_rows(produced, _rows_for(layer.weight.numel() // produced.shape[-1]))
             self.targets[layer.name] = Target(produced.shape[:-1], rows, produced[rows].float())
         return result
 
@@ -99,38 +87,36 @@ class Survey(Watcher):
         if call.name == "batch_norm" and (name := self.names.get(id(call.arg(1, "running_mean")))):
             self.calls[name] += 1
             self.norms[name] = moments(call.arg(0, "input"))
+            if call.arg(0, "input") is self._latest[1]:
+                self.normalised.add(self._latest[0])
         return call.run()
 
     def _blank_readings(self, layer: LayerCall) -> list[Reading]:
-        slot, device = Slot(layer.name, layer.input_dim), layer.data.device
-        depthwise = 1 < layer.groups == layer.data.shape[layer.axis]
-        if depthwise or slot not in self.channels.slots:
+        slot, width = Slot(layer.name, layer.input_dim), layer.data.shape[layer.axis]
+        if 1 < layer.groups == width or slot not in self.channels.slots:
             return []
-        axis: Units = self.channels.slots[slot]
-        axis = np.tile(axis, layer.data.shape[layer.axis] // len(axis))
+        axis = np.tile(self.channels.slots[slot], width // len(self.channels.slots[slot]))
         readings = []
         for at in np.setdiff1d(self._group_numbers[axis], [-1]).tolist():
-            columns = torch.from_numpy(positions(axis, self.channels.groups[at].units)).to(device)
-            scatter = torch.zeros(len(columns), len(columns), device=device)
+            units, device = self.channels.groups[at].units, layer.data.device
+            columns = torch.tensor(positions(axis, units).T, device=device)
+            scatter = torch.zeros(len(units), len(units), dtype=torch.float32, device=device)
             readings.append(Reading(slot, at, columns, scatter))
         return readings
 
-    def _some_rows(self, data: Tensor, most: int) -> tuple[Tensor, ...]:
-        """Indices of at most so many random vectors along the last axis."""
-        count = data.shape[:-1].numel()
-        chosen = np.arange(count)
-        if count > most:
-            chosen = np.sort(np.random.default_rng(0).choice(count, most, replace=False))
-        rows = np.unravel_index(chosen, data.shape[:-1]) if data.ndim > 1 else ()
-        return tuple(torch.from_numpy(row).to(data.device) for row in rows) or (None,)
-
-
-def rows_for(unknowns: int) -> int:
-    """How many rows are worth the work, for a least-squares problem of this size."""
-    return int(max(K["LEAST"], min(K["ROWS_PER"] * unknowns, K["WORK"] / unknowns**2)))
-
 
 def moments(data: Tensor) -> tuple[Tensor, Tensor]:
-    """The variance and the mean of each channel along the second axis."""
-    mean, variance = torch.batch_norm_update_stats(data.float(), None, None, 0.0)
-    return variance, mean
+    """The mean and the variance of each channel along the second axis."""
+    return torch.batch_norm_update_stats(data.float(), None, None, 0.0)
+
+
+def _rows_for(unknowns: int) -> int:
+    """How many rows are worth the work, in a least-squares problem of this size."""
+    return max(FEWEST_ROWS, min(ROWS_PER_UNKNOWN * unknowns, int(MOST_GRAM_MACS / unknowns**2)))
+
+
+def _some_rows(data: Tensor, most: int) -> Rows:
+    count = data.shape[:-1].numel()
+    chosen = np.sort(np.random.default_rng(0).choice(count, min(count, most), replace=False))
+    rows = np.unravel_index(chosen, data.shape[:-1])
+    return tuple(torch.tensor(row, device=data.device) for row in rows)

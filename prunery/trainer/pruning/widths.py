@@ -6,12 +6,12 @@ from collections.abc import Callable
 import numpy as np
 
 from prunery.trainer.pruning.channels import ChannelMap, Group
-from prunery.trainer.pruning.survey import K
 
 LANDING = 0.02
 """A cut may be as small as one whose rate is higher by this much: less than a search's step."""
 LEAST_SHARE = 0.25
 """No group keeps less than this part of what an even cut would leave it."""
+FEW_GROUPS = 10
 
 Harm = Callable[[int], float]
 """The expected harm of removing so many more units from one group."""
@@ -48,19 +48,24 @@ def choose_widths(
     A group with no harm stays as it is. Narrow groups take finer steps than `multiple` only if
     its own steps cannot land near the rate.
     """
-    floors = np.ceil(macs.full * (1 - rate) * K["FLOOR"])
+    floors = np.ceil(macs.full * (1 - rate) * LEAST_SHARE)
     floors = np.where([at in harms for at in range(len(widths))], floors, widths)
     ceiling, enough = macs.at_rate(rate) * (1 + 1e-9), macs.at_rate(rate + LANDING)
-    for fine in (False, True) if not K["FINE"] else (True,):
+    for fine in (False, True):
         ladders = [_ladder(group, multiple, fine) for group in macs.groups]
         ladders = [
             [int(width), *(rung for rung in ladder if floor <= rung < width)]
             for ladder, floor, width in zip(ladders, floors, widths, strict=True)
         ]
         landings = _descend(macs, ladders, harms, ceiling)
+        # With few groups one step is large, and the best landing may lie off the greedy path.
+        for held in range(len(ladders)) if len(ladders) <= FEW_GROUPS else ():
+            others = [*ladders[:held], ladders[held][:1], *ladders[held + 1 :]]
+            landings += _descend(macs, others, harms, ceiling)
         if near := [landing for landing in landings if macs(landing[1]) > enough]:
             return min(near, key=lambda landing: landing[0])[1]
-    return max((choice for _, choice in landings), key=lambda choice: float(macs(choice)))
+    choices = sorted((choice for _, choice in landings), key=lambda choice: -float(macs(choice)))
+    return choices[0] if choices else np.array([ladder[-1] for ladder in ladders])
 
 
 def _ladder(group: Group, multiple: int, fine: bool) -> list[int]:
@@ -106,6 +111,6 @@ def _descend(
         price = np.where(after > ceiling, extra / np.maximum(macs(widths) - after, 1e-9), np.inf)
         best = int(price.argmin())
         if math.isinf(price[best]):
-            return landings or [(total, widths)]
+            return landings
         widths, total = options[best], total + extra[best]
         lower[best], extra[best] = next_step(best)

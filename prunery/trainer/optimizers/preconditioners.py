@@ -80,7 +80,7 @@ class Whitening:
 
     @staticmethod
     def is_cheap_for(w: Tensor) -> bool:
-        """A kernel is applied at every position, so its own work dwarfs this. A matrix's does not."""
+        """Only a kernel, being applied at every position, has work that dwarfs this."""
         inputs = w.shape[1:].numel()
         if w.ndim < 2 or not 1 < inputs <= MOST_WHITENED_INPUTS or w.element_size() < 4:
             return False
@@ -102,7 +102,7 @@ class Whitening:
             )
 
     def direction(self, gradient: Tensor, state: State, steps: int) -> Tensor:
-        whitened = gradient.flatten(1) @ state["whitener"]
+        whitened = _product(gradient.flatten(1), state["whitener"])
         root_mean_square = torch.linalg.vector_norm(whitened).mul_(whitened.numel() ** -0.5)
         return whitened.div_(root_mean_square.add_(TINY)).view(gradient.shape)
 
@@ -120,4 +120,9 @@ def _inverse_root(covariance: Tensor, damping: float) -> Tensor:
     # Damping first also spares the solver the exact zeros of dead inputs, on which it can fail.
     damped.diagonal().add_(damping)
     variances, axes = torch.linalg.eigh(damped)
-    return (axes * variances.clamp_min(damping).rsqrt()) @ axes.T
+    return _product(axes * variances.clamp_min(damping).rsqrt(), axes.T)
+
+
+def _product(left: Tensor, right: Tensor) -> Tensor:
+    """Given `out`, the product keeps its precision inside a user's autocast block."""
+    return torch.mm(left, right, out=left.new_empty(len(left), right.shape[1]))

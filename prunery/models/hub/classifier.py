@@ -12,7 +12,7 @@ from torch import nn
 from prunery.models.hub.folders import CONFIG, read_settings, refusal
 from prunery.spec.limits import check_limit
 
-MAX_PARAMETERS = 2 << 30
+MAX_PARAMETERS = 2 * 10**9
 MAX_LAYERS = 1000
 
 

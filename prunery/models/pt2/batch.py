@@ -10,8 +10,9 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import islice, product
+from typing import NamedTuple
 
-from prunery.models.pt2.graph import refs_in
+from prunery.models.pt2.graph import Ref, refs_in
 from prunery.models.pt2.lifted import PerSample, Step
 from prunery.models.pt2.rehearsal import Outcome, Rehearsal, Shape, Shapes
 from prunery.models.pt2.sizes import RESHAPES, given_sizes, relaxed
@@ -27,21 +28,18 @@ _SIZE_ARGUMENT = {
 }
 
 
+class _Merge(NamedTuple):
+    """An axis that holds the batch and more, such as (tokens * batch)."""
+
+    length: int
+    outer: int
+    """The product of its factors before the batch."""
+
+
 def free_the_batch(rehearsal: Rehearsal, exported: Outcome, fixed: int, batch: int) -> Outcome:
     """The run at `batch` that got furthest. `exported` is the run at the `fixed` size."""
 
-    assigned = {step.args[-1] for step in exported.steps if step.op in _ASSIGNMENTS}
-
-    def adapt(step: Step, shapes: Shapes) -> Step:
-        if step.op == "arange" and exported.shapes[step.outputs] == (fixed,):
-            return _numbering(step, fixed)
-        if step.op == "reshape" and step.outputs in assigned and _is_stripping(step, exported):
-            return replace(step, target="alias", args=step.args[:1])
-        if step.op in RESHAPES:
-            return _reshape(step, exported.shapes, shapes, fixed)
-        # A split's equal pieces show only at the size that it was made for.
-        return relaxed(step, exported.shapes if step.op == "split" else shapes)
-
+    adapt = _Adapter(exported, fixed)
     steps, attempts = list(exported.steps), 0
     best = rehearsal.run(steps, batch, adapt)
     while best.failure:
@@ -56,53 +54,74 @@ def free_the_batch(rehearsal: Rehearsal, exported: Outcome, fixed: int, batch: i
     return best
 
 
+class _Adapter:
+    """Rewrites each step for a larger batch, just before it runs."""
+
+    def __init__(self, exported: Outcome, fixed: int) -> None:
+        self._shapes, self._fixed = exported.shapes, fixed
+        self._assigned = {step.args[-1] for step in exported.steps if step.op in _ASSIGNMENTS}
+        self._merges: dict[Ref, _Merge] = {}
+
+    def __call__(self, step: Step, shapes: Shapes) -> Step:
+        if merge := next((self._merges[ref] for ref in step.reads if ref in self._merges), None):
+            self._merges.update(dict.fromkeys(refs_in(step.outputs), merge))
+        if step.op == "arange" and self._shapes[step.outputs] == (self._fixed,):
+            return _numbering(step, self._fixed)
+        if step.op == "reshape" and step.outputs in self._assigned and self._is_stripping(step):
+            return replace(step, target="alias", args=step.args[:1])
+        if step.op in RESHAPES:
+            return self._reshape(step, shapes[step.args[0]])
+        # A split's equal pieces show only at the size that it was made for.
+        return relaxed(step, self._shapes if step.op == "split" else shapes)
+
+    def _is_stripping(self, step: Step) -> bool:
+        """Assigning to a slice drops the value's leading axes of 1, a batch of one included."""
+        before, after = self._shapes[step.args[0]], self._shapes[step.outputs]
+        return step.args[1] == list(after) and before == (1,) * (len(before) - len(after)) + after
+
+    def _reshape(self, step: Step, now: Shape) -> Step:
+        x, fixed = step.args[0], self._fixed
+        before, after = self._shapes[x], self._shapes[step.outputs]
+        source = next((axis for axis, size in enumerate(now) if size != before[axis]), None)
+        if source is None:
+            return step
+        sizes, (low, high) = given_sizes(step, len(before)), _extent(before, source)
+        merge = self._merges.get(x)
+        # The number of values that the axes outside the batch index.
+        place = low * (merge.outer if merge and merge.length == before[source] else 1)
+
+        def likelihood(axis: int) -> tuple[bool, ...]:
+            start, end = _extent(after, axis)
+            return (
+                place % start == 0 and end % (place * fixed) == 0,
+                sizes[axis] == Span(source, source + 1),
+                not isinstance(sizes[axis], Span),
+                after[axis] == fixed,
+                sizes[axis] == -1,
+                (start, end) == (low, high),
+                # Samples are merged with tokens or heads, seldom with features.
+                axis < len(after) - 1,
+                start >= low,
+            )
+
+        axis = max(range(len(after)), key=likelihood)
+        self._merges[step.outputs] = _Merge(after[axis], place // _extent(after, axis)[0] or 1)
+        if isinstance(sizes[axis], int) and sizes[axis] != -1:
+            sizes[axis] = PerSample(after[axis] // fixed)
+        elif not isinstance(sizes[axis], Span):
+            sizes = [after[at] if size == -1 else size for at, size in enumerate(sizes)]
+            sizes[axis] = -1
+        if step.op == "reshape":
+            return replace(step, args=(x, sizes))
+        return replace(step, args=(x, step.args[1], [s for s in sizes if not isinstance(s, Span)]))
+
+
 def _numbering(step: Step, fixed: int) -> Step:
     """A range of one would broadcast, and a bag's offsets fit any batch: neither would fail."""
     at = min(len(step.args) - 1, 1)
     if not isinstance(end := step.args[at], int) or end % fixed or (fixed > 1 and at == 0):
         return step
     return replace(step, args=(*step.args[:at], PerSample(end // fixed), *step.args[at + 1 :]))
-
-
-def _is_stripping(step: Step, exported: Outcome) -> bool:
-    """Assigning to a slice first drops the value's leading axes of 1, a batch of one included."""
-    before, after = exported.shapes[step.args[0]], exported.shapes[step.outputs]
-    return step.args[1] == list(after) and before == (1,) * (len(before) - len(after)) + after
-
-
-def _reshape(step: Step, exported: Shapes, now: Shapes, fixed: int) -> Step:
-    x = step.args[0]
-    before, after = exported[x], exported[step.outputs]
-    grown = [axis for axis, size in enumerate(now[x]) if size != before[axis]]
-    if not grown:
-        return step
-    sizes = given_sizes(step, len(before))
-    low, high = _extent(before, grown[0])
-
-    def likelihood(axis: int) -> tuple[bool, ...]:
-        start, end = _extent(after, axis)
-        return (
-            start <= high and end >= low and after[axis] % fixed == 0,
-            sizes[axis] == Span(grown[0], grown[0] + 1),
-            not isinstance(sizes[axis], Span),
-            after[axis] == fixed and start == low,
-            after[axis] == fixed,
-            sizes[axis] == -1,
-            (start, end) == (low, high),
-            # Samples are merged with tokens or heads, seldom with features.
-            axis < len(after) - 1,
-            start >= low,
-        )
-
-    axis = max(range(len(after)), key=likelihood)
-    if isinstance(sizes[axis], int) and sizes[axis] != -1:
-        sizes[axis] = PerSample(after[axis] // fixed)
-    elif not isinstance(sizes[axis], Span):
-        sizes = [after[at] if size == -1 else size for at, size in enumerate(sizes)]
-        sizes[axis] = -1
-    if step.op == "reshape":
-        return replace(step, args=(x, sizes))
-    return replace(step, args=(x, step.args[1], [s for s in sizes if not isinstance(s, Span)]))
 
 
 def _extent(shape: Shape, axis: int) -> tuple[int, int]:

@@ -160,8 +160,9 @@ def _plain(node: Node, graph: Graph) -> Node:
             return _become(node, "transpose.int", self=args["self"], dim0=-2, dim1=-1)
         case "scaled_dot_product_attention":
             return replace(node, args=args | {"dropout_p": 0.0})
-        case "rrelu" | "rrelu_":
+        case "rrelu" | "rrelu_" | "rrelu_with_noise_functional":
             slope = (option(node, "lower") + option(node, "upper")) / 2
+            node = replace(node, outputs=next(refs_in(node.outputs)))
             return _become(node, "leaky_relu.default", self=args["self"], negative_slope=slope)
         case "index":
             return replace(node, args=args | {"indices": list(_positions(args["indices"], graph))})

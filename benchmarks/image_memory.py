@@ -37,9 +37,9 @@ def peak_bytes(command: list[str]) -> int:
     return usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
 
 
-def run_job(count: int, side: int) -> int:
+def run_job(model: str, count: int, side: int) -> int:
     job = {
-        "model": {"builtin": "resnet8"},
+        "model": {"builtin": model},
         "dataset": {"path": "images", "preprocessing": {"resize": side, "crop": side}},
         "budget": {"maximal_relative_accuracy_degradation": 10},
         "search": {"mode": "early_exit"},
@@ -55,13 +55,15 @@ def run_job(count: int, side: int) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    # A model with small activations hides least of what the data takes.
+    parser.add_argument("--model", default="mnist_2nn", help="a built-in model")
     parser.add_argument("--images", type=int, default=1000, help="in the smaller folder")
     parser.add_argument("--side", type=int, default=96, help="of the model's input, in pixels")
     parser.add_argument("--out", type=Path, default=Path("benchmark-runs"))
     arguments = parser.parse_args()
     peaks = {}
     for count in (arguments.images, arguments.images * GROWTH):
-        peaks[count] = run_job(count, arguments.side)
+        peaks[count] = run_job(arguments.model, count, arguments.side)
         as_floats = count * 3 * arguments.side**2 * 4
         print(
             f"{count:,} images ({as_floats / 1e6:,.0f} MB as float32): {peaks[count] / 1e6:,.0f} MB"
@@ -69,7 +71,7 @@ def main() -> None:
     small, large = peaks.values()
     print(f"Peak memory changed by {large / small - 1:+.1%}.")
     arguments.out.mkdir(parents=True, exist_ok=True)
-    result = {"side": arguments.side, "peak_bytes_by_images": peaks}
+    result = {"model": arguments.model, "side": arguments.side, "peak_bytes_by_images": peaks}
     (arguments.out / "image_memory.json").write_text(json.dumps(result, indent=2))
     sys.exit(large / small - 1 >= ALLOWED_RISE)
 

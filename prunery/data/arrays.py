@@ -49,14 +49,10 @@ def read_npz(path: Path, request: Request) -> Parts:
     """An `.npz`, or an `.npy` of inputs alone."""
     if path.suffix.casefold() == ".npy":
         return read_arrays(path.name, {"x": _read_npy(path)}, request)
-    try:
-        with zipfile.ZipFile(path) as zipped:
-            size = sum(member.file_size for member in zipped.infolist())
-        limits.check_limit(path.name, size, limits.MAX_IN_MEMORY_BYTES, "bytes unpacked")
-        arrays = np.lib.npyio.NpzFile(path, allow_pickle=False)
-    except (*DAMAGED, OSError, NotImplementedError) as error:
-        raise fault(f"Cannot read {path.name}: {error}. Save it with numpy.savez.") from None
-    with arrays:
+    with _naming_faults(path.name), zipfile.ZipFile(path) as zipped:
+        size = sum(member.file_size for member in zipped.infolist())
+    limits.check_limit(path.name, size, limits.MAX_IN_MEMORY_BYTES, "bytes unpacked")
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
         return read_arrays(path.name, arrays, request)
 
 
@@ -83,7 +79,7 @@ def _naming_faults(name: str) -> Iterator[None]:
                 f"{name} holds pickled Python objects, which are never loaded. "
                 "Save it with a numeric or str dtype."
             ) from None
-        raise fault(f"{name} is damaged: {error}. Save it again.") from None
+        raise fault(f"{name} is damaged: {error}. Save it again with NumPy.") from None
 
 
 def read_arrays(file: str, arrays: Mapping[str, np.ndarray], request: Request) -> Parts:

@@ -25,10 +25,8 @@ def warn_of_leaks(splits: dict[SplitName, Split], parts: Parts, request: Request
                     "dataset.group.",
                 )
         if train.groups is not None and split.groups is not None:
-            shared = np.intersect1d(
-                *(list(map(str, np.unique(one))) for one in (train.groups, split.groups))
-            )
-            if len(shared):
+            shared = sorted(set(map(str, train.groups)) & set(map(str, split.groups)))
+            if shared:
                 request.warn(
                     "groups_in_two_splits",
                     f"The groups {listing(shared)} are in both the training and the {name} split "

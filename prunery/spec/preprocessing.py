@@ -75,7 +75,7 @@ class ColumnSteps(Record):
     std: float = 1.0
     """Divides the value."""
     categories: list[str] | None = None
-    """One feature each: 1 if the cell, trimmed and case-folded, is this. Others give all zeros."""
+    """One feature each: 1 if the cell, NFKC-normalised, trimmed and case-folded, is this."""
 
     @property
     def width(self) -> int:

@@ -159,11 +159,9 @@ def test_a_hub_models_tokenizer_is_embedded_truncates_and_pads(texts):
     tokenizer.post_processor = processors.TemplateProcessing(
         "[CLS] $A", special_tokens=[("[CLS]", 2)]
     )
+    tokenizer.enable_truncation(5)
+    tokenizer.enable_padding(pad_id=3, pad_token="[PAD]")
     tokenizer.save(str(folder / "tokenizer.json"))
-    (folder / "tokenizer_config.json").write_text(
-        '{"pad_token": "[PAD]", "model_max_length": 1e30}'
-    )
-    (folder / "config.json").write_text('{"max_position_embeddings": 5}')
     dataset = whole(folder, name, expects=Expectations(tokenizer=folder))
     expected = [[2, 0, 1, 0, 1], [2, 1, 3, 3, 3], [2, 3, 3, 3, 3], [2, 4, 0, 3, 3]]
     assert [spec.name for spec in dataset.preprocessing.inputs] == ["input_ids", "attention_mask"]

@@ -91,7 +91,7 @@ def _with_size(
         return steps
     if steps.resize:
         return steps.model_copy(update={"crop": size or steps.resize})
-    if size is None and len(sizes) == 1 and max(*sizes) <= LARGEST_SIDE_KEPT:
+    if size is None and len(sizes) == 1 and max(map(max, sizes)) <= LARGEST_SIDE_KEPT:
         (size,) = sizes
     if size is None:
         largest = TRAINED_SIDE if request.model_inputs else BUILTIN_SIDE

@@ -117,7 +117,7 @@ def fit_column(
     if not standardize:
         return ColumnSteps(name=name, kind=kind, fill=fill)
     numbers[empty] = fill
-    std = float(numbers.std()) if np.ptp(numbers) else 1.0
+    std = float(np.ptp(numbers) and numbers.std()) or 1.0
     return ColumnSteps(name=name, kind=kind, fill=fill, mean=float(numbers.mean()), std=std)
 
 

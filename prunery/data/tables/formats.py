@@ -150,7 +150,8 @@ def parquet_columns(path: Path) -> tuple[list[int], dict[str, Any]]:
             cells = about.num_rows * about.num_columns
             limits.check_limit(path.name, cells, limits.MAX_TABLE_CELLS, "cells")
             table = file.read()
-    except (pa.ArrowException, OSError) as error:
+        table.validate(full=True)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
         raise fault(f"Cannot read the Parquet file {path.name}: {error}") from None
     columns = {}
     for name, column in zip(table.column_names, table.columns, strict=True):

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,8 @@ MISSING = NOT_A_LABEL | {"na", "none", "nat", "-", "--", ".", "\u2013", "\u2014"
 TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 _NUMBER = r"[-+]?(([1-9]\d{0,2}(G\d{2,3})*G\d{3}|\d+)(M\d*)?|M\d+)([eE][-+]?\d+)?"
-NUMBER = {
+Mark = Literal[".", ","]
+NUMBER: dict[Mark, str] = {
     ".": _NUMBER.replace("G", ",").replace("M", r"\."),
     ",": _NUMBER.replace("G", r"\.").replace("M", ","),
 }
@@ -49,13 +51,13 @@ def undecorated(cells: pd.Series) -> pd.Series:
     return cells.str.replace(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True)
 
 
-def possible_marks(cells: pd.Series) -> list[str]:
+def possible_marks(cells: pd.Series) -> list[Mark]:
     """The decimal marks under which the most of these undecorated cells are numbers."""
     counts = {mark: cells.str.fullmatch(pattern).sum() for mark, pattern in NUMBER.items()}
     return [mark for mark, count in counts.items() if count == max(counts.values())]
 
 
-def to_numbers(cells: pd.Series, mark: str) -> np.ndarray:
+def to_numbers(cells: pd.Series, mark: Mark) -> np.ndarray:
     """The values, with NaN for a cell that is no number."""
     bare = undecorated(cells)
     digits = bare.where(bare.str.fullmatch(NUMBER[mark]), "nan")

@@ -9,6 +9,7 @@ import pandas as pd
 from prunery.data.labels import folded
 from prunery.data.samples import fault
 from prunery.data.tables import notation
+from prunery.data.tables.notation import Mark
 from prunery.data.tables.table import Table
 from prunery.spec.dataset import DatasetSource
 from prunery.spec.preprocessing import TableLayout
@@ -29,7 +30,8 @@ class Values:
 
     @cached_property
     def layout(self) -> TableLayout:
-        marks, orders = set(), set()
+        marks: set[Mark] = set()
+        orders: set[bool] = set()
         for name in self.table.columns:
             cells = notation.present(self.table.cells[name].iloc[:SAMPLED_CELLS])
             if len(cells) and cells.iloc[:1].str.fullmatch(notation.YEAR_LAST).all():

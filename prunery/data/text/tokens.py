@@ -15,10 +15,6 @@ from prunery.spec.preprocessing import InputSpec
 from prunery.spec.text import TokenizerSteps
 
 DEFAULT_LIMIT = 512
-UNSET_LIMIT = 1_000_000
-"""transformers writes a huge number for a limit that it does not know."""
-OFFSET_FAMILIES = ("roberta", "camembert", "mpnet")
-"""Models whose positions are numbered from after the padding token's id."""
 TEXTS_AT_ONCE = 1000
 
 
@@ -30,24 +26,16 @@ def token_inputs(request: Request) -> list[InputSpec]:
 
 
 def embed_tokenizer(folder: Path, max_tokens: int | None, column: str | None) -> TokenizerSteps:
-    tokenizer = _parse(json.dumps(_read_json(folder / "tokenizer.json", required=True)))
-    settings, model = (
-        _read_json(folder / "tokenizer_config.json"),
-        _read_json(folder / "config.json"),
-    )
-    pad = settings.get("pad_token")
-    pad = pad.get("content") if isinstance(pad, dict) else pad
-    pad_id = tokenizer.token_to_id(pad) if isinstance(pad, str) else None
-    pad_id = (model.get("pad_token_id") or 0) if pad_id is None else pad_id
-    positions = model.get("max_position_embeddings") or model.get("n_positions")
-    if positions and any(family in model.get("model_type", "") for family in OFFSET_FAMILIES):
-        positions -= pad_id + 1
-    stated = [at for at in (settings.get("model_max_length"), positions) if at and at < UNSET_LIMIT]
-    limit = int(min(stated, default=max_tokens or DEFAULT_LIMIT))
+    """The folder's tokenizer.json, whose own truncation is taken as the model's limit."""
+    tokenizer = _parse((folder / "tokenizer.json").read_text(encoding="utf-8"))
+    limit = (tokenizer.truncation or {}).get("max_length", DEFAULT_LIMIT)
     if max_tokens and max_tokens > limit:
         raise fault(f"The model takes at most {limit} tokens, not {max_tokens}.", "max_tokens")
     tokenizer.enable_truncation(max_tokens or limit)
-    tokenizer.enable_padding(pad_id=pad_id, pad_token=tokenizer.id_to_token(pad_id) or "[PAD]")
+    padding = tokenizer.padding or {}
+    tokenizer.enable_padding(
+        **{key: padding[key] for key in padding.keys() & {"pad_id", "pad_token"}}
+    )
     return TokenizerSteps(column=column, tokenizer=json.loads(tokenizer.to_str()))
 
 
@@ -83,15 +71,6 @@ def _parse(document: str) -> Any:
         raise _bad_model("A hub model's tokenizer needs: pip install 'prunery[hub]'.") from None
     except Exception as error:  # The library raises nothing narrower.
         raise _bad_model(f"The model's tokenizer.json is not a tokenizer: {error}.") from None
-
-
-def _read_json(path: Path, *, required: bool = False) -> dict[str, Any]:
-    try:
-        return json.loads(path.read_bytes()) if required or path.exists() else {}
-    except (OSError, ValueError):
-        raise _bad_model(
-            f"The model has no readable {path.name}. Save its tokenizer with save_pretrained."
-        ) from None
 
 
 def _bad_model(message: str) -> InputError:

@@ -16,11 +16,29 @@ if TYPE_CHECKING:
     from prunery.spec.errors import InputError
     from prunery.trainer.in_process.compress import Compressed, compress
     from prunery.trainer.in_process.load import load
+    from prunery.trainer.optimizers.a2grad import A2Grad
+    from prunery.trainer.optimizers.adaptive_sgd import AdaptiveSGD
+    from prunery.trainer.optimizers.spokoiny import RestartedSpokoiny, Spokoiny
 
-__all__ = ["Client", "Compressed", "InputError", "compress", "export_model", "load"]
+__all__ = [
+    "A2Grad",
+    "AdaptiveSGD",
+    "Client",
+    "Compressed",
+    "InputError",
+    "RestartedSpokoiny",
+    "Spokoiny",
+    "compress",
+    "export_model",
+    "load",
+]
 __version__ = "0.1.0"
 
 _HOMES = {
+    "A2Grad": "prunery.trainer.optimizers.a2grad",
+    "AdaptiveSGD": "prunery.trainer.optimizers.adaptive_sgd",
+    "RestartedSpokoiny": "prunery.trainer.optimizers.spokoiny",
+    "Spokoiny": "prunery.trainer.optimizers.spokoiny",
     "Client": "prunery.client",
     "Compressed": "prunery.trainer.in_process.compress",
     "InputError": "prunery.spec.errors",

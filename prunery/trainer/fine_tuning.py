@@ -100,7 +100,7 @@ class _FineTuning:
         for progress in session.train_epoch(in_window, seed, lambda: bool(run.interruption())):
             self._trend.epochs = round(done + progress.fraction, 9)
             # A federated round in which every client failed leaves the model as it was.
-            self._diverged = not math.isfinite(progress.loss) and progress.exchange is None
+            self._diverged = not math.isfinite(progress.loss or 0) and progress.exchange is None
             must_score = progress.fraction == 1 or progress.exchange is not None or self._is_over()
             if must_score or self._plan.goal.scores_part_way:
                 metric = self._score(progress, index)

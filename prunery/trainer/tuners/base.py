@@ -41,8 +41,8 @@ class Progress:
 
     fraction: float
     """How much of the epoch is done. The last is 1."""
-    loss: float
-    """The mean training loss so far in this epoch."""
+    loss: float | None
+    """The mean training loss so far in this epoch, if it is known."""
     step_size: float | None = None
     exchange: Exchange | None = None
 

@@ -1,0 +1,112 @@
+"""`prunery.compress`: the whole method, on the user's own module."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from prunery.spec.cuts import Cut
+from prunery.spec.errors import InputError
+from prunery.spec.events import Event
+from prunery.spec.preprocessing import OutputKind
+from prunery.spec.report import Report
+from prunery.spec.sources import Source
+from prunery.trainer.checkpoint.journal import Journal
+from prunery.trainer.choices import machine_choices, with_choices
+from prunery.trainer.compressors.registry import finished
+from prunery.trainer.in_process.arguments import Arguments
+from prunery.trainer.in_process.module_workload import ModuleJob
+from prunery.trainer.in_process.user_scores import ScoreFunction
+from prunery.trainer.method import compress_within_budget
+from prunery.trainer.run import Run, confined
+from prunery.trainer.tuners.user import ConfigureOptimizers, TrainEpoch
+
+
+@dataclass(frozen=True)
+class Compressed:
+    model: nn.Module | None
+    """The user's own class, narrower, in f32 and eval mode. None if nothing met the budget."""
+    cuts: list[Cut]
+    """What `prunery.load` replays on a fresh copy."""
+    report: Report
+
+
+def compress(
+    module: nn.Module,
+    example_input: Any,
+    *,
+    out: str | PathLike[str] | None = None,
+    train_loader: Iterable[Any] | None = None,
+    loss_fn: Callable[[Any, Any], Tensor] | None = None,
+    train_epoch_fn: TrainEpoch | None = None,
+    configure_optimizers_fn: ConfigureOptimizers | None = None,
+    calibration_loader: Iterable[Any] | None = None,
+    validation_loader: Iterable[Any] | None = None,
+    test_loader: Iterable[Any] | None = None,
+    validate_fn: ScoreFunction | None = None,
+    test_fn: ScoreFunction | None = None,
+    higher_is_better: bool = True,
+    outputs: OutputKind | list[OutputKind] | dict[str, OutputKind] | None = None,
+    budget: Mapping[str, Any] | None = None,
+    search: Mapping[str, Any] | None = None,
+    compression: Mapping[str, Any] | None = None,
+    training: Mapping[str, Any] | None = None,
+    target: Mapping[str, Any] | None = None,
+) -> Compressed:
+    """Find the most compressed copy of a trained `module` that stays within the budget.
+
+    `example_input` is one batch: a tensor, a tuple of arguments or a dict of keyword arguments.
+    With `out`, the deliverable files are written into that folder. `module` is left untouched.
+
+    To train, give `train_loader` and `loss_fn(outputs, targets)`, or your own
+    `train_epoch_fn(module, optimizer, epoch)` with `configure_optimizers_fn(module)` and a loader
+    to calibrate on. To score, give `validation_loader`, or `validate_fn(module)`, which returns
+    the metric or, better, each sample's score. `outputs` is a job's `model.outputs`, and the last
+    five arguments are a job's sections. Raises `InputError` for a fault in any of them.
+    """
+    given = Arguments(
+        *(train_loader, loss_fn, train_epoch_fn, configure_optimizers_fn, calibration_loader),
+        *(validation_loader, test_loader, validate_fn, test_fn, higher_is_better, outputs),
+    )
+    settings = given.settings(
+        budget=budget, search=search, compression=compression, training=training, target=target
+    )
+    if (weights := next(module.parameters(), None)) is None:
+        raise InputError("The module has no parameters to compress.", field="module")
+    if settings.training.device == "auto" and (train_epoch_fn or validate_fn):
+        # The user's functions put their data where their module is.
+        settings = with_choices(settings, {"training.device": "cuda" if weights.is_cuda else "cpu"})
+    choices = machine_choices(settings, {})
+    with TemporaryDirectory(prefix="prunery-") as scratch, confined(choices["training.threads"]):
+        torch.manual_seed(settings.training.seed)
+        work = ModuleJob(module, example_input, given, with_choices(settings, choices)).workload()
+        run = Run(work, Journal(_Quiet(Path(scratch, "checkpoint")), ""), Path(scratch))
+        run.journal.close()
+        report, delivery = compress_within_budget(run, None if out is None else Path(out))
+    if delivery is None:
+        return Compressed(None, [], report)
+    body = finished(delivery.candidate).network.body.to(weights.device).eval()
+    for tensor in body.parameters():
+        tensor.data = tensor.data.clone(memory_format=torch.contiguous_format)
+    return Compressed(body, list(delivery.candidate.cuts), report)
+
+
+@dataclass(frozen=True)
+class _Quiet:
+    """A host with no listener. Progress goes to the `prunery` logger."""
+
+    checkpoint_dir: Path
+
+    def locate(self, source: Source) -> Path:
+        raise LookupError("A module has no sources.")
+
+    def emit(self, event: Event) -> None:
+        pass
+
+    def stop_requested(self) -> bool:
+        return False

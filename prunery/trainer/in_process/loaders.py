@@ -1,0 +1,105 @@
+"""The user's own loaders, as feeds."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import chain, islice
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.utils.data import BatchSampler, DataLoader, RandomSampler, SequentialSampler
+
+from prunery.models.network import tensors_in
+from prunery.spec.errors import InputError
+from prunery.spec.preprocessing import Preprocessing
+from prunery.trainer.feed import Batch
+
+
+class LoaderFeed:
+    """A batch is the inputs and then the targets, or one mapping that holds both.
+
+    `input_names` are the model's inputs, in order. `read_targets` converts the rest of a batch.
+    """
+
+    def __init__(
+        self,
+        loader: Iterable[Any],
+        name: str,
+        input_names: Sequence[str],
+        read_targets: Callable[[Any], Any] = lambda targets: targets,
+    ) -> None:
+        self._loader, self._name = loader, name
+        self._input_names, self._read_targets = input_names, read_targets
+        if isinstance(loader, Iterator):
+            raise self._refusal("can be read only once. Pass a DataLoader or a list of batches")
+        if next(self._seeded(0), None) is None:
+            raise self._refusal("has no batches")
+
+    def __len__(self) -> int:
+        return self._samples
+
+    def shuffled(
+        self, preprocessing: Preprocessing, size: Callable[[], int], seed: int
+    ) -> Iterator[Batch]:
+        return map(self._batch, self._loader)
+
+    def in_order(self, preprocessing: Preprocessing, size: int) -> Iterator[Batch]:
+        return self._seeded(0)
+
+    def sample(self, preprocessing: Preprocessing, samples: int, size: int) -> Iterator[Batch]:
+        for batch in self._seeded(0):
+            yield batch
+            if (samples := samples - len(batch)) <= 0:
+                return
+
+    def first(self, batches: int) -> list[Batch]:
+        return list(islice(self._seeded(0), batches))
+
+    @cached_property
+    def _samples(self) -> int:
+        loader = self._loader
+        if isinstance(loader, DataLoader) and isinstance(loader.batch_sampler, BatchSampler):
+            sampler = loader.batch_sampler.sampler
+            if isinstance(sampler, RandomSampler | SequentialSampler):
+                return len(sampler)
+        return sum(map(len, self._seeded(0)))
+
+    def _seeded(self, seed: int) -> Iterator[Batch]:
+        """A shuffling loader draws its order at its first batch. Paired scores need one order."""
+        own = getattr(self._loader, "generator", None)
+        state = None if own is None else own.get_state()
+        with torch.random.fork_rng([]):
+            for generator in filter(None, (torch.default_generator, own)):
+                generator.manual_seed(seed)
+            items = iter(self._loader)
+            first = list(islice(items, 1))
+        if own is not None:
+            own.set_state(state)
+        return map(self._batch, chain(first, items))
+
+    def _batch(self, item: Any) -> Batch:
+        parts = list(item) if isinstance(item, tuple | list) else [item]
+        count = len(self._input_names)
+        if isinstance(parts[0], Mapping):
+            inputs, rest = self._from_mapping(parts[0])
+            rest = parts[1:] or rest
+        elif isinstance(parts[0], Tensor):
+            inputs, rest = tuple(parts[:count]), parts[count:]
+        else:
+            inputs, rest = tensors_in(parts[0]), parts[1:]
+        if len(inputs) != count or not all(isinstance(tensor, Tensor) for tensor in inputs):
+            raise self._refusal(
+                f"must give batches that start with the model's inputs ({', '.join(self._input_names)}) "
+                "as tensors like example_input's, such as (inputs, targets)"
+            )
+        return Batch(inputs, self._read_targets(rest[0] if len(rest) == 1 else tuple(rest)))
+
+    def _from_mapping(self, item: Mapping[str, Any]) -> tuple[tuple[Tensor, ...], list[Any]]:
+        """Inputs are found by name or, when the keys are not the arguments' names, come first."""
+        named = all(name in item for name in self._input_names)
+        keys = list(self._input_names) if named else list(item)[: len(self._input_names)]
+        others = {key: value for key, value in item.items() if key not in keys}
+        return tuple(item[key] for key in keys), [others] if len(others) > 1 else [*others.values()]
+
+    def _refusal(self, cause: str) -> InputError:
+        return InputError(f"{self._name} {cause}.", code="invalid_loader", field=self._name)

@@ -9,18 +9,8 @@ from tokenize import TokenError
 import numpy as np
 
 from prunery.data.array_inputs import Array, Arrays
-from prunery.data.samples import (
-    SPLIT_WORDS,
-    Parts,
-    Request,
-    Samples,
-    SplitName,
-    Target,
-    fault,
-    listing,
-    split_named,
-    words_of,
-)
+from prunery.data.samples import Parts, Request, Samples, Target, fault, listing
+from prunery.data.split_names import SPLIT_WORDS, SplitName, split_named, words_of
 from prunery.spec import limits
 from prunery.spec.archives import DAMAGED
 from prunery.spec.preprocessing import ImageSteps

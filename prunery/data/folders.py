@@ -7,17 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
-from prunery.data.samples import (
-    Parts,
-    Raw,
-    Request,
-    Samples,
-    SplitName,
-    Target,
-    fault,
-    listing,
-    split_named,
-)
+from prunery.data.samples import Parts, Raw, Request, Samples, Target, fault, listing
+from prunery.data.split_names import SplitName, split_named
 from prunery.spec import limits
 
 SYSTEM_NAMES = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir", "icon\r"})

@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from prunery.data.arrays import read_arrays
-from prunery.data.samples import Parts, Request, fault, split_named
+from prunery.data.samples import Parts, Request, fault
+from prunery.data.split_names import split_named
 from prunery.spec import limits
 from prunery.spec.archives import DAMAGED
 

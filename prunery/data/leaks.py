@@ -3,7 +3,8 @@
 import numpy as np
 
 from prunery.data.dataset import Split
-from prunery.data.samples import Parts, Request, SplitName, listing
+from prunery.data.samples import Parts, Request, listing
+from prunery.data.split_names import SplitName
 
 
 def warn_of_leaks(splits: dict[SplitName, Split], parts: Parts, request: Request) -> None:

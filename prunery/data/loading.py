@@ -10,7 +10,8 @@ from prunery.data.arrays import read_digits
 from prunery.data.dataset import Dataset, Split
 from prunery.data.leaks import warn_of_leaks
 from prunery.data.reading import read_parts
-from prunery.data.samples import Parts, Request, Samples, SplitName, fault, listing
+from prunery.data.samples import Parts, Request, Samples, fault, listing
+from prunery.data.split_names import SplitName
 from prunery.data.splitting import cut, strata_of
 from prunery.spec.dataset import Augmentation, DatasetSource
 from prunery.spec.errors import InputError, suggestion

@@ -11,7 +11,8 @@ from pathlib import Path
 from prunery.data.arrays import read_array_files, read_npz
 from prunery.data.folders import list_files, read_class_folders
 from prunery.data.idx import is_idx, read_idx
-from prunery.data.samples import Parts, Raw, Request, Samples, fault, listing, split_named
+from prunery.data.samples import Parts, Raw, Request, Samples, fault, listing
+from prunery.data.split_names import split_named
 from prunery.spec.archives import unpack
 
 SUFFIXES = {

@@ -1,15 +1,14 @@
 """What a reader is asked for, and what it returns: samples before any fitted step."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
 from prunery.data.dataset import Features
+from prunery.data.split_names import SplitName
 from prunery.spec.dataset import Augmentation, DatasetSource
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import (
@@ -20,24 +19,6 @@ from prunery.spec.preprocessing import (
     TableLayout,
 )
 from prunery.spec.report import Notice
-
-SplitName = Literal["train", "validation", "test"]
-
-SPLIT_WORDS: dict[str, SplitName] = {
-    **dict.fromkeys(("train", "training", "trainset"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "validate", "dev", "eval"), "validation"),
-    **dict.fromkeys(("test", "testing", "testset", "t10k"), "test"),
-}
-
-
-def words_of(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", name.casefold())
-
-
-def split_named(name: str) -> SplitName | None:
-    """The split that a name such as `Training_Set` or `r8-test.csv` speaks of, if just one."""
-    splits = {SPLIT_WORDS[word] for word in words_of(name) if word in SPLIT_WORDS}
-    return splits.pop() if len(splits) == 1 else None
 
 
 def listing(things: Iterable[object], most: int = 8) -> str:

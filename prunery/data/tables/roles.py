@@ -15,6 +15,7 @@ from prunery.spec.preprocessing import Preprocessing
 
 SAMPLED_ROWS = 2000
 FEW_COLUMNS = 4
+LETTERS_IN_PROSE = 12
 
 
 def named_columns(source: DatasetSource) -> Iterator[str]:
@@ -163,7 +164,5 @@ def _text(table: Table, inputs: list[str], request: Request) -> str | None:
 
 def _is_prose(table: Table, name: str) -> bool:
     cells = table.cells[name].iloc[:SAMPLED_ROWS]
-    return (
-        cells.nunique() * 2 > len(cells)
-        and np.mean([sum(map(str.isalpha, cell)) for cell in cells]) > 12
-    )
+    letters = sum(map(str.isalpha, "".join(cells)))
+    return cells.nunique() * 2 > len(cells) and letters > len(cells) * LETTERS_IN_PROSE

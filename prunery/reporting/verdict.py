@@ -38,11 +38,11 @@ def verdict_sentence(report: Report) -> str:
     if report.test_drop is not None:
         opinion = (
             f"{_TEST_OPINIONS[report.test_drop.verdict]} "
-            f"({score(baseline.test)} to {score(delivered.test)})"
+            f"(from {score(baseline.test)} to {score(delivered.test)})"
         )
     return (
         f"The model is {_gains(baseline, delivered)}, within the budget on validation "
-        f"({name} {score(baseline.validation)} to {score(delivered.validation)}), {opinion}."
+        f"({name} from {score(baseline.validation)} to {score(delivered.validation)}), {opinion}."
     )
 
 

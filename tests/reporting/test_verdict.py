@@ -8,7 +8,7 @@ from tests.reporting.samples import BASELINE, DELIVERED, DROP, NOT_MET, TRAINED,
 def test_the_sentence_gives_the_gains_and_both_splits():
     assert verdict_sentence(sample_report()) == (
         "The model is 12 times smaller and 4 times faster, within the budget on validation "
-        "(accuracy 92.00% to 91.25%), and the test split agrees (91.00% to 90.50%)."
+        "(accuracy from 92.00% to 91.25%), and the test split agrees (from 91.00% to 90.50%)."
     )
 
 

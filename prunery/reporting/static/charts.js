@@ -1,7 +1,12 @@
 // Draws a job's rows (ChartData in chart_data.py) on each <canvas data-chart>, with Chart.js.
 // report.html inlines this file, so it imports nothing.
 
-const PHASES = { baseline: "Baseline", initial: "Initial phase", search: "Search", export: "INT8 fine-tuning" };
+const PHASES = {
+  baseline: "Baseline",
+  initial: "Initial phase",
+  search: "Search",
+  export: "INT8 fine-tuning",
+};
 const root = document.documentElement;
 const colour = (name) => getComputedStyle(root).getPropertyValue(`--${name}`).trim();
 const formatter = (options) => new Intl.NumberFormat("en", options).format;
@@ -9,19 +14,41 @@ const formatter = (options) => new Intl.NumberFormat("en", options).format;
 export const plain = formatter({ maximumSignificantDigits: 4 });
 export const percent = formatter({ style: "percent", maximumFractionDigits: 2 });
 const bytes = (value) => (value < 1e6 ? `${plain(value / 1e3)} kB` : `${plain(value / 1e6)} MB`);
-const milliseconds = (value) => `${plain(value)} ms`;
+const milliseconds = (value) => (value < 1 ? `${plain(value * 1e3)} µs` : `${plain(value)} ms`);
 export const embeddedData = (page = document) => JSON.parse(page.getElementById("chart-data").textContent);
 
-const series = (label, data, tone) => ({ label, data, borderColor: colour(tone), backgroundColor: colour(tone) });
+const series = (label, data, tone) => ({
+  label,
+  data,
+  borderColor: colour(tone),
+  backgroundColor: colour(tone),
+});
 
 export function line(label, data, tone, more = {}) {
   const pointRadius = data.length > 80 ? 0 : 2;
-  return { ...series(label, data, tone), showLine: true, borderWidth: 1.5, pointRadius, clip: 4, order: 2, ...more };
+  return {
+    ...series(label, data, tone),
+    showLine: true,
+    borderWidth: 1.5,
+    pointRadius,
+    clip: 4,
+    order: 2,
+    ...more,
+  };
 }
 
 function marks(label, data, tone, pointStyle, more = {}) {
   const pointRadius = data.length > 200 ? 2 : 5;
-  return { ...series(label, data, tone), pointStyle, pointRadius, pointHoverRadius: 7, borderWidth: 2, clip: 12, order: 1, ...more };
+  return {
+    ...series(label, data, tone),
+    pointStyle,
+    pointRadius,
+    pointHoverRadius: 7,
+    borderWidth: 2,
+    clip: 12,
+    order: 1,
+    ...more,
+  };
 }
 
 // Shades the phases behind the data, and rules the reference levels across it.
@@ -32,13 +59,13 @@ const guides = {
     ctx.save();
     ctx.textBaseline = "middle";
     ctx.font = `11px ${Chart.defaults.font.family}`;
-    bands.forEach(({ label, from, to }, order) => {
+    for (const { label, from, to, shaded } of bands) {
       const [left, right] = [x.getPixelForValue(from), x.getPixelForValue(to)];
       ctx.fillStyle = colour("sunken");
-      if (order % 2 === 0) ctx.fillRect(left, area.top, right - left, area.height);
+      if (shaded) ctx.fillRect(left, area.top, right - left, area.height);
       ctx.fillStyle = colour("muted");
       if (ctx.measureText(label).width + 10 < right - left) ctx.fillText(label, left + 6, area.top + 10);
-    });
+    }
     for (const { label, value, tone, dash, below, side } of levels) {
       const at = y.getPixelForValue(value);
       ctx.strokeStyle = ctx.fillStyle = colour(tone);
@@ -65,7 +92,8 @@ export function plot(canvas, { sets, x, y, bands = [], levels = [], legend = tru
   });
   const values = levels.map((level) => level.value);
   const span = values.length ? { suggestedMin: Math.min(...values), suggestedMax: Math.max(...values) } : {};
-  const label = ({ dataset, raw }) => `${dataset.label}: ${(y.format ?? plain)(raw.y)}${raw.note ? ` (${raw.note})` : ""}`;
+  const label = ({ dataset, raw }) =>
+    `${dataset.label}: ${(y.format ?? plain)(raw.y)}${raw.note ? ` (${raw.note})` : ""}`;
   const options = {
     animation: false,
     parsing: false,
@@ -74,11 +102,21 @@ export function plot(canvas, { sets, x, y, bands = [], levels = [], legend = tru
     devicePixelRatio: Math.max(2, devicePixelRatio), // sharp on paper too
     interaction: { mode: "nearest", intersect: false },
     // One width for every y axis keeps stacked charts' epochs in line.
-    scales: { x: axis(x), y: axis({ grace: "8%", afterFit: (scale) => (scale.width = Math.max(scale.width, 58)), ...span, ...y }) },
+    scales: {
+      x: axis(x),
+      y: axis({ grace: "8%", afterFit: (scale) => (scale.width = Math.max(scale.width, 58)), ...span, ...y }),
+    },
     guides: { bands, levels },
     plugins: {
-      legend: { display: legend, align: "end", labels: { usePointStyle: true, boxHeight: 7, color: colour("text") } },
-      tooltip: { usePointStyle: true, callbacks: { label, title: ([{ raw }]) => `${x.name} ${(x.format ?? plain)(raw.x)}` } },
+      legend: {
+        display: legend,
+        align: "end",
+        labels: { usePointStyle: true, boxHeight: 7, color: colour("text") },
+      },
+      tooltip: {
+        usePointStyle: true,
+        callbacks: { label, title: ([{ raw }]) => `${x.name} ${(x.format ?? plain)(raw.x)}` },
+      },
     },
   };
   Chart.defaults.font.family = getComputedStyle(document.body).fontFamily;
@@ -115,19 +153,38 @@ function timeline(data, withBaseline) {
   }
   const start = ends.get("baseline") ?? 0;
   const steps = data.steps.map((step) => ({ ...step, x: start + step.total_epochs }));
-  const bands = [...ends].map(([phase, to], order, all) => ({ label: PHASES[phase] ?? phase, from: all[order - 1]?.[1] ?? 0, to }));
-  return { epochs, steps, bands, x: { name: "Epoch", min: 0, max: Math.max(1, Math.ceil(at - 1e-6)), ticks: { includeBounds: false } } };
+  const bands = [...ends].map(([phase, to], order, all) => ({
+    label: PHASES[phase] ?? phase,
+    from: all[order - 1]?.[1] ?? 0,
+    to,
+    shaded: phase === "initial" || phase === "export",
+  }));
+  return {
+    epochs,
+    steps,
+    bands,
+    x: { name: "Epoch", min: 0, max: Math.max(1, Math.ceil(at - 1e-6)), ticks: { includeBounds: false } },
+  };
 }
 
 function scoreAxis({ scale }) {
   const format = scale.is_percentage ? percent : plain;
-  const level = (name, value, tone, look) => ({ label: `${name} ${format(value)}`, value, tone, dash: [6, 4], ...look });
+  const level = (name, value, tone, look) => ({
+    label: `${name} ${format(value)}`,
+    value,
+    tone,
+    dash: [6, 4],
+    ...look,
+  });
   const below = scale.threshold <= scale.baseline;
   // A search starts near the baseline and ends near the threshold, so each label takes the other end.
-  const levels = scale.baseline === null ? [] : [
-    level("Baseline", scale.baseline, "muted", { dash: [2, 3], below: !below, side: "right" }),
-    level("Threshold", scale.threshold, "bad", { below, side: "left" }),
-  ];
+  const levels =
+    scale.baseline === null
+      ? []
+      : [
+          level("Baseline", scale.baseline, "muted", { dash: [2, 3], below: !below, side: "right" }),
+          level("Threshold", scale.threshold, "bad", { below, side: "left" }),
+        ];
   if (scale.search_threshold !== scale.threshold) {
     levels.push(level("For the search", scale.search_threshold, "unsure", { below: !below, side: "left" }));
   }
@@ -137,9 +194,10 @@ function scoreAxis({ scale }) {
 const pointsOf = (rows, key, x = "x") => rows.map((row) => ({ x: row[x], y: row[key] }));
 
 function stepMarks(steps, key) {
-  const where = (passed) => steps
-    .filter((step) => step.passed === passed && step[key] !== null)
-    .map((step) => ({ x: step.x, y: step[key], note: `step ${step.index}, rate ${percent(step.rate)}` }));
+  const where = (passed) =>
+    steps
+      .filter((step) => step.passed === passed && step[key] !== null)
+      .map((step) => ({ x: step.x, y: step[key], note: `step ${step.index}, rate ${percent(step.rate)}` }));
   return [marks("Passed", where(true), "good", "circle"), marks("Failed", where(false), "bad", "crossRot")];
 }
 
@@ -159,10 +217,15 @@ function rateChart({ epochs, steps, bands, x }) {
 }
 
 function frontierChart(data) {
-  const measured = (model) => (model ? [{ x: model.latency_ms, y: model.validation, note: model.precision }] : []);
+  const measured = (model) =>
+    model ? [{ x: model.latency_ms, y: model.validation, note: model.precision }] : [];
   const passing = data.frontier
     .filter((point) => point.latency_ms !== null)
-    .map((point) => ({ x: point.latency_ms, y: point.validation, note: `rate ${percent(point.rate)}, ${point.precision}` }));
+    .map((point) => ({
+      x: point.latency_ms,
+      y: point.validation,
+      note: `rate ${percent(point.rate)}, ${point.precision}`,
+    }));
   const sets = [
     marks("Baseline", measured(data.baseline), "muted", "rect", { pointRadius: 7 }),
     marks("Passed", passing, "busy", "circle", { pointRadius: 4 }),
@@ -184,8 +247,13 @@ function byEpoch({ epochs, bands, x }, label, key, y) {
 
 const CHARTS = {
   score: (data, { epochs, steps, bands, x }) => ({
-    sets: [line("After an epoch", pointsOf(epochs, "metric"), "busy", { pointStyle: "line" }), ...stepMarks(steps, "metric")],
-    x, bands, ...scoreAxis(data),
+    sets: [
+      line("After an epoch", pointsOf(epochs, "metric"), "busy", { pointStyle: "line" }),
+      ...stepMarks(steps, "metric"),
+    ],
+    x,
+    bands,
+    ...scoreAxis(data),
   }),
   rate: (data, course) => rateChart(course),
   loss: (data, course) => byEpoch(course, "Loss", "loss", {}),
@@ -195,7 +263,10 @@ const CHARTS = {
   roundLoss: (data) => byRound(data, "Loss", "loss"),
   roundBytes: (data) => byRound(data, "Sent", "bytes_sent", { y: { format: bytes, min: 0 } }),
   roundClients(data) {
-    const chart = byRound(data, "Averaged", "clients", { y: { min: 0, ticks: { precision: 0 } }, legend: true });
+    const chart = byRound(data, "Averaged", "clients", {
+      y: { min: 0, ticks: { precision: 0 } },
+      legend: true,
+    });
     const failures = data.rounds.filter((round) => round.left_out);
     chart.sets.push(marks("Left out", pointsOf(failures, "left_out", "index"), "bad", "crossRot"));
     return chart;
@@ -216,7 +287,8 @@ export class JobCharts {
     this.#data = data;
     // A baseline's climb from chance would flatten the search, so it is hidden once that starts.
     const searched = data.steps.length > 0 || data.epochs.some((epoch) => epoch.phase !== "baseline");
-    if (this.#toggle) this.#toggle.closest("label").hidden = !searched || data.epochs[0]?.phase !== "baseline";
+    if (this.#toggle)
+      this.#toggle.closest("label").hidden = !searched || data.epochs[0]?.phase !== "baseline";
     const course = timeline(data, !searched || this.#toggle?.checked);
     for (const canvas of document.querySelectorAll("canvas[data-chart]")) {
       plot(canvas, CHARTS[canvas.dataset.chart](data, course));

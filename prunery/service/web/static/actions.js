@@ -15,7 +15,10 @@ document.addEventListener("click", async ({ target }) => {
   try {
     await act(button.dataset);
   } catch (error) {
-    const alert = Object.assign(document.getElementById("alert"), { hidden: false, textContent: error.message });
+    const alert = Object.assign(document.getElementById("alert"), {
+      hidden: false,
+      textContent: error.message,
+    });
     alert.scrollIntoView({ block: "nearest" });
     button.disabled = false;
   }

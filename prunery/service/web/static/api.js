@@ -19,7 +19,9 @@ function refusal(status, text) {
 
 export async function request(method, url, body) {
   const sent = body && { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
-  const response = await fetch(url, { method, ...sent }).catch(() => Promise.reject(new Refusal(UNREACHABLE)));
+  const response = await fetch(url, { method, ...sent }).catch(() =>
+    Promise.reject(new Refusal(UNREACHABLE)),
+  );
   if (!response.ok) throw refusal(response.status, await response.text());
   return response;
 }
@@ -37,7 +39,8 @@ export function upload(route, file, onProgress) {
     const call = new XMLHttpRequest();
     call.upload.onprogress = ({ loaded, total }) => onProgress(loaded / total);
     call.onerror = () => reject(new Refusal(UNREACHABLE));
-    call.onload = () => (call.status < 300 ? resolve(JSON.parse(call.response)) : reject(refusal(call.status, call.response)));
+    call.onload = () =>
+      call.status < 300 ? resolve(JSON.parse(call.response)) : reject(refusal(call.status, call.response));
     call.open("POST", route);
     call.send(body);
   });

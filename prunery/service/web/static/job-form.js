@@ -15,8 +15,22 @@ function parsed(text) {
   }
 }
 
-const listOf = (item) => (text) => (text.startsWith("[") ? parsed(text) : text.split(",").map((part) => part.trim()).filter(Boolean).map(item));
-const READERS = { choice: parsed, value: parsed, values: listOf(parsed), string: String, strings: listOf(String), upload: String };
+const listOf = (item) => (text) =>
+  text.startsWith("[")
+    ? parsed(text)
+    : text
+        .split(",")
+        .map((part) => part.trim())
+        .filter(Boolean)
+        .map(item);
+const READERS = {
+  choice: parsed,
+  value: parsed,
+  values: listOf(parsed),
+  string: String,
+  strings: listOf(String),
+  upload: String,
+};
 
 /** The job, holding only the keys that differ from their defaults. */
 function readJob() {
@@ -33,7 +47,8 @@ function readJob() {
 
 function showWhatApplies() {
   for (const group of form.querySelectorAll("[data-when]")) {
-    const chosen = (name) => form.querySelector(`select[name="${name}"]:enabled, [name="${name}"]:checked`)?.value;
+    const chosen = (name) =>
+      form.querySelector(`select[name="${name}"]:enabled, [name="${name}"]:checked`)?.value;
     const conditions = Object.entries(JSON.parse(group.dataset.when));
     group.hidden = group.disabled = !conditions.every(([name, values]) => values.includes(chosen(name)));
   }
@@ -72,10 +87,12 @@ async function check(job) {
 async function submit(action) {
   byId("working").textContent = "Uploading…";
   const sent = await Promise.all(controls().map((control) => uploads.get(control)));
-  if (sent.includes(false)) throw new Refusal({ detail: "A file was not uploaded. See the message beside it." });
+  if (sent.includes(false))
+    throw new Refusal({ detail: "A file was not uploaded. See the message beside it." });
   for (const control of form.querySelectorAll("[aria-invalid]")) setError(control, "");
   const missing = controls().filter((control) => control.required && !control.value.trim());
-  if (missing.length) throw new Refusal({ errors: missing.map(({ name }) => ({ field: name, message: "This is needed." })) });
+  if (missing.length)
+    throw new Refusal({ errors: missing.map(({ name }) => ({ field: name, message: "This is needed." })) });
   byId("working").textContent = action === "check" ? "Loading the model and the data…" : "Starting…";
   await (action === "check" ? check : startJob)(readJob());
 }

@@ -15,7 +15,10 @@ function swap(region, fresh) {
   region.replaceChildren(...fresh.childNodes);
   for (const box of all("input")) box.checked = ticked.includes(box.id);
   all(".scroll, .log").forEach((pane, order) => pane.scrollTo(...(places[order] ?? [0, 0])));
-  if (focused) all(FOCUSABLE).find((node) => node.cloneNode().isEqualNode(focused))?.focus({ preventScroll: true });
+  if (focused)
+    all(FOCUSABLE)
+      .find((node) => node.cloneNode().isEqualNode(focused))
+      ?.focus({ preventScroll: true });
 }
 
 const isFollowing = (page) => page.querySelector("[data-following]") !== null;
@@ -32,7 +35,8 @@ export async function follow({ seconds = 1, url = () => location.href, onUpdate 
     if (text === null) continue;
     const page = new DOMParser().parseFromString(text, "text/html");
     if (!isFollowing(page)) return location.reload();
-    for (const region of document.querySelectorAll("[data-live]")) swap(region, page.getElementById(region.id));
+    for (const region of document.querySelectorAll("[data-live]"))
+      swap(region, page.getElementById(region.id));
     onUpdate(page);
   }
 }

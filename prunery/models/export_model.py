@@ -1,8 +1,6 @@
 """Write a module as the `.pt2` file that a job takes."""
 
-import inspect
 from collections.abc import Iterable, Mapping
-from dataclasses import astuple
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,11 +8,11 @@ from typing import Any
 
 import torch
 from pydantic import ValidationError
-from torch import Tensor, nn
+from torch import nn
 from torch.export import ExportedProgram
-from torch.utils import _pytree as pytree
 
-from prunery.models.names import Place, leaf_names, output_names
+from prunery.models.example_call import ExampleCall, tensors_and_places
+from prunery.models.names import leaf_names, output_names
 from prunery.models.network import Network
 from prunery.models.pt2.embedded import Embedded, save_program
 from prunery.models.pt2.reader import read_pt2
@@ -47,8 +45,8 @@ def export_model(
     if labels and len(set(labels)) < len(labels):
         raise InputError("A class is listed twice in `classes`.", field="classes")
 
-    network = _ExampleCall(module, example_input)
-    tensors, places = _tensors_and_places(network.arguments.arguments)
+    network = ExampleCall(module, example_input)
+    tensors, places = tensors_and_places(network.arguments.arguments)
     if not tensors or any(tensor.ndim == 0 or len(tensor) == 0 for tensor in tensors):
         raise InputError(
             "The example input must be a tensor, or a tuple or dict of tensors, each with at "
@@ -62,7 +60,7 @@ def export_model(
     try:
         with evaluating(module), torch.no_grad():
             outputs = network.call_body(*(tensor.clone() for tensor in tensors))
-        names = output_names(_tensors_and_places(outputs)[1])
+        names = output_names(tensors_and_places(outputs)[1])
         if not names:
             raise TypeError("it returns no tensor, nor a tuple or dict of tensors")
         try:
@@ -87,42 +85,3 @@ def _lifted(program: ExportedProgram) -> Network:
     with TemporaryDirectory() as folder:
         save_program(program, path := Path(folder, "model.pt2"), Embedded())
         return Network(read_pt2(path).body)
-
-
-class _ExampleCall(Network):
-    """Calls the body as the example does, with other tensors in the example's places."""
-
-    def __init__(self, body: nn.Module, example: Any) -> None:
-        super().__init__(body)
-        signature = inspect.signature(body.forward)
-        self.arguments = _bind(signature, example)
-
-    def call_body(self, *inputs: Tensor) -> Any:
-        supply = iter(inputs)
-        given = pytree.tree_map_only(Tensor, lambda _: next(supply), self.arguments.arguments)
-        call = inspect.BoundArguments(self.arguments.signature, given)
-        return self.body(*call.args, **call.kwargs)
-
-
-def _bind(signature: inspect.Signature, example: Any) -> inspect.BoundArguments:
-    """The example as the arguments of `forward` or, where it cannot be, as its one argument."""
-    try:
-        if isinstance(example, Mapping):
-            return signature.bind(**example)
-        if isinstance(example, tuple | list):
-            return signature.bind(*example)
-    except TypeError:
-        pass
-    try:
-        return signature.bind(dict(example) if isinstance(example, Mapping) else example)
-    except TypeError as error:
-        raise InputError(f"The example input does not fit forward{signature}: {error}.") from None
-
-
-def _tensors_and_places(structure: Any) -> tuple[list[Tensor], list[Place]]:
-    leaves = [
-        (leaf, tuple(astuple(key)[0] for key in keys))
-        for keys, leaf in pytree.tree_flatten_with_path(structure)[0]
-        if isinstance(leaf, Tensor)
-    ]
-    return [tensor for tensor, _ in leaves], [place for _, place in leaves]

@@ -12,23 +12,15 @@ from prunery.spec.report import Notice
 
 
 class Network(nn.Module):
-    """Wraps `body`, the user's own module, whose layer names are the ones in cuts and reports.
+    """Wraps `body`, the user's own module, whose layer names are the ones in cuts and reports."""
 
-    `layout` is the structure of the `(args, kwargs)` that the body takes. Without it, the
-    inputs are passed in order.
-    """
-
-    def __init__(self, body: nn.Module, layout: pytree.TreeSpec | None = None) -> None:
+    def __init__(self, body: nn.Module) -> None:
         super().__init__()
         self.body = body
-        self.layout = layout
 
     def call_body(self, *inputs: Tensor) -> Any:
         """The body's outputs in their own structure."""
-        if self.layout is None:
-            return self.body(*inputs)
-        args, kwargs = pytree.tree_unflatten(list(inputs), self.layout)
-        return self.body(*args, **kwargs)
+        return self.body(*inputs)
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         outputs = self.call_body(*inputs)

@@ -5,8 +5,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
-from torch.utils import _pytree as pytree
 
+from prunery.models.example_call import ExampleCall
 from prunery.models.fit import check_inputs, describe, misfit
 from prunery.models.hub.folders import model_folder, refusal, require_transformers
 from prunery.models.network import Model, Network
@@ -92,8 +92,8 @@ class HubBlueprint:
                     "head, label the data with the model's names, or their positions from 0."
                 )
                 warnings.append(Notice(code="new_head", message=message))
-        layout = pytree.tree_structure(((), {spec.name: 0 for spec in taken}))
-        network = Network(self._classifier.module, layout).eval()
+        keywords = {spec.name: torch.empty(0) for spec in taken}
+        network = ExampleCall(self._classifier.module, keywords).eval()
         _try_out(network, preprocessing.inputs)
         return Model(network, trained=head is None, new_head=head, warnings=warnings)
 

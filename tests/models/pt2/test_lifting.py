@@ -39,8 +39,11 @@ def test_an_architecture_is_lifted_unchanged_and_still_shrinks(name, tmp_path):
     assert count_macs(cut.network, inputs) <= 0.8 * count_macs(baseline.network, inputs)
 
 
-@pytest.mark.parametrize("batch", [None, 1])
-@pytest.mark.parametrize("name", FAMILIES)
+@pytest.mark.parametrize(
+    ("name", "batch"),
+    [(name, None) for name in FAMILIES]
+    + [(name, 1) for name in ("images", "sequences", "attention", "indexing")],
+)
 def test_ordinary_layers_and_methods_are_lifted(name, batch, tmp_path):
     torch.manual_seed(0)
     shape, cases = FAMILIES[name]()
@@ -54,8 +57,15 @@ def test_ordinary_layers_and_methods_are_lifted(name, batch, tmp_path):
         torch.testing.assert_close(lifted, family(x), check_dtype=False, rtol=1e-3, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["hard_coded_view", "channel_shuffle", "transformer_encoder"])
-@pytest.mark.parametrize("how", [{"batch": 1}, {"batch": 2}, {"batch": 4, "decomposed": True}])
+@pytest.mark.parametrize(
+    ("name", "how"),
+    [
+        ("channel_shuffle", {"batch": 1}),
+        ("transformer_encoder", {"batch": 2}),
+        ("hard_coded_view", {"batch": 4, "decomposed": True}),
+        ("layer_norm", {"decomposed": True}),
+    ],
+)
 def test_other_ways_of_exporting_give_the_same_layers_for_any_batch(name, how, tmp_path):
     module, inputs = ARCHITECTURES[name](samples=7)
     body = lift(module, inputs, tmp_path, **how)

@@ -228,6 +228,11 @@ def test_a_trained_model_gets_its_numbers_unchanged(table):
     assert inputs(scaled.train)[:, 3].std() == pytest.approx(1)
 
 
+def test_truth_values_and_percentages_are_numbers(table):
+    dataset = whole(*table("paid,share,label\nYes,12.5%,a\nno,50%,b\n"), standardize=False)
+    assert inputs(dataset.train).tolist() == [[1, 0.125], [0, 0.5]]
+
+
 def test_codes_can_be_declared_categories(table):
     dataset = whole(*table("zip,label\n10,a\n20,b\n10,b\n"), categorical=["zip"])
     assert inputs(dataset.train).tolist() == [[1, 0], [0, 1], [1, 0]]

@@ -7,10 +7,12 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from pyarrow import compute
 
 NOT_A_LABEL = frozenset({"", "?", "nan", "null", "n/a", "#n/a", "<na>", "\\n"})
 MISSING = NOT_A_LABEL | {"na", "none", "nat", "-", "--", ".", "\u2013", "\u2014"}
 """Case-folded cells that stand for no value among numbers or dates."""
+LARGEST = float(np.finfo(np.float32).max)
 TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
 _NUMBER = r"[-+]?(([1-9]\d{0,2}(G\d{2,3})*G\d{3}|\d+)(M\d*)?|M\d+)([eE][-+]?\d+)?"
@@ -34,12 +36,17 @@ def present(cells: pd.Series) -> pd.Series:
 
 
 def plain_numbers(cells: pd.Series) -> np.ndarray | None:
-    """The values, if every cell is written as a program would write it, or is a truth value."""
+    """The values, if every cell is empty or a finite number as a program would write it."""
     with suppress(pa.ArrowInvalid):
-        return pa.array(cells).cast(pa.float64()).to_numpy()
-    if cells.iloc[0].lower() in TRUTHS and (lower := cells.str.lower()).isin(list(TRUTHS)).all():
-        return lower.map(TRUTHS).to_numpy(float)
+        text = pa.array(cells)
+        numbers = compute.if_else(compute.equal(text, ""), None, text).cast(pa.float64())
+        values = numbers.to_numpy(zero_copy_only=False)
+        return None if (np.abs(values) > LARGEST).any() else values
     return None
+
+
+def are_truths(cells: pd.Series) -> bool:
+    return bool(cells.str.lower().isin(list(TRUTHS)).all())
 
 
 def undecorated(cells: pd.Series) -> pd.Series:

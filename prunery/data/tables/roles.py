@@ -134,8 +134,9 @@ def _label(values: Values, free: list[str], request: Request) -> str:
     if folded(free[-1]) in LABEL_NAMES or len(free) == 1:
         return free[-1]
     sample = np.arange(len(table.cells))[:: len(table.cells) // SAMPLED_ROWS + 1]
-    prose = [name for name in free if _is_prose(table, name)]
-    words = [name for name in free if name not in prose and values.kind(name, sample) == "category"]
+    words = [name for name in free if values.kind(name, sample) == "category"]
+    prose = [name for name in words if _is_prose(table, name)]
+    words = [name for name in words if name not in prose]
     repeats = table.cells[free[0]].nunique() * 2 <= len(table.cells)
     first = words == free[:1] and repeats and request.kinds[request.main_output] != "values"
     label = free[0] if first or free[-1] in prose else free[-1]
@@ -150,16 +151,16 @@ def _label(values: Values, free: list[str], request: Request) -> str:
 def _text(table: Table, inputs: list[str], request: Request) -> str | None:
     """The column of texts, if the model or the job asks for texts or the table has little else."""
     named = [name for name in inputs if folded(name) in TEXT_NAMES]
-    likely = named or [name for name in inputs if _is_prose(table, name)]
     fitted = request.expects.fitted
-    if not (request.expects.tokenizer or request.source.terms or (fitted and fitted.text)):
-        alone = likely == inputs or (
-            named and len(inputs) <= FEW_COLUMNS and _is_prose(table, named[0])
-        )
-        return likely[0] if alone and len(likely) == 1 else None
-    if len(likely := likely or inputs) > 1:
-        raise fault(f"Name the column of texts in dataset.text: {listing(inputs)}.", "text")
-    return likely[0]
+    if request.expects.tokenizer or request.source.terms or (fitted and fitted.text):
+        likely = named or [name for name in inputs if _is_prose(table, name)] or inputs
+        if len(likely) > 1:
+            raise fault(f"Name the column of texts in dataset.text: {listing(inputs)}.", "text")
+        return likely[0]
+    if len(inputs) == 1:
+        return inputs[0] if named or _is_prose(table, inputs[0]) else None
+    few = len(named) == 1 and len(inputs) <= FEW_COLUMNS
+    return named[0] if few and _is_prose(table, named[0]) else None
 
 
 def _is_prose(table: Table, name: str) -> bool:

@@ -1,7 +1,8 @@
 """A table's columns as numbers, dates or categories. A cell that fits none is named."""
 
-from functools import cached_property
-from typing import Literal
+from collections.abc import Callable
+from functools import cache, cached_property
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,6 @@ from prunery.spec.preprocessing import TableLayout
 Kind = Literal["number", "date", "category"]
 
 SAMPLED_CELLS = 5000
-LARGEST = float(np.finfo(np.float32).max)
 
 
 class Values:
@@ -27,12 +27,20 @@ class Values:
         self.table, self._source = table, source
         self._like = like or TableLayout(columns=[])
         self._numbers: dict[str, np.ndarray] = {}
+        self._plain: Callable[[str], Any] = cache(
+            lambda name: notation.plain_numbers(table.cells[name])
+        )
 
     @cached_property
     def layout(self) -> TableLayout:
         marks: set[Mark] = set()
         orders: set[bool] = set()
         for name in self.table.columns:
+            # Most columns of a wide table are plain, and have nothing more to tell.
+            if (plain := self._plain(name)) is not None and (
+                "." in marks or not (plain % 1 > 0).any()
+            ):
+                continue
             cells = notation.present(self.table.cells[name].iloc[:SAMPLED_CELLS])
             if len(cells) and cells.iloc[:1].str.fullmatch(notation.YEAR_LAST).all():
                 open_orders = notation.possible_orders(cells)
@@ -49,8 +57,10 @@ class Values:
 
     def kind(self, name: str, rows: np.ndarray) -> Kind:
         """What these rows hold. A few odd cells among numbers are faults, not categories."""
+        if self._plain(name) is not None:
+            return "number"
         cells = notation.present(self.table.cells[name].iloc[rows])
-        if cells.empty or notation.plain_numbers(cells) is not None:
+        if cells.empty or notation.are_truths(cells):
             return "number"
         numbers = notation.undecorated(cells).str.fullmatch(
             "|".join(f"({form})" for form in notation.NUMBER.values())
@@ -61,10 +71,12 @@ class Values:
 
     def numbers(self, name: str, kind: Kind = "number") -> np.ndarray:
         """float64 for every row, with NaN for an empty cell."""
+        if kind == "number" and self.layout.decimal != "," and self._plain(name) is not None:
+            return self._plain(name)
         if name not in self._numbers:
             cells = notation.present(self.table.cells[name])
             values = self._days(name, cells) if kind == "date" else self._amounts(name, cells)
-            if (bad := ~(np.abs(values) <= LARGEST)).any():
+            if (bad := ~(np.abs(values) <= notation.LARGEST)).any():
                 number, cell = next(cells[bad].items())
                 raise fault(
                     f"{self.table.place(number, name)} has '{cell[:80]}', "
@@ -86,10 +98,8 @@ class Values:
 
     def _amounts(self, name: str, cells: pd.Series) -> np.ndarray:
         decimal = self.layout.decimal
-        if (plain := notation.plain_numbers(cells)) is not None and not (
-            decimal == "," and cells.str.contains(".", regex=False).any()
-        ):
-            return plain
+        if notation.are_truths(cells):
+            return cells.str.lower().map(notation.TRUTHS).to_numpy(float)
         marks = notation.possible_marks(notation.undecorated(cells))
         if self._source.decimal or (decimal and len(marks) > 1):
             marks = [decimal or "."]

@@ -12,13 +12,13 @@ from prunery.trainer.optimizers.preconditioners import Diagonal, Preconditioner,
 from prunery.trainer.optimizers.probe import Closure, Probe, required
 
 # Momentum spreads each gradient's push over many steps, so it can be longer than a lone step.
-STRIDE = 6.0
+STRIDE = 4.0
 EARLY_SEARCHES = (1, 4, 16)
-MOST_DOUBLINGS = 30
+MOST_DOUBLINGS = 40
 # The share of the loss by which a trial may miss. It also covers bf16's rounding.
 SLACK = 0.002
 VECTOR_SCALE = 0.1
-GUARD_PER_STEP = 0.01
+GUARD_PER_STEP = 0.02
 WIDEST_GUARD = 0.5
 SMALLEST_SIZE = 0.3
 
@@ -42,7 +42,7 @@ class AdaptiveSGD(Optimizer):
 
     Every `backtrack_every` steps it halves L, then doubles it until a step of 1 / 2L along the
     preconditioned gradient lowers the same batch's loss enough. A guard keeps each tensor's
-    step below a share of its weights' size, which starts small and grows.
+    step below a share of its weights' first size. That share starts small and grows.
 
     Each group's `lr` starts at 1 and multiplies the step, so that torch's schedulers anneal it.
     `whiten` is whether to whiten small layers' gradients. None does so in convolutional networks.
@@ -101,7 +101,9 @@ class AdaptiveSGD(Optimizer):
         for part in parts:
             part.preconditioner.observe(part.gradient, part.state, steps)
         due = steps in EARLY_SEARCHES or steps % shared["backtrack_every"] == 0
-        if due or self.lipschitz is None:
+        # A loss that is all rounding error fails every trial, and L would grow without end.
+        precision = torch.promote_types(probe.loss.dtype, torch.float32)
+        if self.lipschitz is None or (due and abs(loss) > 100 * torch.finfo(precision).eps):
             self._backtrack(probe, loss, parts)
         if self.lipschitz is not None:
             self._move(parts)
@@ -127,10 +129,6 @@ class AdaptiveSGD(Optimizer):
     def _backtrack(self, probe: Probe, loss: float, parts: list[Part]) -> None:
         shared = self.param_groups[0]
         weights = [part.weights for part in parts]
-        for part, norm in zip(
-            parts, torch.stack(torch._foreach_norm(weights)).tolist(), strict=True
-        ):
-            part.state["size"] = max(norm / part.weights.numel() ** 0.5, part.state["least_size"])
         directions = [
             part.preconditioner.direction(part.gradient, part.state, shared["steps"])
             * part.state["scale"]
@@ -156,6 +154,8 @@ class AdaptiveSGD(Optimizer):
                 if math.isfinite(trial) and trial <= loss - required_fall + SLACK * abs(loss):
                     break
             lipschitz *= 2
+        else:
+            return
         # One batch's L is rough, so the step follows a running geometric mean.
         smoothed = math.sqrt(lipschitz * (shared["smoothed_lipschitz"] or lipschitz))
         shared.update(lipschitz=lipschitz, smoothed_lipschitz=smoothed)
@@ -176,14 +176,14 @@ class AdaptiveSGD(Optimizer):
 
 
 def _units_of(w: Tensor) -> dict[str, float]:
-    """A tensor's share of the step, and the least root mean square that the guard credits it with.
+    """A tensor's share of the step, and its size for the guard.
 
-    A layer with n inputs gets 1 / sqrt(n), the scale of its weights. Weights that start at zero
-    have nothing to protect, and their size is no guide.
+    A layer with n inputs gets 1 / sqrt(n), the scale of its weights. The size is the root mean
+    square at the start: one that followed the weights would let them grow without bound.
     """
+    size = torch.linalg.vector_norm(w).item() / w.numel() ** 0.5
     if w.ndim < 2:
-        scale = least_size = VECTOR_SCALE
-    else:
-        scale = w.shape[1:].numel() ** -0.5
-        least_size = SMALLEST_SIZE * scale if w.any() else 1.0
-    return {"scale": scale, "size": least_size, "least_size": least_size}
+        return {"scale": VECTOR_SCALE, "size": max(size, VECTOR_SCALE)}
+    scale = w.shape[1:].numel() ** -0.5
+    # Weights that start at zero have nothing to protect, and their size is no guide.
+    return {"scale": scale, "size": max(size, SMALLEST_SIZE * scale) if size else 1.0}

@@ -18,11 +18,11 @@ def anneal(optimizer, loss_fn, steps):
 
 
 @pytest.mark.parametrize(
-    ("centre", "lipschitz", "step"), [(0.0, 0.1, 0.01), (0.999, 51.2, 0.005859375)]
+    ("centre", "lipschitz", "step"), [(0.0, 0.1, 0.02), (0.999, 51.2, 0.00390625)]
 )
 def test_the_first_step_worked_by_hand(centre, lipschitz, step):
     # The direction is a tenth of the gradient's sign, and a trial must not pass the centre:
-    # 0.1 / 2L <= 1 - centre. L doubles from 0.1. The step is 6 x 0.1 / 2L, and at most 1% of x.
+    # 0.1 / 2L <= 1 - centre. L doubles from 0.1. The step is 4 x 0.1 / 2L, and at most 2% of x.
     x = point(1.0)
     optimizer = AdaptiveSGD([x])
     optimizer.step(closure_of(optimizer, lambda: (x - centre).square().sum()))
@@ -75,9 +75,22 @@ def test_the_guard_holds_where_the_loss_has_no_curvature():
     x = point(2.0, -2.0)
     optimizer = AdaptiveSGD([x], backtrack_every=1)
     for steps in range(1, 80):
-        size, before = x.square().mean().sqrt().item(), x.detach().clone()
+        before = x[0].item()
         optimizer.step(closure_of(optimizer, lambda: -1e3 - x[0] + x[1]))
-        assert 0 < (x - before)[0] <= min(0.01 * steps, 0.5) * size * 1.0001
+        assert x[0].item() - before == pytest.approx(2 * min(0.02 * steps, 0.5))
+
+
+def test_a_loss_that_rounds_to_zero_leaves_l_alone():
+    logits, label = torch.tensor([[0.5, 0.0]], requires_grad=True), torch.tensor([0])
+    optimizer = AdaptiveSGD([logits], backtrack_every=1)
+    optimizer.step(closure_of(optimizer, lambda: F.cross_entropy(logits, label)))
+    before, lead = optimizer.lipschitz, torch.tensor([18.0, 0.0])
+    for _ in range(5):
+        assert (
+            optimizer.step(closure_of(optimizer, lambda: F.cross_entropy(logits + lead, label)))
+            == 0
+        )
+    assert optimizer.lipschitz == before
 
 
 @pytest.mark.parametrize("factor", [0.0, math.nan, math.inf])

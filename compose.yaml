@@ -13,7 +13,8 @@ x-prunery: &prunery
     database:
       condition: service_healthy
 
-x-database: &database
+x-shared: &shared
+  PRUNERY_STORAGE_URL: /data/files
   PRUNERY_DATABASE_URL: postgresql://prunery@database/prunery
   PGPASSWORD: ${POSTGRES_PASSWORD:?Set POSTGRES_PASSWORD in .env}
 
@@ -22,7 +23,7 @@ services:
     <<: *prunery
     command: [serve, --host, 0.0.0.0, --port, "8000", --workers, "0"]
     environment:
-      <<: *database
+      <<: *shared
       PRUNERY_API_TOKEN: ${PRUNERY_API_TOKEN:?Set PRUNERY_API_TOKEN in .env}
     ports:
       - ${PRUNERY_PUBLISH:-127.0.0.1:8000}:8000
@@ -30,7 +31,7 @@ services:
   worker:
     <<: *prunery
     command: [worker]
-    environment: *database
+    environment: *shared
     # A worker has no port. GET /v1/workers shows its heartbeat.
     healthcheck:
       disable: true

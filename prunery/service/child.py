@@ -75,13 +75,24 @@ def _check(job: Job, host: PipeHost) -> Record:
     return check_job(job, host.locate)
 
 
+def _compare(job: Job, host: PipeHost) -> Record:
+    from prunery.trainer.comparison.cross_validation import compare_models
+
+    return compare_models(job, host.locate)
+
+
 def _export(job: Job, host: PipeHost) -> Record:
     from prunery.trainer.jobs import export_point
 
     return export_point(job, host, host.assignment.arguments["step"], host.assignment.out)
 
 
-HANDLERS: dict[str, Handler] = {"job": _run, "check": _check, "export": _export}
+HANDLERS: dict[str, Handler] = {
+    "job": _run,
+    "check": _check,
+    "compare": _compare,
+    "export": _export,
+}
 
 
 def main(handlers: Mapping[str, Handler]) -> NoReturn:

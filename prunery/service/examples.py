@@ -8,6 +8,7 @@ from fastapi.openapi.models import Example
 from prunery import __version__
 from prunery.spec import api
 from prunery.spec.base import Record
+from prunery.spec.comparison import Comparison, Standing
 from prunery.spec.job import parse_job
 from prunery.spec.preflight import Preflight
 from prunery.spec.progress import Epoch, Round, Step
@@ -53,6 +54,17 @@ def response_examples() -> list[Record]:
         created_at=time,
         started_at=time,
     )
+    standing = Standing(
+        model="linear_svm",
+        weighting=None,
+        parameters={},
+        accuracy=0.96,
+        accuracy_error=0.005,
+        micro_f1=0.96,
+        macro_f1=0.96,
+        bytes=2600,
+        microseconds=0.4,
+    )
     job = parse_job(DIGITS_JOB).model_dump(mode="json")
     return [
         summary,
@@ -89,6 +101,7 @@ def response_examples() -> list[Record]:
             heartbeat_at=time,
         ),
         api.Health(version=__version__),
+        Comparison(folds=5, samples=1437, standings=[standing], warnings=[]),
         Preflight(
             parameters=9610,
             macs=9472,

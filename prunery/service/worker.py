@@ -34,6 +34,11 @@ def work(settings: ServiceSettings) -> None:
 
     configure_logging(settings)
     migrate(settings)
+    if settings.database_url and not settings.storage_url:
+        log.warning(
+            "PRUNERY_STORAGE_URL is not set, so %s must be the server's own data folder.",
+            settings.data_dir,
+        )
     _work(settings, threading.Event())
 
 

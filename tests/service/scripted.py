@@ -23,6 +23,7 @@ import time
 from prunery.reporting.html import write_report
 from prunery.service import child
 from prunery.spec import events
+from prunery.spec.comparison import Comparison, Standing
 from prunery.spec.errors import InputError
 from prunery.spec.preflight import Preflight
 from prunery.spec.preprocessing import InputSpec, OutputSpec, Preprocessing
@@ -104,6 +105,16 @@ def check(job, host):
         budget_is_visible=True,
         warnings=[],
     )
+
+
+def compare(job, host):
+    _misbehave((job.name or "").split())
+    scores = {"accuracy": 0.9, "accuracy_error": 0.01, "micro_f1": 0.9, "macro_f1": 0.8}
+    standings = [
+        Standing(model=model, weighting=None, parameters={}, bytes=100, microseconds=1, **scores)
+        for model in job.compare.models
+    ]
+    return Comparison(folds=job.compare.folds, samples=180, standings=standings, warnings=[])
 
 
 def _misbehave(words):
@@ -249,4 +260,4 @@ def _deliver(job, host, state, best, hindsight=False):
 
 
 if __name__ == "__main__":
-    child.main({"job": run, "check": check, "export": export})
+    child.main({"job": run, "check": check, "compare": compare, "export": export})

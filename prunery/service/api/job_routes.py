@@ -17,6 +17,7 @@ from prunery.service.api.parameters import (
 )
 from prunery.service.api.waiting import answer_of
 from prunery.spec.api import JobDetail, JobSummary, Page, Status
+from prunery.spec.comparison import Comparison
 from prunery.spec.preflight import Preflight
 
 router = APIRouter(prefix="/v1/jobs", tags=["jobs"])
@@ -29,6 +30,13 @@ IdempotencyKey = Annotated[
         description="Any text of yours. Sending it again gives the first job, not a second one.",
     ),
 ]
+_TASK_FAILED = BAD_JOB | errors(
+    {
+        500: "`out_of_memory`, `child_died` or `internal_error`.",
+        503: "`no_worker`, `database_unavailable` or `storage_unavailable`.",
+        504: "`time_limit_exceeded`.",
+    }
+)
 _ENDED = NO_JOB | errors({409: "`job_has_ended`."})
 
 
@@ -42,24 +50,22 @@ def submit_job(
     return submitted
 
 
-@router.post(
-    "/check",
-    dependencies=[Depends(require_json)],
-    responses=BAD_JOB
-    | errors(
-        {
-            500: "`out_of_memory`, `child_died` or `internal_error`.",
-            503: "`no_worker`, `database_unavailable` or `storage_unavailable`.",
-            504: "`time_limit_exceeded`.",
-        }
-    ),
-)
+@router.post("/check", dependencies=[Depends(require_json)], responses=_TASK_FAILED)
 async def check_job(job: JobBody, backend: Store, request: Request) -> Preflight:
     """Load the model and the data, and say what can be known without training.
 
     A worker answers, usually in seconds, even while it trains. A job that cannot run is a 422.
     """
     return Preflight(**await answer_of(request, backend, "check", job))
+
+
+@router.post("/compare", dependencies=[Depends(require_json)], responses=_TASK_FAILED)
+async def compare_models(job: JobBody, backend: Store, request: Request) -> Comparison:
+    """Cross-validate the simple classifiers in the job's `compare` section on its training split.
+
+    The answer may take minutes. Closing the connection abandons the work.
+    """
+    return Comparison(**await answer_of(request, backend, "compare", job))
 
 
 @router.get("")

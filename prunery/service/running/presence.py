@@ -34,6 +34,8 @@ class Presence:
         self._host = socket.gethostname()
         self._machine = _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else self._host
         self._cores = cpu_count(only_physical_cores=True)
+        cap = os.environ.get("OMP_NUM_THREADS", "")
+        self._most_threads = int(cap) if cap.isdigit() else self._cores
         self.id = f"{self._host}-{uuid4().hex[:8]}"
         self.device: Device = _detect_device() if settings.device == "auto" else settings.device
         self._lock, folder = _take_folder(settings.data_dir / "workers")
@@ -69,7 +71,8 @@ class Presence:
         """This worker's share of the machine's cores."""
         beside = (workers.c.machine == self._machine, workers.c.id != self.id, is_alive(connection))
         others = connection.execute(sa.select(sa.func.count()).where(*beside)).scalar_one()
-        return self._settings.threads or max(1, self._cores // (1 + others))
+        share = min(self._cores // (1 + others), self._most_threads)
+        return self._settings.threads or max(1, share)
 
 
 def _take_folder(parent: Path) -> tuple[FileLock, Path]:

@@ -46,8 +46,7 @@ class Recorder:
                 self._rows = event.steps + event.epochs + event.rounds
                 lease.write(lambda connection: self._rewind(connection, event), **vars(event))
             case Resolved(job=job):
-                device = "cuda" if job["training"]["device"] == "cuda" else "cpu"
-                lease.write(resolved=job, device=device)
+                lease.write(resolved=job)
             case PhaseStarted(phase=phase):
                 lease.write(
                     lambda connection: lease.log(connection, f"Phase: {phase}."), phase=phase

@@ -1,6 +1,7 @@
 """Short work, on a queue of its own so that it never waits behind a job.
 
-To add a kind: give it a handler in `child.py`, and a route that calls `add_task`.
+To add a kind: give it a handler in `child.py`, and a route that calls `answer_of`, or
+`add_task` if it delivers files.
 """
 
 from dataclasses import dataclass

@@ -166,12 +166,13 @@ class RbSparsity(MagnitudeSparsity):
 
     def _fill(self, mask: nn.Module, weight: Tensor, kept: Tensor) -> None:
         size = weight.abs()
-        threshold = size.where(kept, size.max()).min().clamp_min(torch.finfo().eps)
+        smallest_kept, largest_zeroed = size.where(kept, size.max()).min(), (size * ~kept).max()
+        threshold = ((smallest_kept + largest_zeroed) / 2).clamp_min(torch.finfo().eps)
         # tanh keeps the order of the sure gates, which decides when the rate is made exact.
         logits = SURE * torch.tanh(STEEPNESS / SURE * (size / threshold - 1))
         unit = size[size > 0].mean().nan_to_num(1) / STEEPNESS
         mask.get_buffer("unit").copy_(unit)
-        mask.get_parameter("score").copy_(unit * logits.where(~kept, logits.clamp_min(1e-3)))
+        mask.get_parameter("score").copy_(unit * logits)
 
 
 def _nothing_to_zero(field: str) -> InputError:

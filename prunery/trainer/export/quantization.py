@@ -6,6 +6,7 @@ from unittest.mock import patch
 
 import nncf
 import openvino as ov
+from nncf.quantization.range_estimator import RangeEstimatorParametersSet as Ranges
 
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Preprocessing
@@ -14,8 +15,10 @@ from prunery.trainer.export.runtime import as_arrays, core
 from prunery.trainer.export.specimen import Tensors
 from prunery.trainer.feed import Feed
 
-CALIBRATION_SAMPLES = 256
+CALIBRATION_SAMPLES = 128
 CALIBRATION_BATCH = 16
+FUSED_ATTENTION = ["ScaledDotProductAttention", "scaled_dot_product_attention"]
+"""Left in f32: it multiplies two activations, which the overflow fix does not protect."""
 NOTHING_TO_QUANTIZE = "it has no convolution or matrix product that NNCF can quantize"
 
 
@@ -32,17 +35,27 @@ def quantize(model: ov.Model, batches: list[Tensors], target: Target, threads: i
         return run_nncf(model, list(map(as_arrays, batches)), target, has_attention(model))
 
 
-def run_nncf(model: Any, batches: list[Any], target: Target, attention: bool, **more: Any) -> Any:
+def run_nncf(model: Any, batches: list[Any], target: Target, attention: bool) -> Any:
     """The one recipe, for an OpenVINO model or a PyTorch module."""
     # Without VNNI, a pair of 8-bit products is summed in 16 bits. 7-bit weights cannot overflow.
     fix = nncf.OverflowFix.ENABLE if target.cpu == "any" else nncf.OverflowFix.DISABLE
+    advanced = nncf.AdvancedQuantizationParameters(
+        overflow_fix=fix,
+        # NNCF's default averages each batch's extremes. That suits a transformer's outliers, but
+        # clips real values elsewhere, and more so the smaller a user's batches are.
+        activations_range_estimator_params=None if attention else Ranges.MINMAX,
+        # The fast correction made a pruned ResNet's divergence twenty times larger, and did
+        # nothing for DistilBERT. The exact one gains little for a compilation per layer.
+        disable_bias_correction=True,
+    )
     try:
         return nncf.quantize(
             model,
             nncf.Dataset(batches),
             subset_size=len(batches),
             model_type=nncf.ModelType.TRANSFORMER if attention else None,
-            advanced_parameters=nncf.AdvancedQuantizationParameters(overflow_fix=fix, **more),
+            ignored_scope=nncf.IgnoredScope(types=FUSED_ATTENTION, validate=False),
+            advanced_parameters=advanced,
         )
     except MemoryError:
         raise

@@ -2,7 +2,9 @@
 
 import inspect
 from collections.abc import Callable
+from copy import copy
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import torch
@@ -11,7 +13,7 @@ from nncf.torch.quantization.layers import BaseQuantizer
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
-from prunery.models.network import Network
+from prunery.models.network import Network, tensors_in
 from prunery.spec.settings import Target
 from prunery.trainer.candidate import Candidate
 from prunery.trainer.export.fake_quantizer import FakeQuantizer
@@ -28,13 +30,15 @@ class QuantizedBody(nn.Module):
         self._inputs = inputs
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
-        leaves, layout = pytree.tree_flatten((args, kwargs))
+        # In the order of the signature, each tensor meets its own quantizer however it is passed.
+        bound = inspect.signature(self.get_submodule("hooked.body").forward).bind(*args, **kwargs)
 
         def call(body: nn.Module, *inputs: Tensor) -> Any:
-            args, kwargs = pytree.tree_unflatten([*inputs, *leaves[self._inputs :]], layout)
-            return body(*args, **kwargs)
+            supply = iter(inputs)  # Any further tensor, such as a target, stays as it is.
+            bound.arguments = pytree.tree_map_only(Tensor, partial(next, supply), bound.arguments)
+            return body(*bound.args, **bound.kwargs)
 
-        return self.hooked(*leaves[: self._inputs], call=call)
+        return self.hooked(*tensors_in(bound.arguments)[: self._inputs], call=call)
 
     def __getattr__(self, name: str) -> Any:
         """A user's training loop may use their module's own attributes."""
@@ -49,8 +53,7 @@ def with_quantizers(
     """A copy of `candidate`, on the same device, that computes as its INT8 model will."""
     inputs = len(candidate.preprocessing.inputs)
     named = _with_named_inputs(plain_copy(candidate.network), inputs)
-    # Correcting biases would call NNCF's quantizers, and fine-tuning corrects them anyway.
-    hooked = run_nncf(named, batches, target, attention, disable_bias_correction=True)
+    hooked = run_nncf(named, batches, target, attention)
 
     hooks = get_hook_storage(hooked)
     placed = {
@@ -67,31 +70,37 @@ def with_quantizers(
         for name, watcher in placed.items():
             hooks.set_submodule(name, watcher.stand_in())
 
-    network = Network(QuantizedBody(hooked, inputs), candidate.network.layout)
-    return replace(
-        candidate, network=network.to(next(candidate.network.parameters()).device).eval()
-    )
+    network = _with_body(candidate.network, QuantizedBody(hooked, inputs))
+    device = next(candidate.network.parameters()).device
+    return replace(candidate, network=network.to(device).eval())
+
+
+def _with_body(network: Network, body: nn.Module) -> Network:
+    """A network that calls `body` as this one calls its own."""
+    twin = copy(network)
+    twin._modules = {"body": body}
+    return twin
 
 
 def _with_named_inputs(network: Network, inputs: int) -> nn.Module:
     """NNCF follows only the tensors that are named parameters of the root's `forward`."""
-    layout = network.layout
+    caller = _with_body(network, nn.Identity())
 
     class Root(nn.Module):
-        def __init__(self) -> None:
+        def __init__(self, body: nn.Module) -> None:
             super().__init__()
-            self.body = network.body
+            self.body = body
 
         def forward(self, *tensors: Tensor, call: Callable[..., Any] | None = None) -> Any:
-            return (
-                call(self.body, *tensors) if call else Network(self.body, layout).forward(*tensors)
-            )
+            if call is None:
+                return _with_body(caller, self.body).forward(*tensors)
+            return call(self.body, *tensors)
 
     names = ["self", *(f"input_{number}" for number in range(inputs))]
     parameters = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in names]
     parameters.append(inspect.Parameter("call", inspect.Parameter.KEYWORD_ONLY, default=None))
     Root.forward.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    return Root()
+    return Root(network.body)
 
 
 class _Placed(nn.Module):

@@ -125,7 +125,7 @@ def test_fine_tuning_learns_keeps_zeros_and_exports_what_it_scored(tmp_path, mon
 def test_a_quantization_aware_body_is_called_as_the_original_is():
     candidate, feed = two_towers()
     body = OpenVinoExporter(feed, Target(), 1).prepare_quantization_aware(candidate).network.body
-    arguments = {"category": torch.arange(12), "numbers": torch.randn(12, 5)}
+    arguments = {"numbers": torch.randn(12, 5), "category": torch.arange(12)}
     error = relative_error(
         body(**arguments)["scores"], candidate.network.body(**arguments)["scores"]
     )

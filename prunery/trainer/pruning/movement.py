@@ -28,6 +28,8 @@ def move(flow: Flow, call: Call, results: tuple[Tensor, ...]) -> None:
     channels = flow.channels(data)
     if channels is None or not all(result.numel() for result in results):
         return flow.refuse(call)
+    if len(channels.labels) == 1:
+        return None
     labels = torch.tensor(channels.labels, dtype=torch.float32, device=data.device)
     spread = labels.view(-1, *[1] * (-channels.axis - 1)).expand(data.shape).contiguous()
     moved = tensors_in(call.with_arg(0, "input", spread).run())

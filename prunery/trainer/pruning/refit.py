@@ -31,8 +31,9 @@ def fold(survey: Survey, saliencies: Sequence[Saliency], keep: np.ndarray) -> No
             weight = survey.tensors[slot.tensor].movedim(slot.dim, 0)
             columns = torch.tensor(positions(channels.slots[slot], units), device=weight.device)
             removed = torch.tensor(np.flatnonzero(~keep[units]), device=weight.device)
-            predictors = saliency.predictors(removed).to(weight.dtype)
-            weight[columns] += torch.tensordot(predictors.T, weight[columns[removed]], 1)
+            lost = weight[columns[removed]]
+            gained = saliency.handed_over(removed, lost.flatten(1)).to(weight.dtype)
+            weight[columns] += gained.unflatten(1, lost.shape[1:])
 
 
 def refit(child: Network, survey: Survey, keep: np.ndarray, inputs: tuple[Tensor, ...]) -> None:

@@ -17,6 +17,7 @@ from prunery.trainer.pruning.survey import Reading, Survey
 
 LEAST_SHRINKAGE, SHRINKAGE = 1e-3, 0.05
 """Added to the correlations' diagonal: the second times units over rows."""
+PRIOR_SAMPLES = 16
 
 
 class Saliency:
@@ -35,13 +36,16 @@ class Saliency:
         """The inverse of the units' correlations: 1 / diagonal is the share no others predict."""
         self.stakes = torch.zeros_like(self.deviation)
         """For each unit, the squared change in the outputs if that share were all of it."""
+        self._separate = torch.zeros_like(self.deviation)
 
     def observe(self, data: Tensor, gradient: Tensor, samples: int) -> None:
         """Add a batch of the layer's input and its gradient, each with its channels last."""
         shape = (samples if len(data) == samples else 1, -1, len(self.stakes))
         gradient = self.reading.of(gradient).reshape(shape)
+        separate = gradient.square().sum((0, 1)) * self.deviation**2
+        self._separate += separate
         if len(gradient) == 1 or gradient.shape[1] == 1:
-            self.stakes += gradient.square().sum((0, 1)) * self.deviation**2
+            self.stakes += separate
             return
         # Errors at a sample's many positions add up or cancel, so they are summed before squaring.
         values = self.reading.of(data)
@@ -49,11 +53,21 @@ class Saliency:
         effects = (gradient * (values @ self.precision)).sum(1)
         self.stakes += effects.square().sum(0) * self.deviation**2 / self.precision.diagonal()
 
-    def predictors(self, removed: Tensor) -> Tensor:
-        """For each removed unit, the coefficients that predict it from the kept ones."""
+    def settle(self, samples: int) -> None:
+        """Average what was observed. Few samples lean on the steadier sum over positions."""
+        steady = self._separate * self.stakes.sum() / self._separate.sum() / samples
+        blend = (self.stakes + PRIOR_SAMPLES * steady) / (samples + PRIOR_SAMPLES)
+        self.stakes = blend.nan_to_num(0, 0, 0)
+        if not self.stakes.any():
+            # No gradient arrives, as behind `no_grad`. Assume that all of it reaches the outputs.
+            self.stakes = self.deviation**2 / self.deviation.square().sum()
+
+    def handed_over(self, removed: Tensor, weights: Tensor) -> Tensor:
+        """The `removed` units' weights, a row each, shared out to the units that predict them."""
         rows = self.precision[removed]
-        coefficients = -torch.linalg.solve(rows[:, removed], rows)
-        return coefficients * self.deviation[removed, None] / self.deviation
+        weights = weights.float() * self.deviation[removed, None]
+        shares = torch.linalg.multi_dot([rows.T, torch.linalg.inv(rows[:, removed]), weights])
+        return -shares / self.deviation[:, None]
 
 
 def measure_saliency(
@@ -64,10 +78,7 @@ def measure_saliency(
         _Taps(network, readers).observe(inputs)
     saliencies = [saliency for each in readers.values() for saliency in each]
     for saliency in saliencies:
-        saliency.stakes.nan_to_num_(0, 0, 0).div_(sum(len(inputs[0]) for inputs in batches))
-        if not saliency.stakes.any():
-            # No gradient arrives, as behind `no_grad`. Assume that all of it reaches the outputs.
-            saliency.stakes = saliency.deviation**2 / saliency.deviation.square().sum()
+        saliency.settle(sum(len(inputs[0]) for inputs in batches))
     return saliencies
 
 

@@ -13,7 +13,7 @@ from prunery.trainer.pruning.channels import Cost
 Inputs = tuple[Tensor, ...]
 
 PROBE_SAMPLES = 2
-USUAL_MACS, MOST_MACS = 2e9, 1.3e11
+USUAL_MACS, MOST_MACS = 2e9, 8e10
 """The work of one forward pass over the sample. The usual gives way to `FEWEST_SAMPLES`."""
 FEWEST_SAMPLES, MOST_SAMPLES = 192, 2048
 MOST_VALUES = 2**25

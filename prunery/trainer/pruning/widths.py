@@ -11,6 +11,8 @@ LANDING = 0.02
 """A cut may be as small as one whose rate is higher by this much: less than a search's step."""
 LEAST_SHARE = 0.25
 """No group keeps less than this part of what an even cut would leave it."""
+NARROW_SHARE, NARROW_CHANNELS = 0.7, 64
+"""Nor less than this part, up to so many channels: a starved layer does not recover in training."""
 FEW_GROUPS = 10
 
 Harm = Callable[[int], float]
@@ -48,7 +50,9 @@ def choose_widths(
     A group with no harm stays as it is. Narrow groups take finer steps than `multiple` only if
     its own steps cannot land near the rate.
     """
-    floors = np.ceil(macs.full * (1 - rate) * LEAST_SHARE)
+    even = macs.full * (1 - rate)
+    narrow = [NARROW_CHANNELS / group.channels_per_unit for group in macs.groups]
+    floors = np.maximum(even * LEAST_SHARE, np.minimum(even * NARROW_SHARE, narrow).round())
     floors = np.where([at in harms for at in range(len(widths))], floors, widths)
     ceiling, enough = macs.at_rate(rate) * (1 + 1e-9), macs.at_rate(rate + LANDING)
     for fine in (False, True):

@@ -47,7 +47,7 @@ def test_macs_are_taken_where_they_matter_least_but_no_layer_is_emptied():
     class TwoPaths(nn.Module):
         def __init__(self):
             super().__init__()
-            self.loud, self.faint = (Perceptron((64,), 10, (64,)) for _ in range(2))
+            self.loud, self.faint = (Perceptron((64,), 10, (256,)) for _ in range(2))
 
         def forward(self, x):
             return self.loud(x) + 1e-4 * self.faint(x)
@@ -55,8 +55,8 @@ def test_macs_are_taken_where_they_matter_least_but_no_layer_is_emptied():
     torch.manual_seed(0)
     pruning, baseline = pruner(TwoPaths(), (torch.randn(512, 64),))
     body = pruning.cut(baseline, 0.25).network.body
-    assert (body.loud.fc1.out_features, body.faint.fc1.out_features) == (64, 32)
-    assert pruning.cut(baseline, 0.75).network.body.faint.fc1.out_features >= 4
+    assert (body.loud.fc1.out_features, body.faint.fc1.out_features) == (256, 128)
+    assert pruning.cut(baseline, 0.75).network.body.faint.fc1.out_features == 48
     assert pruning.cut(baseline, 0.999).network.body.faint.fc1.out_features == 1
 
 

@@ -97,7 +97,8 @@ class FilterPruning(Compressor):
         self, network: Network, channels: ChannelMap, rankings: dict[int, Ranking], rate: float
     ) -> tuple[np.ndarray, dict[str, str]]:
         """The units to keep. A group whose cut fails its check is spared, and the others pay."""
-        multiple, spared = self.bench.settings.target.channel_multiple or 1, {}
+        multiple = self.bench.settings.target.channel_multiple or 1
+        spared: dict[str, str] = {}
         while True:
             harms = {at: ranking.harm for at, ranking in rankings.items()}
             widths = choose_widths(self._macs, channels.widths, harms, rate, multiple)

@@ -30,11 +30,11 @@ def whole_layers(body: nn.Module, channels: ChannelMap) -> Iterator[WholeLayer]:
     for name, outputs in layer_outputs(channels).items():
         if numbers[outputs].max() < 0:
             yield WholeLayer(layer=name, reason=channels.reasons[int(outputs[0])])
-    followed, unknown = {slot.tensor for slot in channels.slots}, {}
+    followed, unknown = {slot.tensor for slot in channels.slots}, []
     for name, weights in body.named_parameters():
         if name not in followed and sum(length > 1 for length in weights.shape) > 1:
             path = name.rpartition(".")[0].partition(".parametrizations")[0]
-            unknown[path or name] = None
-    for name in unknown:
+            unknown.append(path or name)
+    for name in dict.fromkeys(unknown):
         reason = "Its weights do not go, as they are, into a convolution or linear function."
         yield WholeLayer(layer=name, reason=reason)

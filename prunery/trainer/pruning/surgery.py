@@ -1,7 +1,7 @@
 """Remove channels from a module in place, from a record that needs no data to replay."""
 
 from collections import defaultdict
-from functools import reduce
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -47,13 +47,13 @@ def plan_surgery(body: nn.Module, channels: ChannelMap, keep: np.ndarray) -> Sur
             alike[len(units), removed].append(slot)
     attributes: dict[str, Any] = {}
     for size, units in channels.sizes:
-        if kept := 0 if keep[units].all() else int(keep[units].sum()):
-            value = reduce(getattr, size.attribute.split("."), body)
+        if (kept := int(keep[units].sum())) < len(units):
+            value = attrgetter(size.attribute)(body)
             if size.entry is None:
                 attributes[size.attribute] = value * kept // len(units)
             else:
-                entries = attributes.setdefault(size.attribute, list(value))
-                entries[size.entry] = value[size.entry] * kept // len(units)
+                attributes.setdefault(size.attribute, list(value))
+                attributes[size.attribute][size.entry] = value[size.entry] * kept // len(units)
     removals = [
         Removal(dimensions=slots, length=length, removed=list(removed))
         for (length, removed), slots in alike.items()

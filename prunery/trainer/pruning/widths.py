@@ -1,7 +1,7 @@
 """Spend a rate's multiply-adds: choose each group's width."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 
@@ -43,7 +43,7 @@ class MacModel:
 
 
 def choose_widths(
-    macs: MacModel, widths: np.ndarray, harms: dict[int, Harm], rate: float, multiple: int
+    macs: MacModel, widths: np.ndarray, harms: Mapping[int, Harm], rate: float, multiple: int
 ) -> np.ndarray:
     """Widths, at most the present ones, that cost what the rate allows or a little less.
 
@@ -89,7 +89,7 @@ def _ladder(group: Group, multiple: int, fine: bool) -> list[int]:
 
 
 def _descend(
-    macs: MacModel, ladders: list[list[int]], harms: dict[int, Harm], ceiling: float
+    macs: MacModel, ladders: list[list[int]], harms: Mapping[int, Harm], ceiling: float
 ) -> list[tuple[float, np.ndarray]]:
     """Take the step with the least harm for each MAC saved, again and again.
 

@@ -18,7 +18,14 @@ from prunery.spec.errors import InputError
 Command = Callable[..., None]
 
 PANELS: dict[str, list[Command]] = {
-    "Compress": [local.run, either.check, either.show, either.export, convert.convert],
+    "Compress": [
+        local.run,
+        either.check,
+        either.compare,
+        either.show,
+        either.export,
+        convert.convert,
+    ],
     "Use a delivered model": [deployed.predict, deployed.verify],
     "Run a server": [serving.serve, serving.worker],
     "Use a server": [

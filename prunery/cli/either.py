@@ -1,37 +1,48 @@
 """The commands that work both here and on a server."""
 
 import os
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 
 from prunery.cli.exit_codes import ExitCode
-from prunery.cli.local import check_here, export_here
+from prunery.cli.local import check_here, compare_here, export_here
 from prunery.cli.options import AsJson, JobFile, JobOrFolder, OptionalOut, Uploading, Url
+from prunery.cli.progress import job_progress
 from prunery.cli.remote import connected
 from prunery.cli.run_folder import RunFolder
-from prunery.cli.summary import show_frontier, show_job, show_preflight, show_result
+from prunery.cli.summary import (
+    show_comparison,
+    show_frontier,
+    show_job,
+    show_preflight,
+    show_result,
+)
 from prunery.cli.terminal import show_json, tell
 from prunery.client import Client
 from prunery.spec.errors import InputError
 from prunery.spec.progress import FrontierPoint
 
+Answer = TypeVar("Answer")
+Elsewhere = Annotated[str | None, typer.Option(help="Do it on this server, and not here.")]
+
 
 def check(
-    job_file: JobFile,
-    url: Annotated[str | None, typer.Option(help="Check on this server, and not here.")] = None,
-    upload: Uploading = True,
-    as_json: AsJson = False,
+    job_file: JobFile, url: Elsewhere = None, upload: Uploading = True, as_json: AsJson = False
 ) -> None:
     """Check a job without training: the fit, the baseline, and what can be pruned."""
-    if url is None:
-        preflight = check_here(job_file)
-    else:
-        with connected(url) as (client, progress):
-            progress.status("Checking")
-            preflight = client.check(job_file, upload=upload)
+    preflight = _ask(check_here, Client.check, job_file, url, upload)
     (show_json if as_json else show_preflight)(preflight)
+
+
+def compare(
+    job_file: JobFile, url: Elsewhere = None, upload: Uploading = True, as_json: AsJson = False
+) -> None:
+    """Rank simple classifiers on a job's data, by cross-validation."""
+    comparison = _ask(compare_here, Client.compare, job_file, url, upload)
+    (show_json if as_json else show_comparison)(comparison)
 
 
 def show(job: JobOrFolder, url: Url = None, as_json: AsJson = False) -> None:
@@ -65,6 +76,20 @@ def export(
             report = client.export(job, step, out)
     show_result(report, out, as_json)
     raise typer.Exit(ExitCode.of(report))
+
+
+def _ask(
+    here: Callable[[Path], Answer],
+    there: Callable[..., Answer],
+    job_file: Path,
+    url: str | None,
+    upload: bool,
+) -> Answer:
+    if url is None:
+        with job_progress():
+            return here(job_file)
+    with connected(url) as (client, _):
+        return there(client, job_file, upload=upload)
 
 
 def _frontier(job: str, url: str | None) -> list[FrontierPoint]:

@@ -17,6 +17,7 @@ from prunery.cli.summary import show_result
 from prunery.cli.terminal import tell
 from prunery.client.delivery import delivering, protect_inputs
 from prunery.client.job_file import LocalJob
+from prunery.spec.comparison import Comparison
 from prunery.spec.errors import InputError
 from prunery.spec.preflight import Preflight
 from prunery.spec.report import Report
@@ -59,6 +60,14 @@ def check_here(job_file: Path) -> Preflight:
     from prunery.trainer.preflight import check_job
 
     return check_job(local.job, inputs.locate)
+
+
+def compare_here(job_file: Path) -> Comparison:
+    local = LocalJob.read(job_file)
+    inputs = LocalInputs.of(local)
+    from prunery.trainer.comparison.cross_validation import compare_models
+
+    return compare_models(local.job, inputs.locate)
 
 
 def export_here(run_folder: Path, step: int, out: Path) -> Report:

@@ -18,6 +18,7 @@ PHASES = {
     "search": "Searching",
     "export": "Exporting and checking the delivered files",
 }
+BYTES_PER_LOG_LINE = 50_000_000
 
 
 class JobProgress:
@@ -47,8 +48,8 @@ class JobProgress:
             self._live.update(self._line, description=visible(title))
 
     def transfer(self, name: str, done: int, total: int) -> None:
-        if not messages.is_interactive:
-            done = total * (10 * done // total) // 10  # A log gets ten lines at most.
+        if not messages.is_interactive and done < total:
+            done -= done % max(total // 10, BYTES_PER_LOG_LINE)
         if done:
             self.status(f"{name}  {units.size(done)} of {units.size(total)}")
 

@@ -7,6 +7,7 @@ from prunery.cli.terminal import show, show_json, show_table
 from prunery.reporting import units
 from prunery.reporting.verdict import change, verdict_sentence
 from prunery.spec.api import JobDetail, JobSummary
+from prunery.spec.comparison import Comparison
 from prunery.spec.preflight import Preflight
 from prunery.spec.progress import FrontierPoint
 from prunery.spec.report import BudgetResult, Measurements, Notice, Report
@@ -92,6 +93,31 @@ def show_preflight(preflight: Preflight) -> None:
         show()
         show_table(["Layer", "Can be pruned"], prunable + whole)
     _show_warnings(preflight.warnings)
+
+
+def show_comparison(comparison: Comparison) -> None:
+    show_table(
+        ["Model", "Accuracy", "Micro F1", "Macro F1", "Size", "A sample"],
+        (
+            [
+                " ".join(
+                    [row.model, *([row.weighting] if row.weighting else [])]
+                    + [f"{name}={value}" for name, value in row.parameters.items()]
+                ),
+                f"{row.accuracy:.2%} \N{PLUS-MINUS SIGN} {row.accuracy_error * 100:.2f}",
+                f"{row.micro_f1:.2%}",
+                f"{row.macro_f1:.2%}",
+                units.size(row.bytes),
+                units.milliseconds(row.microseconds / 1000),
+            ]
+            for row in comparison.standings
+        ),
+    )
+    show(
+        f"\nMeans over {comparison.folds} folds of {comparison.samples:,} training samples, "
+        "with the accuracy's standard error."
+    )
+    _show_warnings(comparison.warnings)
 
 
 def show_frontier(points: Sequence[FrontierPoint]) -> None:

@@ -20,8 +20,8 @@ Result = TypeVar("Result")
 # A server that has never answered is more often a wrong URL than one that is restarting.
 FIRST_CONTACT_SECONDS = 10
 TIMEOUT = httpx.Timeout(60, connect=10)
-# For answers that wait on work: a preflight, or storing a large upload.
-LONG_TIMEOUT = httpx.Timeout(900, connect=10)
+# For answers that wait on work: a preflight, a comparison, or storing a large upload.
+LONG_TIMEOUT = httpx.Timeout(3600, connect=10)
 
 
 class ServerError(RuntimeError):

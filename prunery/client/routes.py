@@ -29,6 +29,7 @@ from prunery.spec.api import (
     UploadKind,
     Worker,
 )
+from prunery.spec.comparison import Comparison
 from prunery.spec.errors import InputError
 from prunery.spec.job import Job, parse_job
 from prunery.spec.preflight import Preflight
@@ -94,6 +95,13 @@ class Client:
         body = self._body(job, upload)
         return self._connection.call(
             Preflight, "POST", "/v1/jobs/check", json=body, timeout=LONG_TIMEOUT
+        )
+
+    def compare(self, job: AnyJob, *, upload: bool = True) -> Comparison:
+        """Upload the job's files, and cross-validate the classifiers of its `compare` section."""
+        body = self._body(job, upload)
+        return self._connection.call(
+            Comparison, "POST", "/v1/jobs/compare", json=body, timeout=LONG_TIMEOUT
         )
 
     def submit(

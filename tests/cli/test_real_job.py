@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ budget: {maximal_relative_accuracy_degradation: 5}
 search: {initial_compression_rate_step: 0.4, maximal_compression_rate: 0.5}
 compression: {precision: f32}
 training: {epochs: 10, threads: 1}
+compare: {models: [linear_svm, knn], folds: 2}
 require: {max_bytes: 1}
 """
 KINDS = ["=low()", "high"]
@@ -28,6 +30,7 @@ def test_a_table_is_checked_compressed_exported_and_used(prunery):
     Path("job.yaml").write_text(JOB)
 
     assert "Train split: " in prunery("check", "job.yaml").stdout
+    assert re.search(r"linear_svm .* 100.00%", prunery("compare", "job.yaml").stdout)
 
     run = prunery("run", "job.yaml", "--out", "result", "--json")
     report = json.loads(run.stdout)

@@ -64,6 +64,19 @@ def test_one_file_holds_the_verdict_the_charts_and_the_rows(page, show):
     assert [row["passed"] for row in rows] == ["true", "true", "false", "true"]
 
 
+def test_a_long_curve_is_thinned_but_keeps_its_spikes(page, show):
+    epoch = sample_report().history[-1]
+    losses = {1234: 9.0, 2345: 0.0, 2346: None}
+    show(
+        sample_report(
+            history=[epoch.model_copy(update={"loss": losses.get(n, 1.0)}) for n in range(3000)]
+        )
+    )
+    curve = plotted(page, "loss")["Loss"]
+    assert len(curve) <= 1002
+    assert all(point in curve for point in ([1, 1], [1235, 9], [2346, 0], [3000, 1]))
+
+
 def test_markup_stays_text(page, show):
     show(sample_report(MARKUP, metric=f"recall ({MARKUP})"), sample_preprocessing(MARKUP))
     assert page.locator("#injected").count() == 0

@@ -24,7 +24,21 @@ const series = (label, data, tone) => ({
   backgroundColor: colour(tone),
 });
 
-export function line(label, data, tone, more = {}) {
+/** No screen can show more points than this. Each stretch keeps its extremes, so spikes survive. */
+function thinned(points, stretches = 500) {
+  if (points.length <= 2 * stretches) return points;
+  const scored = points.filter((point) => point.y !== null);
+  const length = Math.ceil(scored.length / stretches);
+  const kept = new Set([scored[0], scored.at(-1)]);
+  for (let start = 0; start < scored.length; start += length) {
+    const stretch = scored.slice(start, start + length).sort((a, b) => a.y - b.y);
+    kept.add(stretch[0]).add(stretch.at(-1));
+  }
+  return scored.filter((point) => kept.has(point));
+}
+
+export function line(label, points, tone, more = {}) {
+  const data = thinned(points);
   const pointRadius = data.length > 80 ? 0 : 2;
   return {
     ...series(label, data, tone),

@@ -22,9 +22,18 @@ _EVERYWHERE = {
     "403": "`foreign_host` or `cross_site_request`.",
     "503": "`database_unavailable` or `storage_unavailable`. Try again shortly.",
 }
-_TEXT_EXAMPLES = {
+_EVENT = {
+    "type": "object",
+    "description": "Each event in the stream.",
+    "properties": {
+        "event": {"type": "string", "description": "`job`, `step`, `epoch`, `round` or `end`."},
+        "data": {"type": "string", "description": "A JobSummary, Step, Epoch or Round, as JSON."},
+        "id": {"type": "string", "description": "For a row: what to resume from."},
+    },
+}
+_OTHER_EXAMPLES = {
     "text/csv": "index,phase,rate,...\n0,initial,0.1,...\n",
-    "text/event-stream": 'id: 1-0-0\nevent: step\ndata: {"index": 0, "rate": 0.1, ...}\n\n',
+    "text/event-stream": {"id": "1-0-0", "event": "step", "data": '{"index": 0, "rate": 0.1}'},
     "text/plain": 'prunery_jobs{status="running"} 1.0\n',
     "application/octet-stream": '<?xml version="1.0"?>\n<net name="Model0" version="11">...',
     "application/json": {"title": "Job", "type": "object", "required": ["model", "dataset"]},
@@ -67,7 +76,9 @@ def _describe_problem(status: int, response: dict[str, Any]) -> None:
 
 def _add_example(response: dict[str, Any], examples: dict[str, Any]) -> None:
     for media_type, content in response.get("content", {}).items():
+        if media_type == "text/event-stream":
+            content["schema"] = _EVENT
         if reference := content.get("schema", {}).get("$ref"):
             content["example"] = examples[reference.rpartition("/")[2]]
         else:
-            content["example"] = _TEXT_EXAMPLES[media_type]
+            content["example"] = _OTHER_EXAMPLES[media_type]

@@ -1,9 +1,11 @@
 """One calling convention for every model: flat tensors in, a tuple of tensors out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
@@ -43,6 +45,12 @@ class Model:
     earlier_job: Path | None = None
     """The artifacts of the job that this one continues."""
     warnings: list[Notice] = field(default_factory=list)
+    margin_loss: Callable[[Tensor], Tensor] | None = None
+    """For a model that sets each class against the rest: the loss of each signed margin."""
+    stratified: bool = False
+    """Whether each training batch should hold as many samples of every class."""
+    fit: Callable[[nn.Module, Any, np.ndarray, bool], None] | None = None
+    """Trains the body with no epochs: from features, labels and whether to balance the classes."""
 
 
 class Blueprint(Protocol):

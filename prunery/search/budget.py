@@ -31,6 +31,11 @@ class Threshold:
         return abs(self.baseline) * percent / 100
 
     @property
+    def unit(self) -> float:
+        """The budget's size, for comparing slacks. A budget of zero counts as one percent."""
+        return self.allowed_drop or abs(self.baseline) / 100 or 1
+
+    @property
     def value(self) -> float:
         return self.baseline - self.sign * (self.allowed_drop - self.reserve)
 
@@ -67,7 +72,7 @@ class Thresholds:
     def margin(self, scores: Sequence[float]) -> float:
         """The least slack of any budget, in units of that budget. A model passes at 0 or more."""
         return min(
-            threshold.slack(score) / (threshold.allowed_drop or abs(threshold.baseline) / 100 or 1)
+            threshold.slack(score) / threshold.unit
             for threshold, score in zip(self.each, scores, strict=True)
         )
 

@@ -14,6 +14,7 @@ Model = TypeVar("Model")
 # A compressed model's errors overlap the baseline's. At 92% accuracy the two typically disagree
 # on 6% of samples, which makes the paired error this fraction of the baseline's own.
 PAIRED_ERROR_RATIO = 0.9
+ONE_STANDARD_ERROR = NormalDist().cdf(1)
 
 
 def expected_margin(baseline: Score, confidence: float, samples: int | None = None) -> float:

@@ -56,7 +56,7 @@ class RateSearch:
         return None if isinstance(upcoming, Trial) else upcoming
 
     @property
-    def exits_early(self) -> bool:
+    def _exits_early(self) -> bool:
         return self._search.mode == "early_exit"
 
     @property
@@ -69,7 +69,7 @@ class RateSearch:
             return self._scheduled()
         if last.phase == "initial" and last.rate < self._compression.target_rate:
             return self._scheduled() if self._epochs_left else "maximal_total_epochs"
-        if self.exits_early:
+        if self._exits_early:
             return "budget_met" if self.state.passed else "maximal_total_epochs"
         return self._following(last)
 
@@ -77,7 +77,7 @@ class RateSearch:
         """Each rate on the way has one epoch, and the target has the rest of the phase."""
         search, compression = self._search, self._compression
         length = search.maximal_total_epochs
-        if not self.exits_early:
+        if not self._exits_early:
             length = search.initial_training_phase_epochs
         steps = min(compression.pruning_steps, max(length - 1, 0))
         target = compression.target_rate

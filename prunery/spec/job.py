@@ -5,10 +5,11 @@ from pathlib import Path
 from typing import Any, Self
 
 import yaml
-from pydantic import ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from prunery.spec.base import refusal
 from prunery.spec.budget import CUSTOM_METRIC, REGRESSION_METRICS
+from prunery.spec.comparison import Compare
 from prunery.spec.dataset import DatasetSource
 from prunery.spec.errors import InputError
 from prunery.spec.model import ModelSource
@@ -24,6 +25,8 @@ class Job(Settings):
     """The model to compress."""
     dataset: DatasetSource
     """The data to train and score on."""
+    compare: Compare = Field(default_factory=Compare)
+    """What `prunery compare` tries."""
 
     @property
     def output_kinds(self) -> OutputKind | list[OutputKind] | dict[str, OutputKind]:
@@ -48,6 +51,11 @@ class Job(Settings):
     def _can_run_from_files(self) -> Self:
         if any(allowance.metric == CUSTOM_METRIC for allowance in self.budget.allowances):
             raise refusal("budget.metric", "A custom metric needs prunery.compress(validate_fn=).")
+        if self.training.federated and (
+            self.model.builtin == "linear_svm" or self.model.stratified
+        ):
+            cause = "linear_svm and stratified sampling need the pooled training data."
+            raise refusal("training.federated", cause)
         return self
 
 

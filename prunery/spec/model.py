@@ -1,14 +1,16 @@
 """The `model` section of a job."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from prunery.spec.base import refusal
 from prunery.spec.preprocessing import OutputKind
 from prunery.spec.sources import Source
 
-BuiltinModel = Literal["mnist_2nn", "mnist_cnn", "resnet8", "mlp"]
+BuiltinModel = Literal[
+    "mnist_2nn", "mnist_cnn", "resnet8", "mlp", "logistic_regression", "linear_svm"
+]
 
 
 class ModelSource(Source):
@@ -28,8 +30,22 @@ class ModelSource(Source):
         default=None, min_length=1, max_length=32
     )
     """The widths of `mlp`'s hidden layers, in units. Null: from the weights or the data."""
+    shift: float | None = Field(default=None, ge=0, le=100)
+    """For `logistic_regression`: c in its loss ln(1 + exp(c - margin)). Null: 0."""
+    stratified: bool = False
+    """For `logistic_regression`: draw as many samples of each class for every batch."""
     outputs: OutputKind | list[OutputKind] | dict[str, OutputKind] | None = None
     """What each output holds, in order or by name. Required when there are several."""
+
+    @field_validator("builtin", mode="before")
+    @classmethod
+    def _can_be_delivered(cls, name: Any) -> Any:
+        if name in ("decision_tree", "knn"):
+            raise ValueError(
+                f"{name} cannot be compressed or exported. List it under compare.models, and run "
+                "`prunery compare`."
+            )
+        return name
 
     @model_validator(mode="after")
     def _options_fit_the_origin(self) -> Self:
@@ -37,4 +53,7 @@ class ModelSource(Source):
             raise refusal("weights", "Only a built-in model takes separate weights.")
         if self.hidden is not None and self.builtin != "mlp":
             raise refusal("hidden", "Only the built-in mlp takes hidden widths.")
+        for key, given in (("shift", self.shift is not None), ("stratified", self.stratified)):
+            if given and self.builtin != "logistic_regression":
+                raise refusal(key, "Only the built-in logistic_regression takes it.")
         return self

@@ -10,7 +10,23 @@ from prunery.spec.federated import Federation
 from prunery.spec.optimizers import AdaptiveSgdOptions, OptimizerOptions
 
 Precision = Literal["f32", "int8"]
-Algorithm = Literal["filter_pruning", "magnitude_sparsity", "rb_sparsity", "quantization", "none"]
+Algorithm = Literal[
+    "filter_pruning",
+    "magnitude_sparsity",
+    "rb_sparsity",
+    "term_selection",
+    "svd",
+    "autoencoder",
+    "quantization",
+    "none",
+]
+TERM_ALGORITHMS = ("term_selection", "svd", "autoencoder")
+OWN_OPTIONS = {
+    "term_ranking": ("term_selection",),
+    "code_width": ("svd", "autoencoder"),
+    "supervised": ("autoencoder",),
+    "ignored_scopes": ("filter_pruning", "magnitude_sparsity", "rb_sparsity"),
+}
 
 
 class Search(Section):
@@ -55,6 +71,12 @@ class Compression(Section):
     """Names or globs of modules to leave whole. Each must match."""
     precision: Precision | Literal["auto"] = "auto"
     """The delivered OpenVINO model's precision. `auto` takes the faster one that passes."""
+    term_ranking: Literal["weights", "chi_squared"] | None = None
+    """For `term_selection`: what decides which terms go. Null: the model's weights."""
+    code_width: int | None = Field(default=None, ge=1, le=4096)
+    """For `svd` and `autoencoder`: the code's units at rate 0. Null: 128."""
+    supervised: bool = False
+    """For `autoencoder`: train the code on the labels too."""
 
     @property
     def only_trains(self) -> bool:
@@ -72,6 +94,9 @@ class Compression(Section):
     def _is_consistent(self) -> Self:
         if self.initial_rate > self.target_rate:
             raise refusal("initial_rate", f"It must not exceed target_rate, {self.target_rate}.")
+        for key, algorithms in OWN_OPTIONS.items():
+            if getattr(self, key) and self.algorithm not in algorithms:
+                raise refusal(key, f"It applies only to {', '.join(algorithms)}.")
         if self.algorithm == "quantization" and self.precision == "f32":
             raise refusal("precision", "The algorithm quantization delivers int8, not f32.")
         return self
@@ -163,4 +188,10 @@ class Settings(Section):
                 "It must not exceed search.maximal_compression_rate, "
                 f"{self.search.maximal_compression_rate}.",
             )
+        if self.training.federated is not None:
+            if self.compression.algorithm in TERM_ALGORITHMS:
+                cause = "It reads the pooled training texts, so it cannot be federated."
+                raise refusal("compression.algorithm", cause)
+            if self.training.device == "cuda":
+                raise refusal("training.device", "Federated clients train on the CPU.")
         return self

@@ -31,7 +31,7 @@ class Accelerator:
         where = torch.device(device)
         values = sum(tensor[0].numel() for tensor in example)
         by_work = SCORING_BATCH_MACS // max(count_macs(network, example), 1)
-        batch_size = max(8, min(by_work, SCORING_BATCH_VALUES // max(values, 1), 1024))
+        batch_size = max(8, min(by_work, SCORING_BATCH_VALUES // max(values, 1), 256))
         has_images = any(weights.ndim == 4 for weights in network.parameters())
         plain = cls(where, False, False, batch_size)
         if has_images and cls(where, True, False, batch_size)._runs(network, example):

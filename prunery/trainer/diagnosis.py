@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 
 from prunery.search.budget import Threshold, Thresholds
-from prunery.search.certification import expected_margin, samples_needed
+from prunery.search.certification import ONE_STANDARD_ERROR, expected_margin, samples_needed
 from prunery.search.intervals import standard_error
 from prunery.search.score import Score
 from prunery.spec.errors import InputError
@@ -19,8 +19,6 @@ LIKELY_CAUSES = (
 )
 CLEAR_ERRORS = 3
 EXPECTED_BASELINE_TOLERANCE = 0.01
-VISIBLE_CONFIDENCE = 0.84
-"""One standard error."""
 
 
 def diagnose_baseline(work: Workload, thresholds: Thresholds, scored: Evaluation) -> list[Notice]:
@@ -39,7 +37,7 @@ def diagnose_baseline(work: Workload, thresholds: Thresholds, scored: Evaluation
 def budget_is_visible(threshold: Threshold, score: Score) -> bool | None:
     if score.samples is None:
         return None
-    return expected_margin(score, VISIBLE_CONFIDENCE) < threshold.allowed_drop
+    return expected_margin(score, ONE_STANDARD_ERROR) < threshold.allowed_drop
 
 
 def beaten_baseline(
@@ -126,7 +124,7 @@ def _against_chance(threshold: Threshold, score: Score, work: Workload) -> Itera
 
 def _against_noise(threshold: Threshold, score: Score) -> Iterator[Notice]:
     if budget_is_visible(threshold, score) is False:
-        needed = samples_needed(threshold, score, VISIBLE_CONFIDENCE)
+        needed = samples_needed(threshold, score, ONE_STANDARD_ERROR)
         yield Notice(
             code="validation_too_small",
             message=f"{len(score.rows):,} validation samples cannot tell a drop of "

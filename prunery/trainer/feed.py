@@ -21,7 +21,7 @@ class Batch:
     targets: Any
     """Labels by output name, or whatever the user's loader gives their loss."""
     rows: Tensor | None = None
-    """The samples' numbers in the training data, if they look the same in every epoch."""
+    """The samples' places in the training data, if they look the same in every epoch."""
 
     def __len__(self) -> int:
         return len(self.inputs[0])
@@ -54,9 +54,9 @@ class Feed(Protocol):
 class SplitFeed:
     """Slices whole batches out of a split, with no work per sample."""
 
-    def __init__(self, split: Split, *, numbered: bool = False) -> None:
+    def __init__(self, split: Split, *, numbered: bool = False, stratified: bool = False) -> None:
         self.split = split
-        self._numbered = numbered
+        self._numbered, self._stratified = numbered, stratified
 
     def __len__(self) -> int:
         return len(self.split)
@@ -65,7 +65,10 @@ class SplitFeed:
         self, preprocessing: Preprocessing, size: Callable[[], int], seed: int
     ) -> Iterator[Batch]:
         split, rng = self.split.under(preprocessing), np.random.default_rng(seed)
-        order = self._like_lengths_together(rng.permutation(len(split)), size(), rng)
+        if self._stratified:
+            order = _classes_in_turn(next(iter(split.labels.values())), rng)
+        else:
+            order = self._like_lengths_together(rng.permutation(len(split)), size(), rng)
         start = 0
         while start < len(order):
             end = start + size()
@@ -92,7 +95,7 @@ class SplitFeed:
         return Batch(
             inputs=tuple(map(torch.from_numpy, split.inputs(indices, rng))),
             targets={name: torch.from_numpy(y[indices]) for name, y in split.labels.items()},
-            rows=torch.from_numpy(split.rows[indices]) if self._numbered and not rng else None,
+            rows=torch.from_numpy(indices) if self._numbered and not rng else None,
         )
 
     def _by_length(self, indices: np.ndarray) -> np.ndarray:
@@ -112,3 +115,10 @@ class SplitFeed:
         order, whole = np.concatenate(pools), len(order) // size * size
         batches = rng.permutation(order[:whole].reshape(-1, size))
         return np.concatenate([batches.ravel(), order[whole:]])
+
+
+def _classes_in_turn(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """An epoch's worth of samples that takes one from each class in turn, repeating rare ones."""
+    members = [rng.permutation(np.flatnonzero(labels == label)) for label in np.unique(labels)]
+    turns = -(-len(labels) // len(members))
+    return np.column_stack([np.resize(rows, turns) for rows in members]).ravel()[: len(labels)]

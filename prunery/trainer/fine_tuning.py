@@ -56,7 +56,7 @@ class _FineTuning:
         if self._resumed is None:
             scores = run.score(candidate).values
             margin = plan.goal.margin(scores)
-            self._trend = Trend(best_scores=scores, best_margin=margin, recent=[(0.0, margin)])
+            self._trend = Trend(best_scores=scores, best_margin=margin)
             self._best = candidate
             log.debug("Rate %g scores %s untrained", candidate.rate, scores)
         else:
@@ -128,12 +128,12 @@ class _FineTuning:
         scores = self._run.score(self._candidate).values
         margin, metric = self._plan.goal.margin(scores), finite(scores[0])
         log.debug("Rate %g scores %s after %g epochs", self._candidate.rate, scores, trend.epochs)
-        trend.recent = [*trend.recent[1 - REMEMBERED_SCORINGS :], (trend.epochs, margin)]
         if margin > trend.best_margin:
             trend.best_at = trend.epochs
         if margin >= trend.best_margin and metric is not None:
             trend.best_scores, trend.best_margin = scores, margin
             self._best.network.load_state_dict(self._candidate.network.state_dict())
+        trend.recent = [*trend.recent[1 - REMEMBERED_SCORINGS :], (trend.epochs, trend.best_margin)]
         if exchange := progress.exchange:
             journal.record(
                 Round(

@@ -9,6 +9,8 @@ from prunery.search.budget import Thresholds
 from prunery.trainer.checkpoint.state import Trend
 
 LEVEL_EPOCHS = 5
+EARLIEST_SURRENDER = 1 / 6
+OPTIMISM = 1.25
 
 
 class Goal(Protocol):
@@ -45,15 +47,28 @@ class WithinBudget:
     """For a trial."""
 
     thresholds: Thresholds
-    may_give_up: bool
+    luck: float | None
+    """What chance may add to a margin. None for a trial that must never give up."""
     scores_part_way = True
 
     def margin(self, scores: Sequence[float]) -> float:
         return self.thresholds.margin(scores)
 
     def is_over(self, trend: Trend, epochs: float) -> bool:
-        return trend.best_margin >= 0 or (self.may_give_up and cannot_catch_up(trend, epochs))
+        if self.luck is None or trend.epochs < EARLIEST_SURRENDER * epochs:
+            return trend.best_margin >= 0
+        return trend.best_margin >= 0 or hoped_for(trend, epochs) + self.luck < 0
 
 
-def cannot_catch_up(trend: Trend, epochs: float) -> bool:
-    return False
+def hoped_for(trend: Trend, epochs: float) -> float:
+    """A generous forecast of the margin after `epochs`.
+
+    Recovery gains about the same with each doubling of its time, so the last doubling's gain
+    is carried forward.
+    """
+    earlier = [(at, best) for at, best in trend.recent if 0 < at <= trend.epochs / 2]
+    if not earlier:
+        return math.inf
+    at, best = earlier[-1]
+    doublings = math.log(epochs / trend.epochs) / math.log(trend.epochs / at)
+    return trend.best_margin + OPTIMISM * (trend.best_margin - best) * doublings

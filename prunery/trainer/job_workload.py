@@ -1,17 +1,19 @@
 """From a job's sources to a workload."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from prunery.data.dataset import Dataset
+from prunery.data.dataset import Dataset, Split
 from prunery.data.loading import load_dataset
 from prunery.models.network import Model
 from prunery.models.sources import open_model
 from prunery.spec.errors import InputError
 from prunery.spec.job import Job
 from prunery.spec.report import Notice
+from prunery.spec.settings import Training
 from prunery.spec.sources import Locate
 from prunery.trainer.accelerator import Accelerator
 from prunery.trainer.choices import batch_size_for, with_choices
@@ -29,12 +31,14 @@ def load_workload(
     """Adds to `choices` those that depend on the data. `quick` checks only a sample of files."""
     job = with_choices(job, choices)
     dataset, model = _load(job, locate, scratch, quick)
+    warnings = [*dataset.warnings, *model.warnings, *_seen_splits(job, dataset, model)]
+    model = fitted_directly(model, dataset.train, job.training)
     chosen = job.training.batch_size or batch_size_for(len(dataset.train))
     job = with_choices(
         job, {"training.batch_size": choices.setdefault("training.batch_size", chosen)}
     )
 
-    train = SplitFeed(dataset.train, numbered=True)
+    train = SplitFeed(dataset.train, numbered=True, stratified=model.stratified)
     steering, _ = steering_and_certification(dataset.validation, job)
     pooled = train if job.training.federated is None else None
     calibration = SplitFeed(steering if pooled is None else dataset.train)
@@ -58,15 +62,24 @@ def load_workload(
         with_choices(job, choices),
         model,
         dataset.preprocessing,
-        labelled_task(dataset, train, job, accelerator),
+        labelled_task(dataset, model, train, job, accelerator),
         tuner,
         pooled,
         calibration,
         accelerator,
         splits={name: split.info for name, split in splits.items() if split is not None},
-        warnings=[*dataset.warnings, *model.warnings, *_seen_splits(job, dataset, model)],
+        warnings=warnings,
         bytes_per_round=bytes_per_round,
     )
+
+
+def fitted_directly(model: Model, train: Split, training: Training) -> Model:
+    """A model with a solver of its own comes back trained. Any other is returned as it is."""
+    if model.trained or model.fit is None:
+        return model
+    (labels,) = train.labels.values()
+    model.fit(model.network.body, train.matrix(), labels, training.class_weights is not None)
+    return replace(model, trained=True)
 
 
 def _load(job: Job, locate: Locate, scratch: Path, quick: bool) -> tuple[Dataset, Model]:

@@ -1,6 +1,5 @@
 """The whole method: train a baseline, search for the highest passing rate, deliver it."""
 
-import logging
 from contextlib import closing
 from pathlib import Path
 
@@ -15,10 +14,9 @@ from prunery.trainer.delivery.evidence import gather_evidence
 from prunery.trainer.delivery.selection import Delivery, Selection
 from prunery.trainer.reference import measure_reference
 from prunery.trainer.run import Run
+from prunery.trainer.tasks.base import Teaching
 from prunery.trainer.trials import Trials
 from prunery.trainer.workload import Workload
-
-log = logging.getLogger(__name__)
 
 
 def compress_within_budget(run: Run, out: Path | None) -> tuple[Report, Delivery | None]:
@@ -26,8 +24,8 @@ def compress_within_budget(run: Run, out: Path | None) -> tuple[Report, Delivery
         baseline = trained_baseline(run)
         compressor = compressor_on(run.work, baseline)
         reference = measure_reference(run, baseline, compressor.can_cut)
-        objective = run.work.task.objective(baseline)
-        trials = Trials(run, compressor, objective, reference.search_thresholds)
+        objective = run.work.task.objective(Teaching(baseline, reference.quickest))
+        trials = Trials(run, compressor, objective, reference)
         stop_reason = search_rates(run, trials) if compressor.can_cut else run.interruption()
         selection = Selection(run, compressor, reference, objective)
         delivery = selection.best()
@@ -42,11 +40,10 @@ def search_rates(run: Run, trials: Trials) -> StopReason | None:
         run.enter(trial.phase)
         if reason := run.interruption():
             return reason
-        step = trials.attempt(trial, search)
+        step = trials.attempt(trial)
         search.tell(trial, step.passed, step.epochs)
         run.journal.record(step)
         run.journal.checkpoint()
-        log.info("Rate %g %s", step.rate, "passed" if step.passed else "failed")
         if not step.passed and (reason := run.interruption()):
             return reason
     return search.stop_reason

@@ -46,7 +46,7 @@ def input_digests(job: Job, locate: Locate) -> dict[str, str]:
 
 def fingerprint(job: Job, digests: dict[str, str]) -> str:
     """Equal for two jobs that would train alike, so that one may resume the other."""
-    harmless = {"name": True, "require": True, "training": {"threads"}}
+    harmless = {"name": True, "require": True, "compare": True, "training": {"threads"}}
     described = job.model_dump_json(exclude=harmless, exclude_defaults=True)  # type: ignore[arg-type]
     return hashlib.sha256(f"{described}{sorted(digests.items())}".encode()).hexdigest()
 

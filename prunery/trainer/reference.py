@@ -1,10 +1,12 @@
 """The uncompressed model as exported, and the thresholds that follow from its scores."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property, partial
 
-from prunery.search.budget import Thresholds
-from prunery.search.certification import expected_margin
+from prunery.search.budget import Threshold, Thresholds
+from prunery.search.certification import ONE_STANDARD_ERROR, expected_margin
 from prunery.spec.errors import InputError
 from prunery.spec.events import BaselineScored
 from prunery.spec.preprocessing import Preprocessing
@@ -13,7 +15,7 @@ from prunery.trainer.candidate import Candidate
 from prunery.trainer.diagnosis import diagnose_baseline
 from prunery.trainer.export.runtime import Exported
 from prunery.trainer.run import Run
-from prunery.trainer.tasks.base import Evaluation, Scorer
+from prunery.trainer.tasks.base import Evaluation, Predictor, Scorer
 from prunery.trainer.workload import Workload, count_parameters
 
 log = logging.getLogger(__name__)
@@ -21,6 +23,7 @@ log = logging.getLogger(__name__)
 # A smaller loss is within the noise of rounding, and fine-tuning wins it back.
 NOTABLE_INT8_LOSS = 0.1
 LARGEST_INT8_RESERVE = 0.5
+LUCK_WITHOUT_SAMPLES = 0.5
 
 
 @dataclass(frozen=True)
@@ -53,6 +56,18 @@ class Reference:
     """For an exported model, on the part of validation that steers the search."""
     search_thresholds: Thresholds
     """Tighter, to leave room for INT8."""
+    quickest: Callable[[], Predictor] | None
+    """Loads the fastest export of the baseline that scores as it does."""
+
+    @cached_property
+    def luck(self) -> float:
+        """What chance may add to a trial's margin: about one standard error."""
+        return max(
+            LUCK_WITHOUT_SAMPLES
+            if score.samples is None
+            else expected_margin(score, ONE_STANDARD_ERROR) / threshold.unit
+            for threshold, score in zip(self.thresholds.each, self.steering.scores, strict=True)
+        )
 
 
 def first_of_the_chain(work: Workload) -> Deployed | None:
@@ -61,7 +76,9 @@ def first_of_the_chain(work: Workload) -> Deployed | None:
         return None
     first = Report.model_validate_json((work.earlier_job / "report.json").read_bytes()).baseline
     exported = Exported(work.earlier_job / "baseline.xml", "f32")
-    return Deployed(exported, work.preprocessing, first.parameters, first.macs)
+    own = work.earlier_job / "baseline_preprocessing.json"
+    steps = Preprocessing.model_validate_json(own.read_bytes()) if own.exists() else None
+    return Deployed(exported, steps or work.preprocessing, first.parameters, first.macs)
 
 
 def measure_reference(run: Run, baseline: Candidate, searches: bool) -> Reference:
@@ -79,11 +96,12 @@ def measure_reference(run: Run, baseline: Candidate, searches: bool) -> Referenc
         # Trials stop just past the threshold, where a bound would leave nothing to certify.
         margins = [expected_margin(score, budget.confidence) for score in steering.scores]
         thresholds = promised.holding_back(margins)
-    if run.state.reserves is None:
-        plans_int8 = searches and "int8" in run.settings.compression.precisions
-        reserves = _int8_reserves(run, baseline, thresholds) if plans_int8 else None
-        run.state.reserves = reserves or (0.0,) * len(thresholds.each)
-    tightened = thresholds.holding_back(run.state.reserves)
+    tightened, quickest = thresholds, None if work.earlier_job else model.exported
+    if searches and (int8 := _in_int8(run, baseline)):
+        scores = work.task.steering(int8.load(work.threads), baseline.preprocessing).values
+        reserves = list(map(_int8_reserve, thresholds.each, scores))
+        tightened = thresholds.holding_back(reserves)
+        quickest = quickest if any(reserves) else int8
     main = promised.main
     log.info("The baseline's %s is %.5g", budget.title, main.baseline)
     run.journal.host.emit(
@@ -91,21 +109,23 @@ def measure_reference(run: Run, baseline: Candidate, searches: bool) -> Referenc
             budget.title, main.higher_is_better, main.baseline, main.value, tightened.main.value
         )
     )
-    return Reference(model, steering, thresholds, tightened)
+    teacher = quickest and partial(quickest.load, work.threads)
+    return Reference(model, steering, thresholds, tightened, teacher)
 
 
-def _int8_reserves(run: Run, baseline: Candidate, budgets: Thresholds) -> tuple[float, ...] | None:
-    """Pruning that spends a whole budget leaves none for INT8, so hold back what INT8 costs."""
+def _in_int8(run: Run, baseline: Candidate) -> Exported | None:
+    """None if the job will not deliver INT8, or may do without it and cannot have it."""
+    if "int8" not in run.settings.compression.precisions:
+        return None
     try:
-        exported = run.exporter.export(baseline, "int8", run.scratch / "baseline-int8")
+        return run.exporter.export(baseline, "int8", run.scratch / "baseline-int8")
     except InputError as error:
         if error.code != "int8_failed" or run.settings.compression.precision == "int8":
             raise
         return None
-    scores = run.work.task.steering(exported.load(run.work.threads), baseline.preprocessing)
-    reserves = []
-    for threshold, score in zip(budgets.each, scores.values, strict=True):
-        loss, room = threshold.drop(score), threshold.allowed_drop - threshold.reserve
-        notable = loss > NOTABLE_INT8_LOSS * room
-        reserves.append(min(loss, LARGEST_INT8_RESERVE * room) if notable else 0.0)
-    return tuple(reserves)
+
+
+def _int8_reserve(threshold: Threshold, score: float) -> float:
+    """Pruning that spends a whole budget leaves none for INT8, so hold back what INT8 costs."""
+    loss, room = threshold.drop(score), threshold.allowed_drop - threshold.reserve
+    return min(loss, LARGEST_INT8_RESERVE * room) if loss > NOTABLE_INT8_LOSS * room else 0.0

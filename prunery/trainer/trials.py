@@ -2,14 +2,14 @@
 
 import hashlib
 
-from prunery.search.budget import Thresholds
-from prunery.search.rates import RateSearch, Trial
+from prunery.search.rates import Trial
 from prunery.spec.progress import FrontierPoint, Step
 from prunery.trainer.candidate import Candidate
 from prunery.trainer.checkpoint.state import Passed
 from prunery.trainer.compressors.base import Compressor
 from prunery.trainer.fine_tuning import Plan, Tuned, fine_tune, finite
 from prunery.trainer.goals import WithinBudget
+from prunery.trainer.reference import Reference
 from prunery.trainer.run import Run
 from prunery.trainer.tasks.base import Objective
 from prunery.trainer.tuners.base import Window
@@ -18,20 +18,21 @@ from prunery.trainer.workload import count_parameters
 
 class Trials:
     def __init__(
-        self, run: Run, compressor: Compressor, objective: Objective | None, thresholds: Thresholds
+        self, run: Run, compressor: Compressor, objective: Objective | None, reference: Reference
     ) -> None:
         self._run, self._state, self._compressor = run, run.state, compressor
-        self._objective, self._thresholds = objective, thresholds
+        self._objective, self._thresholds = objective, reference.search_thresholds
+        self._luck = reference.luck
         self._baseline = compressor.bench.baseline
 
-    def attempt(self, trial: Trial, search: RateSearch) -> Step:
+    def attempt(self, trial: Trial) -> Step:
         if trial.rate <= self._state.search.best_rate:
             return self._repeat(trial, self._step_that_covers(trial.rate))
         candidate = self._run.in_training() or self._cut(trial)
         identity = hashlib.sha256(self._compressor.identity(candidate).encode()).hexdigest()[:32]
         if trial.phase == "search" and identity in self._state.failures:
             return self._repeat(trial, self._run.journal.rows.steps[self._state.failures[identity]])
-        tuned = fine_tune(self._run, candidate, self._plan(trial, search))
+        tuned = fine_tune(self._run, candidate, self._plan(trial))
         step = self._step(trial, tuned)
         self._remember(step, tuned.candidate, identity)
         return step
@@ -47,13 +48,13 @@ class Trials:
         self._run.work.accelerator.place(candidate.network)
         return candidate
 
-    def _plan(self, trial: Trial, search: RateSearch) -> Plan:
+    def _plan(self, trial: Trial) -> Plan:
         settings = self._run.settings.search
         longest = max(settings.patience_epochs, settings.initial_training_phase_epochs, 1)
         length = max(1, min(round(trial.patience), longest))
         window = Window(self._objective, length, trial.lr_scale, self._compressor.penalty)
         # The initial phase carries its model on, and early exit has nowhere else to go.
-        goal = WithinBudget(self._thresholds, trial.phase == "search" and not search.exits_early)
+        goal = WithinBudget(self._thresholds, self._luck if trial.phase == "search" else None)
         return Plan(goal, window, trial.patience, step=self._state.search.trials)
 
     def _step(self, trial: Trial, tuned: Tuned) -> Step:

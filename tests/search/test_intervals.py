@@ -71,7 +71,9 @@ def certified_drops(true_drops, runs, samples=5000, accuracy=0.92, disagreement=
         def holds(drop, right=right):
             lose, gain = (disagreement + drop) / 2, (disagreement - drop) / 2
             flips = rng.random(samples) < np.where(right, lose / accuracy, gain / (1 - accuracy))
-            return certifies(budgets, [Score.of(right * 1.0)], [Score.of((right ^ flips) * 1.0)], 0.95)
+            return certifies(
+                budgets, [Score.of(right * 1.0)], [Score.of((right ^ flips) * 1.0)], 0.95
+            )
 
         yield last_certified(true_drops, holds)
 

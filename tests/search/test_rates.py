@@ -76,7 +76,9 @@ def test_learning_rate_shrinks_at_each_turn():
     assert [t.lr_scale for t, _ in trials[-3:]] == pytest.approx([1, 0.1, 0.01])
 
 
-@pytest.mark.parametrize(("passes", "reason"), [(True, "budget_met"), (False, "maximal_total_epochs")])
+@pytest.mark.parametrize(
+    ("passes", "reason"), [(True, "budget_met"), (False, "maximal_total_epochs")]
+)
 def test_early_exit_stays_at_the_target(passes, reason):
     machine, trials = walk(lambda _: passes, {"mode": "early_exit", "maximal_total_epochs": 40})
     assert [trial.phase for trial, _ in trials] == ["initial"] * 3

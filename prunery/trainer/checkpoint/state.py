@@ -23,7 +23,7 @@ class Trend(_Part):
     best_at: float = 0.0
     epochs: float = 0.0
     recent: list[tuple[float, float]] = Field(default_factory=list)
-    """The latest scorings, as epochs and margin."""
+    """At each of the latest scorings: the epochs, and the best margin so far."""
 
 
 class Tuning(_Part):
@@ -58,8 +58,6 @@ class State(_Part):
     """Null while the baseline is the model as it was given."""
     baseline_stages: int = 0
     """How many stages of the baseline's training are done."""
-    reserves: tuple[float, ...] | None = None
-    """What each budget holds back for INT8, once that is measured."""
     search: SearchState = Field(default_factory=SearchState)
     frontier: list[Passed] = Field(default_factory=list)
     scheduled: str | None = None

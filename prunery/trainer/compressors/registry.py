@@ -11,6 +11,9 @@ COMPRESSORS = {
     "filter_pruning": "filter_pruning.FilterPruning",
     "magnitude_sparsity": "sparsity.MagnitudeSparsity",
     "rb_sparsity": "sparsity.RbSparsity",
+    "term_selection": "term_selection.TermSelection",
+    "svd": "codes.Svd",
+    "autoencoder": "codes.Autoencoder",
     "quantization": "uncut.Uncut",
     "none": "uncut.Uncut",
 }

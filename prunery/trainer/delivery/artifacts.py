@@ -17,7 +17,7 @@ from prunery.trainer.workload import Workload
 
 MODEL_FILES = (
     *("model.xml", "model.bin", "model.onnx", "model.pt2", "baseline.xml", "baseline.bin"),
-    *("preprocessing.json", "cuts.json", "weights.safetensors"),
+    *("preprocessing.json", "baseline_preprocessing.json", "cuts.json", "weights.safetensors"),
 )
 
 
@@ -45,6 +45,10 @@ def _write_model(selection: Selection, delivery: Delivery, report: Report, out: 
     _copy(selection.reference.model.exported, out / "baseline")
     preprocessing = candidate.preprocessing.model_dump_json(indent=2)
     (out / "preprocessing.json").write_text(preprocessing, encoding="utf-8")
+    if (original := selection.reference.model.preprocessing) != candidate.preprocessing:
+        (out / "baseline_preprocessing.json").write_text(
+            original.model_dump_json(), encoding="utf-8"
+        )
     cuts = Cuts(cuts=[*_earlier_cuts(work), *delivery.candidate.cuts])
     (out / "cuts.json").write_text(cuts.model_dump_json(), encoding="utf-8")
     weights = candidate.network.body.state_dict()

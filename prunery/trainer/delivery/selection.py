@@ -144,7 +144,7 @@ class Selection:
         plain = finished(candidate)
         trainable = run.exporter.prepare_quantization_aware(plain)
         run.work.accelerator.place(trainable.network)
-        goal = WithinBudget(self.reference.thresholds, may_give_up=True)
+        goal = WithinBudget(self.reference.thresholds, self.reference.luck)
         tuned = fine_tune(run, trainable, Plan(goal, Window(self._objective, epochs), epochs))
         return self._check(candidate, self._export(plain, "int8", tuned.candidate), fine_tuned=True)
 
@@ -170,7 +170,7 @@ class Selection:
             validation=finite(scored.values[0]),
             passed=self.reference.thresholds.are_met(scored.values),
         )
-        log.info("Rate %g scores %s in %s", attempt.rate, attempt.validation, attempt.precision)
+        log.info("Rate %g scores %.5g in %s", attempt.rate, scored.values[0], attempt.precision)
         self.attempts.append(attempt)
         return (
             Delivery(candidate, model, scored, len(self.attempts) - 1) if attempt.passed else None

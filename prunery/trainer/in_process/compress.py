@@ -1,5 +1,6 @@
 """`prunery.compress`: the whole method, on the user's own module."""
 
+import logging
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
@@ -14,6 +15,7 @@ from prunery.spec.cuts import Cut
 from prunery.spec.errors import InputError
 from prunery.spec.events import Event
 from prunery.spec.preprocessing import OutputKind
+from prunery.spec.progress import Step
 from prunery.spec.report import Report
 from prunery.spec.sources import Source
 from prunery.trainer.checkpoint.journal import Journal
@@ -25,6 +27,8 @@ from prunery.trainer.in_process.user_scores import ScoreFunction
 from prunery.trainer.method import compress_within_budget
 from prunery.trainer.run import Run, confined
 from prunery.trainer.tuners.user import ConfigureOptimizers, TrainEpoch
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -85,7 +89,7 @@ def compress(
     with TemporaryDirectory(prefix="prunery-") as scratch, confined(choices["training.threads"]):
         torch.manual_seed(settings.training.seed)
         work = ModuleJob(module, example_input, given, with_choices(settings, choices)).workload()
-        run = Run(work, Journal(_Quiet(Path(scratch, "checkpoint")), ""), Path(scratch))
+        run = Run(work, Journal(_Logging(Path(scratch, "checkpoint")), ""), Path(scratch))
         run.journal.close()
         report, delivery = compress_within_budget(run, None if out is None else Path(out))
     if delivery is None:
@@ -97,8 +101,8 @@ def compress(
 
 
 @dataclass(frozen=True)
-class _Quiet:
-    """A host with no listener. Progress goes to the `prunery` logger."""
+class _Logging:
+    """A host that sends progress to the `prunery` logger."""
 
     checkpoint_dir: Path
 
@@ -106,7 +110,9 @@ class _Quiet:
         raise LookupError("A module has no sources.")
 
     def emit(self, event: Event) -> None:
-        pass
+        if isinstance(event, Step):
+            result = "passed" if event.passed else "failed"
+            log.info("Rate %.3g %s after %g epochs", event.rate, result, event.epochs)
 
     def stop_requested(self) -> bool:
         return False

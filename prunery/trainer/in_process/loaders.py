@@ -89,8 +89,8 @@ class LoaderFeed:
             inputs, rest = tensors_in(parts[0]), parts[1:]
         if len(inputs) != count or not all(isinstance(tensor, Tensor) for tensor in inputs):
             raise self._refusal(
-                f"must give batches that start with the model's inputs ({', '.join(self._input_names)}) "
-                "as tensors like example_input's, such as (inputs, targets)"
+                "must give batches that start with the model's inputs "
+                f"({', '.join(self._input_names)}) as tensors, such as (inputs, targets)"
             )
         return Batch(inputs, self._read_targets(rest[0] if len(rest) == 1 else tuple(rest)))
 

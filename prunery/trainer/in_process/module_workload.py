@@ -17,12 +17,11 @@ from prunery.spec.preprocessing import InputSpec, OutputSpec, Preprocessing
 from prunery.spec.report import SplitInfo
 from prunery.spec.settings import Settings
 from prunery.trainer.accelerator import Accelerator
-from prunery.trainer.candidate import Candidate
 from prunery.trainer.choices import with_choices
 from prunery.trainer.in_process.arguments import Arguments
 from prunery.trainer.in_process.loaders import LoaderFeed
 from prunery.trainer.in_process.user_scores import FunctionScorer, HalfScorer
-from prunery.trainer.tasks.base import Objective, Scorer, Task
+from prunery.trainer.tasks.base import Objective, Scorer, Task, Teaching
 from prunery.trainer.tasks.objective import DistillingObjective, loss_of_heads
 from prunery.trainer.tasks.outputs import head_for
 from prunery.trainer.tasks.scoring import FeedScorer, metrics_for
@@ -158,10 +157,10 @@ class ModuleJob:
         heads = [head_for(output) for output in self._outputs]
         classifying = {output.name for output in self._outputs if output.kind != "values"}
 
-        def objective(baseline: Candidate | None) -> Objective | None:
+        def objective(teaching: Teaching | None) -> Objective | None:
             if given.train_epoch_fn or train is None:
                 return None
-            teacher = None if baseline is None else Teacher(baseline, train, accelerator)
+            teacher = None if teaching is None else Teacher(teaching, train, accelerator)
             loss, distillation = (
                 given.loss_fn or loss_of_heads(heads),
                 settings.training.distillation,

@@ -48,8 +48,17 @@ class Scorer(Protocol):
 
 
 @dataclass(frozen=True)
+class Teaching:
+    """The model to distil from."""
+
+    baseline: Candidate
+    load_export: Callable[[], Predictor] | None = None
+    """Gives the same model in OpenVINO, which is quicker for a whole pass on a CPU."""
+
+
+@dataclass(frozen=True)
 class Task:
-    objective: Callable[[Candidate | None], Objective | None]
+    objective: Callable[[Teaching | None], Objective | None]
     """Gives the loss, distilling from a teacher if given one. None when the user trains."""
     higher_is_better: tuple[bool, ...]
     """For each budget."""

@@ -8,16 +8,16 @@ from torch import Tensor
 
 from prunery.data.dataset import Dataset, Split
 from prunery.data.splitting import halve
+from prunery.models.network import Model
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import OutputSpec
 from prunery.spec.settings import Settings
 from prunery.trainer.accelerator import Accelerator
-from prunery.trainer.candidate import Candidate
 from prunery.trainer.feed import Feed, SplitFeed
-from prunery.trainer.tasks.base import Objective, Scorer, Task
+from prunery.trainer.tasks.base import Objective, Scorer, Task, Teaching
 from prunery.trainer.tasks.metrics import Metric
 from prunery.trainer.tasks.objective import DistillingObjective, loss_of_heads
-from prunery.trainer.tasks.outputs import head_for
+from prunery.trainer.tasks.outputs import OneAgainstTheRest, head_for
 from prunery.trainer.tasks.scoring import FeedScorer, metrics_for
 from prunery.trainer.tasks.teacher import Teacher
 
@@ -25,15 +25,20 @@ MOST_CHANCE_VALUES = 20_000_000
 
 
 def labelled_task(
-    dataset: Dataset, train: Feed, settings: Settings, accelerator: Accelerator
+    dataset: Dataset, model: Model, train: Feed, settings: Settings, accelerator: Accelerator
 ) -> Task:
     outputs, labels = dataset.preprocessing.outputs, dataset.train.labels
     metrics = metrics_for(settings.budget.allowances, outputs, labels)
     weights = _balancing_weights(dataset) if settings.training.class_weights else {}
-    heads = [head_for(output, weights.get(output.name)) for output in outputs]
+    heads = [
+        OneAgainstTheRest(output, weights.get(output.name), model.margin_loss)
+        if model.margin_loss
+        else head_for(output, weights.get(output.name))
+        for output in outputs
+    ]
 
-    def objective(baseline: Candidate | None) -> Objective:
-        teacher = None if baseline is None else Teacher(baseline, train, accelerator)
+    def objective(teaching: Teaching | None) -> Objective:
+        teacher = None if teaching is None else Teacher(teaching, train, accelerator)
         distillation = settings.training.distillation
         return DistillingObjective(loss_of_heads(heads), heads, set(labels), distillation, teacher)
 

@@ -1,5 +1,7 @@
 """What each kind of output means: its loss against labels, and against a teacher."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -75,6 +77,22 @@ class Logits(Head):
 
     def _logits(self, scores: Tensor) -> Tensor:
         return F.pad(scores, (1, 0)) if scores.shape[-1] == 1 else scores
+
+
+class OneAgainstTheRest(Logits):
+    """Each class's score is a margin of its own: positive for its members, else negative."""
+
+    def __init__(
+        self, spec: OutputSpec, class_weights: Tensor | None, loss: Callable[[Tensor], Tensor]
+    ) -> None:
+        super().__init__(spec, class_weights)
+        self._loss = loss
+
+    def label_loss(self, output: Tensor, labels: Tensor) -> Tensor:
+        losses = self._loss(output * (2 * F.one_hot(labels, output.shape[1]) - 1)).sum(dim=1)
+        if self._class_weights is not None:
+            losses = losses * self._class_weights.to(labels.device)[labels]
+        return losses.mean()
 
 
 class Probabilities(Logits):

@@ -16,6 +16,7 @@ from prunery.trainer.feed import Batch, Feed
 from prunery.trainer.optimizers.stepper import Stepper
 from prunery.trainer.tuners.base import Progress, Window
 
+FEWEST_STEPS = 16
 AVERAGE_EVERY = 4
 # The average leans on about the last ninth of the steps so far.
 AVERAGE_RECENCY = 8
@@ -68,7 +69,7 @@ class CentralSession:
         batches = tuner.train.shuffled(
             self._candidate.preprocessing, self._stepper.batch_size, seed
         )
-        seen, paused, losses, step_sizes = 0, 0, 0.0, 0.0
+        seen, losses, step_sizes, pauses = 0, 0.0, 0.0, self._pauses()
 
         def pause(fraction: float) -> Progress:
             self._average()
@@ -82,12 +83,10 @@ class CentralSession:
             seen, self._steps = seen + len(batch), self._steps + 1
             losses += loss * len(batch)
             step_sizes += self._stepper.step_size * len(batch)
-            reached = seen * tuner.pauses // total
             if seen < total and (interrupted() or not math.isfinite(loss)):
                 yield pause(seen / total)
-            elif paused < reached < tuner.pauses:
-                paused = reached
-                yield pause(reached / tuner.pauses)
+            elif pauses and pauses[0] <= seen / total < 1:
+                yield pause(pauses.pop(0))
             elif self._steps % AVERAGE_EVERY == 0:
                 self._average()
         yield pause(1.0)
@@ -104,6 +103,14 @@ class CentralSession:
         self._live.load_state_dict(state["live"])
         self._stepper.load_state_dict(state["stepper"])
         self._steps, self._averaged = state["steps"], state["averaged"]
+
+    def _pauses(self) -> list[float]:
+        """Fractions of this epoch. A light cut heals in a few steps, so the first come sooner."""
+        tuner = self._tuner
+        even = [number / tuner.pauses for number in range(1, tuner.pauses)]
+        steps = len(tuner.train) / tuner.pauses / self._stepper.batch_size()
+        sooner = [part / tuner.pauses for part in (1 / 4, 1 / 2) if part * steps >= FEWEST_STEPS]
+        return even if self._steps else sooner + even
 
     def _loss(self, batch: Batch) -> Tensor:
         with self._precision():
@@ -128,4 +135,4 @@ def _tensors(network: torch.nn.Module) -> list[Tensor]:
 def pauses_for(train_samples: int, scored_samples: int, training: Training) -> int:
     """As many as keep scoring well below the cost of the training between two of them."""
     affordable = round(0.75 * train_samples / scored_samples)
-    return max(1, min(affordable, train_samples // (16 * (training.batch_size or 1)), 8))
+    return max(1, min(affordable, train_samples // (FEWEST_STEPS * (training.batch_size or 1)), 8))

@@ -61,8 +61,11 @@ def test_class_metrics_match_scikit_learn(kind, allowance, expected):
 
 @pytest.mark.parametrize(
     ("metric", "theirs"),
-    [("mae", sk.mean_absolute_error), ("r2", sk.r2_score)]
-    + [("rmse", lambda true, guess: math.sqrt(sk.mean_squared_error(true, guess)))],
+    [
+        ("mae", sk.mean_absolute_error),
+        ("r2", sk.r2_score),
+        ("rmse", lambda true, guess: math.sqrt(sk.mean_squared_error(true, guess))),
+    ],
 )
 def test_regression_metrics_match_scikit_learn(metric, theirs):
     ours = score(VALUES, TARGETS, "values", None, metric=metric)

@@ -1,0 +1,1 @@
+"""Cross-validates simple classifiers, to say which is worth compressing."""

@@ -1,0 +1,260 @@
+import json
+from itertools import pairwise
+
+import numpy as np
+import pytest
+import torch
+
+from prunery.spec.errors import InputError
+from prunery.spec.events import Checkpointed, Resolved, Started
+from prunery.spec.job import parse_job
+from prunery.spec.progress import Epoch, Step
+from prunery.spec.report import Report
+from prunery.trainer.export.openvino_exporter import OpenVinoExporter
+from prunery.trainer.jobs import export_point
+from tests.trainer.hosting import Killed, Recorder, openvino_accuracy, write_task
+
+F32 = {"precision": "f32"}
+HEAVY = {"initial_rate": 0.9, "target_rate": 0.9}
+QUICK = {"initial_compression_rate_step": 0.4, "minimal_compression_rate_step": 0.1}
+ONE_RATE = {"mode": "early_exit", "maximal_total_epochs": 3}
+
+
+@pytest.fixture(scope="module")
+def task(tmp_path_factory):
+    return write_task(tmp_path_factory.mktemp("task")) | {"compression": F32, "search": QUICK}
+
+
+@pytest.fixture(scope="module")
+def finished(task, tmp_path_factory):
+    host = Recorder(tmp_path_factory.mktemp("finished"))
+    return host, host.run(task)
+
+
+def rows(report):
+    return report.steps, [epoch.model_dump(exclude={"seconds"}) for epoch in report.history]
+
+
+def test_openvino_alone_confirms_the_report(task, finished):
+    host, report = finished
+    for name, measured in (("model.xml", report.compressed), ("baseline.xml", report.baseline)):
+        assert openvino_accuracy(host.out / name, task, "val") == measured.validation
+        assert openvino_accuracy(host.out / name, task, "test") == measured.test
+    assert report.outcome == "compressed"
+    assert report.compressed.validation >= report.threshold
+    assert report.threshold == pytest.approx(0.99 * report.baseline.validation)
+    assert report.baseline.macs == 6 * 48 + 48 * 48 + 48 * 4 > 2 * report.compressed.macs
+    sizes = [(host.out / name).stat().st_size for name in ("model.xml", "model.bin")]
+    assert report.compressed.bytes == sum(sizes) < report.baseline.bytes
+    assert (
+        report.test_drop.low < report.baseline.test - report.compressed.test < report.test_drop.high
+    )
+
+
+def test_the_highest_passing_rate_is_delivered_with_every_file(finished):
+    host, report = finished
+    assert report.compression_rate == max(step.rate for step in report.steps if step.passed)
+    assert all(step.passed == (step.metric >= report.threshold) for step in report.steps)
+    assert {file.name for file in host.out.iterdir()} == {
+        *("model.xml", "model.bin", "model.onnx", "model.pt2", "baseline.xml", "baseline.bin"),
+        *("preprocessing.json", "cuts.json", "weights.safetensors", "report.json", "report.html"),
+    }
+    assert Report.model_validate_json((host.out / "report.json").read_bytes()) == report
+
+
+def test_the_host_hears_every_row_and_choice(finished):
+    host, report = finished
+    assert (host.of(Step), host.of(Epoch)) == (report.steps, report.history)
+    assert report.epochs == pytest.approx(sum(epoch.fraction for epoch in report.history))
+    training = host.of(Resolved)[0].job["training"]
+    assert (training["batch_size"], training["device"], training["threads"]) == (16, "cpu", 1)
+    last = host.of(Checkpointed)[-1]
+    assert set(host.checkpoint_dir.iterdir()) == {last.manifest, *last.files}
+
+
+def test_the_test_split_has_no_say(task, finished, tmp_path):
+    with np.load(task["dataset"]["path"]) as arrays:
+        np.savez(tmp_path / "other.npz", **{**arrays, "y_test": arrays["y_test"][::-1]})
+    report = Recorder(tmp_path).run(task | {"dataset": {"path": str(tmp_path / "other.npz")}})
+    assert rows(report) == rows(finished[1])
+
+
+def test_a_job_killed_again_and_again_ends_as_an_unbroken_one(task, tmp_path, monkeypatch):
+    monkeypatch.setattr("prunery.trainer.checkpoint.journal.MOST_ROWS_IN_MANIFEST", 5)
+    job = task | {"model": {"builtin": "mlp", "hidden": [32, 32]}}
+    unbroken = Recorder(tmp_path / "unbroken").run(job)
+    rng, stored, kills = np.random.default_rng(0), {Step: [], Epoch: []}, 0
+    while True:
+        host = Recorder(tmp_path, kill_at=int(rng.integers(8, 30)) + kills)
+        try:
+            report = host.run(job)
+        except Killed:
+            kills, report = kills + 1, None
+        (started,) = host.of(Started)
+        for kind, count in ((Step, started.steps), (Epoch, started.epochs)):
+            stored[kind][count:] = host.of(kind)
+        if report:
+            break
+    assert kills >= 3
+    assert rows(report) == rows(unbroken)
+    assert (stored[Step], stored[Epoch]) == (report.steps, report.history)
+    weights = [(tmp_path / at / "out/weights.safetensors").read_bytes() for at in (".", "unbroken")]
+    assert weights[0] == weights[1]
+
+
+def test_another_job_does_not_take_over_a_checkpoint(task, finished):
+    with pytest.raises(InputError, match="belongs to another job"):
+        Recorder(finished[0].out.parent).run(task | {"training": {"seed": 1}})
+
+
+def test_stop_delivers_the_best_so_far_and_the_job_can_go_on(task, finished, tmp_path):
+    def in_a_long_trial(event):
+        return isinstance(event, Epoch) and event.rate > 0.8
+
+    stopped = Recorder(tmp_path, stop_when=in_a_long_trial).run(task)
+    assert (stopped.outcome, stopped.stop_reason) == ("compressed", "stopped")
+    assert len(stopped.steps) < len(finished[1].steps)
+    assert rows(Recorder(tmp_path).run(task)) == rows(finished[1])
+
+
+def test_time_limit_ends_the_search(task, tmp_path):
+    report = Recorder(tmp_path).run(task | {"search": {"time_limit_seconds": 1e-9}})
+    assert (report.stop_reason, report.steps) == ("time_limit", [])
+
+
+def test_when_no_cut_passes_there_is_a_report_and_no_model(task, tmp_path):
+    host = Recorder(tmp_path)
+    host.out.mkdir()
+    (host.out / "model.xml").write_text("from an earlier run")
+    report = host.run(task | {"compression": F32 | HEAVY, "search": ONE_RATE})
+    assert (report.outcome, report.compressed) == ("budget_not_met", None)
+    assert (report.stop_reason, report.epochs) == ("maximal_total_epochs", 3)
+    assert {file.name for file in host.out.iterdir()} == {"report.json", "report.html"}
+
+
+def test_a_model_that_misses_as_exported_gives_way_to_the_next(
+    task, finished, tmp_path, monkeypatch
+):
+    best, export = finished[1].compression_rate, OpenVinoExporter.export
+
+    def faulty(self, candidate, precision, folder):
+        if candidate.rate == best:
+            candidate = candidate.copy()
+            torch.nn.init.zeros_(candidate.network.body.fc3.weight)
+        return export(self, candidate, precision, folder)
+
+    monkeypatch.setattr(OpenVinoExporter, "export", faulty)
+    host = Recorder(tmp_path)
+    report = host.run(task)
+    assert report.steps == finished[1].steps
+    assert [attempt.passed for attempt in report.exports] == [False, True]
+    assert report.compression_rate == report.frontier[-2].rate
+    assert openvino_accuracy(host.out / "model.xml", task, "val") >= report.threshold
+
+
+def test_a_trial_that_diverges_fails_and_the_job_goes_on(task, tmp_path):
+    report = Recorder(tmp_path).run(task | {"training": {"optimizer": {"name": "sgd", "lr": 1e9}}})
+    assert any(epoch.loss is None for epoch in report.history)
+    assert all(step.metric > 0.25 for step in report.steps)
+    assert (report.outcome, report.stop_reason) == ("compressed", "minimal_step")
+
+
+def test_a_repeated_trial_is_recorded_but_not_trained(task, tmp_path):
+    search = {"initial_compression_rate_step": 0.0005, "minimal_compression_rate_step": 0.0005}
+    limits = {"initial_training_phase_epochs": 0, "patience_epochs": 1, "maximal_total_epochs": 3}
+    job = task | {"compression": F32 | HEAVY, "search": search | limits}
+    steps = Recorder(tmp_path).run(job).steps
+    repeats = [(before, step) for before, step in pairwise(steps) if step.repeated]
+    assert repeats
+    assert all((step.epochs, step.metric) == (0, before.metric) for before, step in repeats)
+
+
+def test_any_frontier_point_exports_without_training(task, finished, tmp_path):
+    host, point = Recorder(finished[0].out.parent), finished[1].frontier[1]
+    report = export_point(parse_job(task), host, point.step, tmp_path)
+    assert (report.hindsight, report.compression_rate, host.of(Epoch)) == (True, point.rate, [])
+    assert report.compressed.macs == point.macs
+    assert openvino_accuracy(tmp_path / "model.xml", task, "val") == point.validation
+    with pytest.raises(InputError, match="Step 99 is not on the frontier"):
+        export_point(parse_job(task), host, 99, tmp_path)
+
+
+def test_a_continued_job_is_judged_against_the_first_model(task, finished, tmp_path):
+    host, first = Recorder(tmp_path), finished[1]
+    budget = {"maximal_relative_accuracy_degradation": 15}
+    report = host.run(task | {"model": {"job": str(finished[0].out)}, "budget": budget})
+    assert report.threshold == pytest.approx(0.85 * first.baseline.validation)
+    assert report.baseline.macs == first.baseline.macs
+    assert report.compressed.macs < first.compressed.macs
+    earlier, all_cuts = (json.loads((h.out / "cuts.json").read_text()) for h in (finished[0], host))
+    assert all_cuts["cuts"][: len(earlier["cuts"])] == earlier["cuts"]
+
+
+def test_another_budget_holds_too(task, finished, tmp_path):
+    loose = {"maximal_relative_accuracy_degradation": 60}
+    also = [{"metric": "worst_class_recall", "maximal_absolute_accuracy_degradation": 0.02}]
+    report = Recorder(tmp_path).run(task | {"budget": loose | {"also": also}})
+    assert any(step.metric >= report.threshold and not step.passed for step in report.steps)
+    assert report.budgets[1].compressed >= report.budgets[1].baseline - 0.02
+
+
+def test_confidence_certifies_from_the_least_compressed_up(task, tmp_path):
+    budget = {"maximal_relative_accuracy_degradation": 3, "confidence": 0.95}
+    report = Recorder(tmp_path).run(task | {"budget": budget})
+    tested = [attempt for attempt in report.exports if attempt.certified is not None]
+    assert [a.rate for a in tested] == [point.rate for point in report.frontier[: len(tested)]]
+    assert all(attempt.certified for attempt in tested[:-1])
+    assert report.compression_rate == max(a.rate for a in tested if a.certified)
+    assert report.certificate.samples == pytest.approx(1000, abs=2)
+    assert report.certificate.drop_bound < 0.031 * report.baseline.validation
+
+
+@pytest.mark.parametrize(
+    "compression", [{"algorithm": "quantization"}, {"precision": "int8", "initial_rate": 0.1}]
+)
+def test_int8_is_what_openvino_scores(task, tmp_path, compression):
+    host = Recorder(tmp_path)
+    report = host.run(task | {"compression": compression, "search": ONE_RATE})
+    assert (report.compressed.precision, report.files["model.onnx"]) == ("int8", "f32")
+    assert "FakeQuantize" in (host.out / "model.xml").read_text()
+    assert openvino_accuracy(host.out / "model.xml", task, "val") >= report.threshold
+
+
+def test_int8_that_misses_when_calibrated_is_fine_tuned(task, tmp_path, monkeypatch):
+    export, calls = OpenVinoExporter.export, []
+
+    def poorly_calibrated(self, candidate, precision, folder):
+        calls.append(precision)
+        if calls.count("int8") == 1:
+            candidate = candidate.copy()
+            candidate.network.body.fc3.weight.data.neg_()
+        return export(self, candidate, precision, folder)
+
+    monkeypatch.setattr(OpenVinoExporter, "export", poorly_calibrated)
+    report = Recorder(tmp_path).run(task | {"compression": {"algorithm": "quantization"}})
+    assert [(a.fine_tuned, a.passed) for a in report.exports] == [(False, False), (True, True)]
+    assert report.compressed.precision == "int8"
+
+
+def test_sparsity_shrinks_only_the_zipped_file(task, tmp_path):
+    compression = F32 | {"algorithm": "magnitude_sparsity", "target_rate": 0.4}
+    report = Recorder(tmp_path).run(task | {"compression": compression, "search": ONE_RATE})
+    assert report.compressed.macs == report.baseline.macs
+    assert report.compressed.zipped_bytes < 0.85 * report.baseline.zipped_bytes
+
+
+def test_regression_trains_at_any_scale_and_unmet_requirements_are_named(tmp_path):
+    x = np.random.default_rng(0).normal(size=(1500, 3)).astype(np.float32)
+    np.savez(tmp_path / "prices.npz", x=x, y=3e5 + 5e4 * x[:, 0])
+    job = {
+        "model": {"builtin": "mlp", "hidden": [16]},
+        "dataset": {"path": str(tmp_path / "prices.npz")},
+        "budget": {"metric": "mae"},
+        "compression": {"algorithm": "none"},
+        "training": {"epochs": 5},
+        "require": {"max_bytes": 10},
+    }
+    report = Recorder(tmp_path).run(job)
+    assert (report.outcome, report.higher_is_better, len(report.history)) == ("trained", False, 5)
+    assert report.compressed.test < 3e3
+    assert "require.max_bytes is 10" in report.unmet_requirements[0]

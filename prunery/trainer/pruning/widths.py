@@ -52,7 +52,7 @@ def choose_widths(
     """
     even = macs.full * (1 - rate)
     narrow = [NARROW_CHANNELS / group.channels_per_unit for group in macs.groups]
-    floors = np.maximum(even * LEAST_SHARE, np.minimum(even * NARROW_SHARE, narrow).round())
+    floors = np.maximum(even * LEAST_SHARE, np.minimum(even * NARROW_SHARE, narrow))
     floors = np.where([at in harms for at in range(len(widths))], floors, widths)
     ceiling, enough = macs.at_rate(rate) * (1 + 1e-9), macs.at_rate(rate + LANDING)
     for fine in (False, True):

@@ -112,3 +112,10 @@ def test_it_runs_without_the_training_libraries(server, tmp_path, command):
 
     assert "prunery.client" in imported
     assert not imported & {"torch", "nncf", "openvino", "numpy", "fastapi", "sqlalchemy"}
+
+
+def test_a_comparison_on_the_server(remote):
+    Path("job.json").write_text(json.dumps(DIGITS | {"compare": {"models": ["knn", "mlp"]}}))
+    rows = remote("compare", "job.json").stdout.splitlines()[2:4]
+
+    assert [row.split()[0] for row in rows] == ["knn", "mlp"]

@@ -1,0 +1,1 @@
+"""Federated averaging on MNIST: sweeps of its settings, and its speed and memory."""

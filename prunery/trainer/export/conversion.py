@@ -9,8 +9,17 @@ from prunery.trainer.export.routes import NoRoute, first_that_works
 from prunery.trainer.export.runtime import Compiled
 from prunery.trainer.export.specimen import TOLERANCE, Specimen
 
+QUANTIZED_TOLERANCE = 0.25
+"""A value on the edge between two levels may round either way, and the change is passed on."""
+REDUCTIONS = {
+    "ReduceMax": ov.opset1.reduce_max,
+    "ReduceMean": ov.opset1.reduce_mean,
+    "ReduceMin": ov.opset1.reduce_min,
+    "ReduceSum": ov.opset1.reduce_sum,
+}
 
-def convert(specimen: Specimen, threads: int, tolerance: float = TOLERANCE) -> ov.Model:
+
+def convert(specimen: Specimen, threads: int, *, quantized: bool = False) -> ov.Model:
     """Tracing is many times cheaper than `torch.export`, but can bake in the example's sizes."""
 
     def checked(source: object) -> ov.Model:
@@ -18,16 +27,16 @@ def convert(specimen: Specimen, threads: int, tolerance: float = TOLERANCE) -> o
         shapes = [ov.PartialShape([-1 if n is None else n for n in spec.shape]) for spec in specs]
         model = ov.convert_model(source, example_input=specimen.example, input=shapes)
         _name_ports(model, specimen.input_names + specimen.output_names)
-        specimen.check(Compiled(model, threads), tolerance)
+        if quantized:
+            unfuse_reductions(model)
+        specimen.check(Compiled(model, threads), QUANTIZED_TOLERANCE if quantized else TOLERANCE)
         return model
 
+    routes = {"tracing": lambda: checked(_traced(specimen))}
+    if not quantized:
+        routes["torch.export"] = lambda: checked(specimen.program())
     try:
-        return first_that_works(
-            {
-                "tracing": lambda: checked(_traced(specimen)),
-                "torch.export": lambda: checked(specimen.program()),
-            }
-        )
+        return first_that_works(routes)
     except NoRoute as failure:
         raise InputError(
             f"The model cannot be converted to OpenVINO. {failure} Replace the operator that is "
@@ -35,6 +44,22 @@ def convert(specimen: Specimen, threads: int, tolerance: float = TOLERANCE) -> o
             code="export_failed",
             field="model",
         ) from failure
+
+
+def unfuse_reductions(model: ov.Model) -> None:
+    """Rewrites each reduction that drops its axes as one that keeps them, and a squeeze.
+
+    OpenVINO 2026.5 fuses the first form with a quantizer after it, and then silently computes
+    other values: pooling over a sequence came out 24% to 45% wrong.
+    """
+    for node in model.get_ops():
+        reduce = REDUCTIONS.get(node.get_type_name())
+        if reduce is not None and not node.get_attributes()["keep_dims"]:
+            data, axes = node.input_values()
+            squeezed = ov.opset1.squeeze(reduce(data, axes, keep_dims=True), axes)
+            for reader in node.output(0).get_target_inputs():
+                if reader.get_node().get_type_name() != "Result":
+                    reader.replace_source_output(squeezed.output(0))
 
 
 @torch.no_grad()

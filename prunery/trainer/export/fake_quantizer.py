@@ -37,7 +37,7 @@ class FakeQuantizer(nn.Module):
         with torch._C.DisableTorchFunction():
             if self.kept is not None:
                 x = x * self.kept
-            if torch.jit.is_tracing() or torch.compiler.is_exporting():
+            if torch.jit.is_tracing():
                 return self._as_openvino_knows_it(x)
             return _RoundThrough.apply(x.float(), self.step, self.lowest, self.highest)
 

@@ -9,15 +9,12 @@ import torch
 from prunery.spec.errors import InputError
 from prunery.spec.settings import Precision, Target
 from prunery.trainer.candidate import Candidate
-from prunery.trainer.export.conversion import convert
+from prunery.trainer.export.conversion import convert, unfuse_reductions
 from prunery.trainer.export.fake_quantizer import FakeQuantizer
 from prunery.trainer.export.runtime import Exported
 from prunery.trainer.export.seclusion import secluded
 from prunery.trainer.export.specimen import Specimen
 from prunery.trainer.feed import Feed
-
-QUANTIZED_TOLERANCE = 0.25
-"""A value on the edge between two levels may round either way, and the change is passed on."""
 
 
 class OpenVinoExporter:
@@ -62,12 +59,13 @@ class OpenVinoExporter:
         if any(isinstance(module, FakeQuantizer) for module in candidate.network.modules()):
             try:
                 specimen = Specimen.of(candidate, self._calibration)
-                model = convert(specimen, self._threads, QUANTIZED_TOLERANCE)
+                model = convert(specimen, self._threads, quantized=True)
             except InputError as error:
                 raise no_int8(f"its quantizers do not convert. {error.__cause__}") from error
         else:
             batches = calibration_batches(self._calibration, candidate.preprocessing)
             model = quantize(self._converted(candidate), batches, self._target, self._threads)
+            unfuse_reductions(model)
         if not any(node.get_type_name() == "FakeQuantize" for node in model.get_ops()):
             raise no_int8(NOTHING_TO_QUANTIZE)
         return model

@@ -1,11 +1,9 @@
 """Tries the ways of making a file, the cheapest first."""
 
-import logging
 from collections.abc import Callable, Mapping
 from textwrap import shorten
 from typing import TypeVar
 
-logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 

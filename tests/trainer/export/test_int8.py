@@ -11,6 +11,7 @@ from torch import nn
 from prunery.spec.errors import InputError
 from prunery.spec.settings import Target
 from prunery.trainer.export.openvino_exporter import OpenVinoExporter
+from tests.architectures import ARCHITECTURES
 from tests.trainer.export.candidates import (
     accuracy,
     bert,
@@ -83,6 +84,14 @@ def test_a_transformer(tmp_path, fine_tuned):
     got = with_openvino_alone(exported.xml, inputs)["logits"]
     assert relative_error(got, candidate.network(*inputs.values())[0]) < 0.15
     assert all(int8_layers(exported))
+
+
+@both_ways
+@pytest.mark.parametrize("name", ["fused_attention", "text_convolution"])
+def test_pooling_over_a_sequence(tmp_path, name, fine_tuned):
+    module, (x,) = ARCHITECTURES[name](samples=16)
+    exported = to_int8(*case(module, {"x": x}), tmp_path, fine_tuned)
+    assert relative_error(exported.load(threads=1)(x)[0], module(x)) < 0.05
 
 
 @both_ways

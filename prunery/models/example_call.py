@@ -44,9 +44,10 @@ def bind(signature: inspect.Signature, example: Any) -> inspect.BoundArguments:
 
 
 def tensors_and_places(structure: Any) -> tuple[list[Tensor], list[Place]]:
+    found: list[Any] = pytree.tree_flatten_with_path(structure)[0]
     leaves = [
         (leaf, tuple(astuple(key)[0] for key in keys))
-        for keys, leaf in pytree.tree_flatten_with_path(structure)[0]
+        for keys, leaf in found
         if isinstance(leaf, Tensor)
     ]
     return [tensor for tensor, _ in leaves], [place for _, place in leaves]

@@ -47,7 +47,7 @@ def recognise(node: Node, graph: Graph) -> Layer | None:
     tensors = {name: node.args[name] for name in _TENSORS if node.args.get(name) is not None}
     if (build := _BUILDERS.get(node.op)) is None or not all(r in stored for r in tensors.values()):
         return None
-    x = node.args["indices"] if node.op == "embedding" else first
+    x: Any = node.args["indices"] if node.op == "embedding" else first
     if not set(refs_in(node.args)) <= {x, *tensors.values()}:
         return None
     shapes = {name: stored[ref].tensor.shape for name, ref in tensors.items()}

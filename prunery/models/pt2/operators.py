@@ -108,7 +108,8 @@ def _take_along_dim(x: Tensor, indices: Tensor, dim: int) -> Tensor:
 def _interpolate(mode: str, antialias: bool = False) -> Callable[..., Tensor]:
     def upsample(x: Tensor, size: Any, *options: Any) -> Tensor:
         *corners, scale = options
-        return F.interpolate(x, size, scale, mode, *corners, antialias=antialias)
+        aligned = corners[0] if corners else None
+        return F.interpolate(x, size, scale, mode, aligned, antialias=antialias)
 
     return upsample
 

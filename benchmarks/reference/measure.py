@@ -108,11 +108,11 @@ def measure(data: Path, name: str, runs: list[Run], threads: int, seconds: float
         }
         rows: dict[str, Row] = {}
         for index, (title, file, cost) in enumerate(files):
-            scores = [_accuracy(file, images, threads) for images in (validation, test)]
+            steered, unseen = (_accuracy(file, images, threads) for images in (validation, test))
             times = {size: latencies[size][index] for size in BATCH_SIZES}
             row = rows.setdefault(title, Row())
             macs = count_macs(file)
-            row.models.append(Measured(file.precision, macs, file.bytes, *scores[:2], times))
+            row.models.append(Measured(file.precision, macs, file.bytes, steered, unseen, times))
             row.costs += [cost] if cost else []
     return rows
 

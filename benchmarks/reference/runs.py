@@ -72,7 +72,7 @@ def execute(run: Run, data: Path, threads: int, nncf_python: Path | None) -> Non
     else:
         python = (nncf_python or _nncf_environment(run.out)) if run.tool == "nncf" else None
         peer = [python or sys.executable, "-m", f"benchmarks.reference.peer_{run.tool}"]
-        arguments = [data, run.model, str(run.seed), str(threads), partial]
+        arguments = map(str, [data, run.model, run.seed, threads, partial])
         used = run_measured([*peer, *arguments], threads, partial / "log.txt")
         told = json.loads((partial / "cost.json").read_text())
         rate, epochs = told["rate"], told["epochs"]

@@ -52,7 +52,7 @@ class Gates(nn.Module):
         if int((logits.sigmoid() <= 0.5).sum()) != shut:
             last_shut = logits.kthvalue(shut).values
             for gates in self.peers:
-                gates.score -= last_shut * gates.unit
+                gates.score.sub_(last_shut * gates.unit)
 
 
 def attach(body: nn.Module, masks: Mapping[str, nn.Module]) -> None:

@@ -1,5 +1,7 @@
 """Turns a PyTorch network into an OpenVINO model that is known to compute the same."""
 
+from functools import cache
+
 import openvino as ov
 import torch
 from openvino.frontend.pytorch.ts_decoder import TorchScriptPythonDecoder
@@ -34,7 +36,10 @@ def convert(specimen: Specimen, threads: int, *, quantized: bool = False) -> ov.
 
     routes = {"tracing": lambda: checked(_traced(specimen))}
     if not quantized:
-        routes["torch.export"] = lambda: checked(specimen.program())
+        program = cache(specimen.program)
+        routes["torch.export"] = lambda: checked(program())
+        # OpenVINO lacks some operators, such as softshrink, but has their parts.
+        routes["decomposing"] = lambda: checked(program().run_decompositions())
     try:
         return first_that_works(routes)
     except NoRoute as failure:

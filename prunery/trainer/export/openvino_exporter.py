@@ -84,5 +84,5 @@ def _fingerprint(candidate: Candidate) -> bytes:
     network = candidate.network
     digest = hashlib.sha256(f"{network}{candidate.preprocessing}{candidate.cuts}".encode())
     for tensor in (*network.parameters(), *network.buffers()):
-        digest.update(tensor.detach().cpu().flatten().view(torch.uint8).numpy())
+        digest.update(tensor.detach().cpu().flatten().view(torch.uint8).numpy().data)
     return digest.digest()

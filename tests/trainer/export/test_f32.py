@@ -73,6 +73,7 @@ class Forward(nn.Module):
         pytest.param(lambda fc, x: [fc(x)] * 2, ["y", "z"], id="one tensor twice"),
         pytest.param(lambda fc, x: (fc(x), x), ["y", "z"], id="returns its input"),
         pytest.param(lambda fc, x: fc(x).argmax(1), ["y"], id="integer output"),
+        pytest.param(lambda fc, x: nn.Softshrink(0.1)(fc(x)), ["y"], id="needs decomposing"),
     ],
 )
 def test_unusual_forwards(tmp_path, function, outputs):

@@ -7,15 +7,8 @@ import torch
 from torch import nn
 
 from prunery.trainer.export.portable import write_portable
-from tests.trainer.export.candidates import (
-    bert,
-    case,
-    digits,
-    tokens,
-    trained_digits,
-    two_towers,
-    with_openvino_alone,
-)
+from tests.trainer.export import candidates
+from tests.trainer.export.candidates import case, with_openvino_alone
 
 BOTH = {"model.onnx": "f32", "model.pt2": "f32"}
 TORCH_ALONE = """
@@ -26,12 +19,12 @@ print(tuple(torch.export.load(sys.argv[1]).module()(torch.zeros(1, 1, 8, 8)).sha
 
 
 def test_both_files_hold_the_module_under_its_own_names(tmp_path, capfd):
-    candidate, feed = trained_digits()
+    candidate, feed = candidates.trained_digits()
     candidate.network.to(memory_format=torch.channels_last)
     assert write_portable(candidate, feed, tmp_path) == (BOTH, [])
     assert capfd.readouterr() == ("", "")
 
-    x = digits()[0][:33]
+    x = candidates.digits()[0][:33]
     (expected,) = candidate.network(x)
     onnx.checker.check_model(tmp_path / "model.onnx", full_check=True)
     from_onnx = with_openvino_alone(tmp_path / "model.onnx", {"image": x})
@@ -46,8 +39,8 @@ def test_both_files_hold_the_module_under_its_own_names(tmp_path, capfd):
 @pytest.mark.parametrize(
     ("make", "inputs"),
     [
-        (two_towers, {"shop id": torch.tensor([3]), "numbers": torch.ones(1, 5)}),
-        (bert, tokens(3, 30)),
+        (candidates.two_towers, {"shop id": torch.tensor([3]), "numbers": torch.ones(1, 5)}),
+        (candidates.bert, candidates.tokens(3, 30)),
     ],
 )
 def test_several_inputs_of_any_size(tmp_path, make, inputs):

@@ -136,8 +136,10 @@ class Storage:
 
     def keys(self, folder: str) -> list[str]:
         with _explained():
-            found = self._files.find(self._path(folder))
-        return [path.removeprefix(self._path("")) for path in found]
+            found = self._files.find(self._path(folder), detail=True)
+        # Some S3 servers list an emptied folder as an entry.
+        paths = (path for path, entry in found.items() if entry["type"] == "file")
+        return [path.removeprefix(self._path("")) for path in paths]
 
     def remove(self, key: str) -> None:
         with _explained(), suppress(FileNotFoundError):

@@ -1,5 +1,6 @@
 """The search for the highest passing rate: ask for a trial, tell it the result."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -61,7 +62,8 @@ class RateSearch:
 
     @property
     def _epochs_left(self) -> float:
-        return max(0.0, exact(self._search.maximal_total_epochs - self.state.epochs))
+        """In whole epochs, because a trial can be relied on to pause only at the end of one."""
+        return max(0, math.floor(exact(self._search.maximal_total_epochs - self.state.epochs)))
 
     def _upcoming(self) -> Trial | StopReason:
         last = self.state.last
@@ -82,7 +84,7 @@ class RateSearch:
         steps = min(compression.pruning_steps, max(length - 1, 0))
         target = compression.target_rate
         rate = exponential_rate(compression.initial_rate, target, steps, self.state.trials)
-        patience = 1.0 if rate < target else exact(length - self.state.epochs)
+        patience = 1.0 if rate < target else math.floor(exact(length - self.state.epochs))
         step = search.initial_compression_rate_step
         return Trial("initial", rate, step, min(patience, self._epochs_left))
 

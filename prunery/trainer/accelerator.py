@@ -15,7 +15,7 @@ from prunery.trainer.tasks.base import Predictor
 SCORING_BATCH_MACS = 2**31
 SCORING_BATCH_VALUES = 2**21
 # Below this, converting to bf16 and back costs more than its faster products save.
-FEWEST_WEIGHTS_FOR_BF16 = 100_000
+FEWEST_MACS_FOR_BF16 = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -30,14 +30,17 @@ class Accelerator:
         """Use each faster way that this model can run in. `example` is a small batch."""
         where = torch.device(device)
         values = sum(tensor[0].numel() for tensor in example)
-        by_work = SCORING_BATCH_MACS // max(count_macs(network, example), 1)
+        home = next(network.parameters()).device
+        macs = count_macs(network, tuple(tensor.to(home) for tensor in example))
+        by_work = SCORING_BATCH_MACS // max(macs, 1)
         batch_size = max(8, min(by_work, SCORING_BATCH_VALUES // max(values, 1), 256))
         has_images = any(weights.ndim == 4 for weights in network.parameters())
         plain = cls(where, False, False, batch_size)
         if has_images and cls(where, True, False, batch_size)._runs(network, example):
             plain = cls(where, True, False, batch_size)
         mixed = cls(where, plain.channels_last, True, batch_size)
-        return mixed if _has_bf16(where) and mixed._runs(network, example) else plain
+        heavy = macs > FEWEST_MACS_FOR_BF16
+        return mixed if heavy and _has_bf16(where) and mixed._runs(network, example) else plain
 
     def place(self, network: Network) -> Network:
         """Move the network, in place, to the device and its fastest safe layout."""
@@ -48,11 +51,9 @@ class Accelerator:
                 weights.data = torch.empty_like(weights, memory_format=layout).copy_(weights.data)
         return network
 
-    def mixed_precision(self, network: Network) -> AbstractContextManager[object]:
-        weights = sum(tensor.numel() for tensor in network.parameters())
-        worthwhile = self.bf16 and (self.device.type == "cuda" or weights > FEWEST_WEIGHTS_FOR_BF16)
+    def mixed_precision(self) -> AbstractContextManager[object]:
         # A cached cast would outlive the weights that an optimizer tries and takes back.
-        return torch.autocast(self.device.type, torch.bfloat16, worthwhile, cache_enabled=False)
+        return torch.autocast(self.device.type, torch.bfloat16, self.bf16, cache_enabled=False)
 
     def predictor(self, network: Network) -> Predictor:
         """The network in eval mode and f32, taking tensors from any device."""
@@ -64,7 +65,7 @@ class Accelerator:
         """A model's own code may rely on the layout (`view`) or on f32 (`numpy`)."""
         trial = self.place(deepcopy(network)).eval()
         try:
-            with torch.autocast(self.device.type, torch.bfloat16, self.bf16), torch.no_grad():
+            with self.mixed_precision(), torch.no_grad():
                 outputs = trial(*(tensor.to(self.device) for tensor in example))
         except (RuntimeError, TypeError):
             return False

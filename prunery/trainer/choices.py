@@ -25,15 +25,15 @@ def machine_choices(settings: Settings, earlier: dict[str, Any]) -> dict[str, An
             code="no_gpu",
             field="training.device",
         )
-    threads = training.threads or _cores()
+    threads = training.threads or earlier.get("training.threads") or _cores()
     on_gpu = has_gpu and training.device != "cpu" and training.federated is None
     choices = {
         "budget.maximal_relative_accuracy_degradation": settings.budget.relative_percent,
         "target.threads": settings.target.threads or threads,
         "target.channel_multiple": settings.target.channel_multiple or CHANNEL_MULTIPLE,
-        "training.threads": threads,
         "training.device": "cuda" if on_gpu else "cpu",
     } | earlier
+    choices["training.threads"] = threads
     # A job may move from a worker with a GPU to one without.
     return choices if has_gpu else choices | {"training.device": "cpu"}
 

@@ -89,7 +89,7 @@ def _epoch_seconds(work: Workload) -> float | None:
     per_sample: list[float] = []
     began = last = time.perf_counter()
     for batch in islice(batches, TIMED_BATCHES):
-        with work.accelerator.mixed_precision(network):
+        with work.accelerator.mixed_precision():
             objective(network, batch.to(work.accelerator.device)).backward()
         now = time.perf_counter()
         per_sample.append((now - last) / len(batch))

@@ -48,7 +48,9 @@ def fingerprint(job: Job, digests: dict[str, str]) -> str:
     """Equal for two jobs that would train alike, so that one may resume the other."""
     harmless = {"name": True, "require": True, "compare": True, "training": {"threads"}}
     described = job.model_dump_json(exclude=harmless, exclude_defaults=True)  # type: ignore[arg-type]
-    return hashlib.sha256(f"{described}{sorted(digests.items())}".encode()).hexdigest()
+    # Every optimizer's name is its own options' default, so the dump leaves it out.
+    optimizer = job.training.optimizer.name
+    return hashlib.sha256(f"{described}{optimizer}{sorted(digests.items())}".encode()).hexdigest()
 
 
 def _digest(path: Path) -> str:

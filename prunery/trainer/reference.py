@@ -10,7 +10,7 @@ from prunery.search.certification import ONE_STANDARD_ERROR, expected_margin
 from prunery.spec.errors import InputError
 from prunery.spec.events import BaselineScored
 from prunery.spec.preprocessing import Preprocessing
-from prunery.spec.report import Report
+from prunery.spec.report import Notice, Report
 from prunery.trainer.candidate import Candidate
 from prunery.trainer.diagnosis import diagnose_baseline
 from prunery.trainer.export.runtime import Exported
@@ -81,16 +81,40 @@ def first_of_the_chain(work: Workload) -> Deployed | None:
     return Deployed(exported, steps or work.preprocessing, first.parameters, first.macs)
 
 
+def _refuse_steered_certification(work: Workload) -> None:
+    """An earlier search on these samples has seen the half that would be set aside."""
+    if work.earlier_job is None or work.settings.budget.confidence is None:
+        return
+    earlier = Report.model_validate_json((work.earlier_job / "report.json").read_bytes())
+    key = "dataset.validation" if "dataset.validation" in work.sha256 else "dataset"
+    same_half = (
+        earlier.certificate and earlier.job["training"]["seed"] == work.settings.training.seed
+    )
+    if earlier.sha256.get(key) == work.sha256.get(key) and not same_half:
+        raise InputError(
+            "budget.confidence cannot certify on validation samples that steered the earlier job. "
+            "Bring a fresh dataset.validation, or start again from the first model.",
+            code="cannot_certify",
+            field="budget.confidence",
+        )
+
+
 def measure_reference(run: Run, baseline: Candidate, searches: bool) -> Reference:
     """Raises `InputError` if the baseline's score shows that the job makes no sense."""
     work, budget = run.work, run.settings.budget
+    _refuse_steered_certification(work)
     model = first_of_the_chain(work) or Deployed.of(
         run.exporter.export(baseline, "f32", run.scratch / "baseline"), baseline, work
     )
     steering = model.scored_by(work.task.steering, work.threads)
     promised = Thresholds.of(budget.allowances, work.task.higher_is_better, steering.values)
-    if run.interruption() is None:
+    try:
         run.warnings += diagnose_baseline(work, promised, steering)
+    except InputError as error:
+        # A job that was stopped, perhaps with its baseline half trained, still delivers.
+        if run.interruption() is None or not promised.are_met(steering.values):
+            raise
+        run.warnings.append(Notice(code=error.code, message=str(error)))
     thresholds = promised
     if budget.confidence is not None:
         # Trials stop just past the threshold, where a bound would leave nothing to certify.
@@ -99,7 +123,8 @@ def measure_reference(run: Run, baseline: Candidate, searches: bool) -> Referenc
     tightened, quickest = thresholds, None if work.earlier_job else model.exported
     if searches and (int8 := _in_int8(run, baseline)):
         scores = work.task.steering(int8.load(work.threads), baseline.preprocessing).values
-        reserves = list(map(_int8_reserve, thresholds.each, scores))
+        start = run.score(baseline) if work.earlier_job else steering
+        reserves = list(map(_int8_reserve, thresholds.each, start.values, scores))
         tightened = thresholds.holding_back(reserves)
         quickest = quickest if any(reserves) else int8
     main = promised.main
@@ -125,7 +150,7 @@ def _in_int8(run: Run, baseline: Candidate) -> Exported | None:
         return None
 
 
-def _int8_reserve(threshold: Threshold, score: float) -> float:
+def _int8_reserve(threshold: Threshold, in_f32: float, in_int8: float) -> float:
     """Pruning that spends a whole budget leaves none for INT8, so hold back what INT8 costs."""
-    loss, room = threshold.drop(score), threshold.allowed_drop - threshold.reserve
+    loss, room = threshold.sign * (in_f32 - in_int8), threshold.allowed_drop - threshold.reserve
     return min(loss, LARGEST_INT8_RESERVE * room) if loss > NOTABLE_INT8_LOSS * room else 0.0

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from prunery.models.network import Model
+from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.report import Notice, SplitInfo
 from prunery.spec.settings import Settings
@@ -15,8 +16,10 @@ from prunery.trainer.accelerator import Accelerator
 from prunery.trainer.candidate import Candidate
 from prunery.trainer.feed import Feed
 from prunery.trainer.macs import count_macs
+from prunery.trainer.pruning.batch_norm import has_batch_norms
 from prunery.trainer.tasks.base import Task
 from prunery.trainer.tuners.base import FineTuner
+from prunery.trainer.tuners.central import CentralTuner
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,16 @@ class Workload:
     sha256: dict[str, str] = field(default_factory=dict)
     bytes_per_round: Callable[[Candidate], int] | None = None
     """What a federated round sends."""
+
+    def __post_init__(self) -> None:
+        trains_centrally = isinstance(self.tuner, CentralTuner)
+        single = self.settings.training.batch_size == 1
+        if trains_centrally and single and has_batch_norms(self.model.network):
+            raise InputError(
+                "This model has batch norms, which cannot train on batches of one sample. Use a "
+                "batch size of 2 or more.",
+                field="training.batch_size",
+            )
 
     @property
     def original(self) -> Candidate:

@@ -102,9 +102,10 @@ def test_a_job_killed_again_and_again_ends_as_an_unbroken_one(task, tmp_path, mo
     assert weights[0] == weights[1]
 
 
-def test_another_job_does_not_take_over_a_checkpoint(task, finished):
+@pytest.mark.parametrize("training", [{"seed": 1}, {"optimizer": {"name": "adam"}}])
+def test_another_job_does_not_take_over_a_checkpoint(task, finished, training):
     with pytest.raises(InputError, match="belongs to another job"):
-        Recorder(finished[0].out.parent).run(task | {"training": {"seed": 1}})
+        Recorder(finished[0].out.parent).run(task | {"training": training})
 
 
 def test_stop_delivers_the_best_so_far_and_the_job_can_go_on(task, finished, tmp_path):
@@ -188,6 +189,12 @@ def test_a_continued_job_is_judged_against_the_first_model(task, finished, tmp_p
     assert report.compressed.macs < first.compressed.macs
     earlier, all_cuts = (json.loads((h.out / "cuts.json").read_text()) for h in (finished[0], host))
     assert all_cuts["cuts"][: len(earlier["cuts"])] == earlier["cuts"]
+
+
+def test_samples_that_steered_an_earlier_job_cannot_certify(task, finished, tmp_path):
+    job = task | {"model": {"job": str(finished[0].out)}, "budget": {"confidence": 0.9}}
+    with pytest.raises(InputError, match="steered the earlier job"):
+        Recorder(tmp_path).run(job)
 
 
 def test_another_budget_holds_too(task, finished, tmp_path):

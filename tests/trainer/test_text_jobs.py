@@ -95,7 +95,7 @@ def test_term_selection_keeps_the_telling_terms(tmp_path, dataset, model, rankin
 )
 def test_a_code_narrows_and_its_encoder_counts(tmp_path, dataset, model, options, smaller):
     report, out = compress(tmp_path, dataset, {"builtin": model}, 0.5, code_width=48, **options)
-    assert (report.widths[0].before, report.widths[0].after) == (48, 24)
+    assert report.widths[0].after == 48 * (1 - report.compression_rate) < report.widths[0].before
     assert (report.compressed.parameters < report.baseline.parameters) == smaller
     assert ("encoder_not_smaller" in [warning.code for warning in report.warnings]) != smaller
     assert accuracy_from_raw_text(out, dataset) == report.compressed.test > 0.8

@@ -80,7 +80,7 @@ def fit(entry: Entry, train: Split, preprocessing: Preprocessing, job: Job) -> F
 
 
 def _by_rank(q: float, distances: np.ndarray) -> np.ndarray:
-    return np.broadcast_to(q ** np.arange(1, distances.shape[1] + 1), distances.shape)
+    return np.tile(q ** np.arange(1, distances.shape[1] + 1), (len(distances), 1))
 
 
 def _network(entry: Entry, train: Split, preprocessing: Preprocessing, job: Job) -> Fitted:

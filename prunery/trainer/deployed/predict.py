@@ -83,7 +83,7 @@ def _answers(spec: OutputSpec, output: Tensor) -> list[Answer]:
         ]
 
     head = Probabilities(spec) if spec.kind == "probabilities" else Logits(spec)
-    logits = head._by_position(output.float())
+    logits = head.by_position(output.float())
     names, best = _names(spec.classes, logits.shape[2]), logits.argmax(2).tolist()
     if logits.shape[1] > 1:
         return [Answer(spec.name, labels=tuple(names[at] for at in row)) for row in best]

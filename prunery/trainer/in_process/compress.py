@@ -95,7 +95,8 @@ def compress(
     if delivery is None:
         return Compressed(None, [], report)
     body = finished(delivery.candidate).network.body.to(weights.device).eval()
-    for tensor in body.parameters():
+    was_frozen = not any(tensor.requires_grad for tensor in module.parameters())
+    for tensor in (body.requires_grad_(False) if was_frozen else body).parameters():
         tensor.data = tensor.data.clone(memory_format=torch.contiguous_format)
     return Compressed(body, list(delivery.candidate.cuts), report)
 

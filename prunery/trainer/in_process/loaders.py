@@ -32,7 +32,7 @@ class LoaderFeed:
         self._input_names, self._read_targets = input_names, read_targets
         if isinstance(loader, Iterator):
             raise self._refusal("can be read only once. Pass a DataLoader or a list of batches")
-        if next(self._seeded(0), None) is None:
+        if next(self.ordered(), None) is None:
             raise self._refusal("has no batches")
 
     def __len__(self) -> int:
@@ -44,16 +44,16 @@ class LoaderFeed:
         return map(self._batch, self._loader)
 
     def in_order(self, preprocessing: Preprocessing, size: int) -> Iterator[Batch]:
-        return self._seeded(0)
+        return self.ordered()
 
     def sample(self, preprocessing: Preprocessing, samples: int, size: int) -> Iterator[Batch]:
-        for batch in self._seeded(0):
+        for batch in self.ordered():
             yield batch
             if (samples := samples - len(batch)) <= 0:
                 return
 
     def first(self, batches: int) -> list[Batch]:
-        return list(islice(self._seeded(0), batches))
+        return list(islice(self.ordered(), batches))
 
     @cached_property
     def _samples(self) -> int:
@@ -62,15 +62,15 @@ class LoaderFeed:
             sampler = loader.batch_sampler.sampler
             if isinstance(sampler, RandomSampler | SequentialSampler):
                 return len(sampler)
-        return sum(map(len, self._seeded(0)))
+        return sum(map(len, self.ordered()))
 
-    def _seeded(self, seed: int) -> Iterator[Batch]:
+    def ordered(self) -> Iterator[Batch]:
         """A shuffling loader draws its order at its first batch. Paired scores need one order."""
         own = getattr(self._loader, "generator", None)
         state = None if own is None else own.get_state()
         with torch.random.fork_rng([]):
             for generator in filter(None, (torch.default_generator, own)):
-                generator.manual_seed(seed)
+                generator.manual_seed(0)
             items = iter(self._loader)
             first = list(islice(items, 1))
         if own is not None:

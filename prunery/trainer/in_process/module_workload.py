@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from prunery.models.example_call import ExampleCall, tensors_and_places
 from prunery.models.names import leaf_names, output_names
 from prunery.models.network import Model, tensors_in
-from prunery.spec.budget import CUSTOM_METRIC, REGRESSION_METRICS
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import InputSpec, OutputSpec, Preprocessing
 from prunery.spec.report import SplitInfo
@@ -20,8 +19,11 @@ from prunery.trainer.accelerator import Accelerator
 from prunery.trainer.choices import with_choices
 from prunery.trainer.in_process.arguments import Arguments
 from prunery.trainer.in_process.loaders import LoaderFeed
+from prunery.trainer.in_process.module_outputs import describe_outputs, register_dataclasses
 from prunery.trainer.in_process.user_scores import FunctionScorer, HalfScorer
 from prunery.trainer.tasks.base import Objective, Scorer, Task, Teaching
+from prunery.trainer.tasks.labelled import chance_score
+from prunery.trainer.tasks.metrics import Metric
 from prunery.trainer.tasks.objective import DistillingObjective, loss_of_heads
 from prunery.trainer.tasks.outputs import head_for
 from prunery.trainer.tasks.scoring import FeedScorer, metrics_for
@@ -32,8 +34,6 @@ from prunery.trainer.tuners.user import UserTuner
 from prunery.trainer.workload import Workload
 
 BATCHES_FOR_SHAPES = 4
-CLASS_LOSSES = (nn.CrossEntropyLoss, nn.NLLLoss)
-CLASS_LOSS_FUNCTIONS = (nn.functional.cross_entropy, nn.functional.nll_loss)
 
 
 class ModuleJob:
@@ -48,7 +48,26 @@ class ModuleJob:
         device = next(self._network.parameters()).device
         with torch.no_grad():
             self._answer = self._network.call_body(*(x.to(device) for x in self._example))
+        if not any(weights.requires_grad for weights in self._network.parameters()):
+            self._network.requires_grad_(True)
+        register_dataclasses(self._answer)
+        self._output_names = output_names(tensors_and_places(self._answer)[1])
+        if not self._output_names:
+            raise InputError("The module returns no tensor, nor a tuple or dict of tensors.")
         self._outputs = self._describe_outputs()
+
+    def _describe_outputs(self) -> list[OutputSpec]:
+        """From the module's answer to the first batch that has labels which we read."""
+        given = self._given
+        trains_on_labels = given.loss_fn is None and given.train_epoch_fn is None
+        feed = self._feed("validation_loader") or (trains_on_labels and self._feed("train_loader"))
+        answers, labels = tensors_in(self._answer), {}
+        if feed:
+            batch = feed.first(1)[0].to(answers[0].device)
+            with torch.no_grad():
+                answers, labels = self._network(*batch.inputs), batch.targets
+        named = dict(zip(self._output_names, answers, strict=True))
+        return describe_outputs(named, labels, given, self._settings.budget)
 
     def workload(self) -> Workload:
         given = self._given
@@ -92,7 +111,7 @@ class ModuleJob:
         return LoaderFeed(loader, name, self._input_names)
 
     def _labels_by_output(self, targets: Any) -> dict[str, Tensor]:
-        names = [output.name for output in self._outputs]
+        names = self._output_names
         if isinstance(targets, Mapping):
             labels = {name: targets[name] for name in names if name in targets}
         else:
@@ -122,30 +141,6 @@ class ModuleJob:
             specs.append(InputSpec(name=name, dtype=dtype, shape=shape))
         return specs
 
-    def _describe_outputs(self) -> list[OutputSpec]:
-        tensors, places = tensors_and_places(self._answer)
-        names, kinds = output_names(places), self._given.outputs
-        if not names:
-            raise InputError("The module returns no tensor, nor a tuple or dict of tensors.")
-        if kinds is None:
-            kinds = ["logits" if self._classifies() else "values"]
-        in_order = [kinds] if isinstance(kinds, str) else kinds
-        by_name = (
-            in_order if isinstance(in_order, dict) else dict(zip(names, in_order, strict=False))
-        )
-        if len(by_name) < len(in_order) or by_name.keys() - set(names):
-            raise InputError(f"The module's outputs are: {', '.join(names)}.", field="outputs")
-        return [
-            OutputSpec(name=name, kind=by_name.get(name, "values"), width=tensor.shape[1:].numel())
-            for name, tensor in zip(names, tensors, strict=True)
-        ]
-
-    def _classifies(self) -> bool:
-        loss, metric = self._given.loss_fn, self._settings.budget.metric
-        if metric == CUSTOM_METRIC:
-            return loss is None or isinstance(loss, CLASS_LOSSES) or loss in CLASS_LOSS_FUNCTIONS
-        return metric not in REGRESSION_METRICS
-
     def _task(
         self,
         train: LoaderFeed | None,
@@ -169,9 +164,11 @@ class ModuleJob:
 
         whole: Scorer
         held_out: Scorer | None
+        chance = None
         if validation is not None:
             labelled = validation.first(1)[0].targets
             metrics = metrics_for(settings.budget.allowances, self._outputs, labelled)
+            chance = self._chance(validation, metrics[0])
             directions = tuple(metric.higher_is_better for metric in metrics)
             whole, held_out = (
                 FeedScorer(validation, metrics, 0),
@@ -182,9 +179,17 @@ class ModuleJob:
             whole = FunctionScorer(given.validate_fn, "validate_fn", self._network, self._answer)
             held_out = given.test_fn and replace(whole, function=given.test_fn, name="test_fn")
         if settings.budget.confidence is None:
-            return Task(objective, directions, whole, whole, None, held_out)
+            return Task(objective, directions, whole, whole, None, held_out, chance)
         first, second = (HalfScorer(whole, half, settings.training.seed) for half in (False, True))
-        return Task(objective, directions, whole, first, second, held_out)
+        return Task(objective, directions, whole, first, second, held_out, chance)
+
+    def _chance(self, validation: LoaderFeed, metric: Metric) -> float | None:
+        """Left unknown unless each sample has one label."""
+        if validation.first(1)[0].targets[metric.output].squeeze(-1).ndim > 1:
+            return None
+        labels = [batch.targets[metric.output].cpu() for batch in validation.ordered()]
+        output = self._outputs[self._output_names.index(metric.output)]
+        return chance_score(metric, output, torch.cat(labels).numpy())
 
     def _tuner(
         self,

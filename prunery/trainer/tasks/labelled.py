@@ -55,7 +55,7 @@ def labelled_task(
         steering=validation if aside is None else scorer(steering),
         certification=None if aside is None else scorer(aside),
         test=None if dataset.test is None else scorer(dataset.test),
-        chance=_chance(metrics[0], main, steering.labels[main.name]),
+        chance=chance_score(metrics[0], main, steering.labels[main.name]),
     )
 
 
@@ -86,7 +86,7 @@ def _balancing_weights(dataset: Dataset) -> dict[str, Tensor]:
     return weights
 
 
-def _chance(metric: Metric, output: OutputSpec, labels: np.ndarray) -> float | None:
+def chance_score(metric: Metric, output: OutputSpec, labels: np.ndarray) -> float | None:
     """The score of always answering with the labels' mean or their frequencies."""
     labels = labels.reshape(len(labels), -1)
     if output.kind == "values":
@@ -94,7 +94,10 @@ def _chance(metric: Metric, output: OutputSpec, labels: np.ndarray) -> float | N
     elif output.kind == "multilabel":
         constant = labels.mean(axis=0) - 0.5
     else:
-        counts = np.bincount(labels.ravel(), minlength=len(output.classes or ()))
+        classes = len(output.classes or ())
+        counts = np.bincount(
+            labels[(labels >= 0) & (labels < classes)].astype(int), minlength=classes
+        )
         constant = np.broadcast_to(counts / counts.sum(), (labels.shape[1], len(counts)))
     labels = labels[:: math.ceil(constant.size * len(labels) / MOST_CHANCE_VALUES)]
     rows = metric.rows(np.broadcast_to(constant, (len(labels), *constant.shape)), labels)

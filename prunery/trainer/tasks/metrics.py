@@ -15,6 +15,9 @@ from prunery.spec.budget import Allowance
 from prunery.spec.errors import InputError, suggestion
 from prunery.spec.preprocessing import OutputSpec
 
+RANKED_POSITIONS = 256
+"""`roc_auc` ranks this many of a sample's positions, evenly spread."""
+
 Counts = tuple[np.ndarray, np.ndarray, np.ndarray]
 """For each class: the right answers, the true members, and the predicted members."""
 
@@ -75,18 +78,27 @@ def _for_values(allowance: Allowance, output: OutputSpec, _: int) -> dict[str, M
 def _for_classes(allowance: Allowance, output: OutputSpec, chosen: int) -> dict[str, Metric]:
     def among_top(k: int, answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
         top = np.argsort(-answers, axis=2, kind="stable")[..., :k]
-        return (top == labels[..., None]).any(axis=2).mean(axis=1)
+        return _share((top == labels[..., None]).any(axis=2), _is_a_class(answers, labels))
 
     def right(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        return (answers.argmax(axis=2) == labels).mean(axis=1)
+        return _share(answers.argmax(axis=2) == labels, _is_a_class(answers, labels))
 
     def right_in_class(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return (answers.argmax(axis=2) == chosen)[labels == chosen].astype(np.float64)
 
     def decisions(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        return np.stack([labels, answers.argmax(axis=2)], axis=1).astype(np.int32)
+        pairs = np.stack([labels, answers.argmax(axis=2)], axis=1).astype(np.int32)
+        known = _is_a_class(answers, labels)
+        if pairs.shape[2] == 1:
+            return pairs[known[:, 0]]
+        # A sample with many positions keeps only its counts, whatever its size.
+        each = zip(pairs, known, strict=True)
+        return np.array([_tally(*pair[:, kept], answers.shape[2]) for pair, kept in each])
 
     def rankings(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+        if labels.shape[1] > 1:
+            spread = np.linspace(0, labels.shape[1] - 1, RANKED_POSITIONS).astype(int)
+            answers, labels = answers[:, spread], labels[:, spread]
         members = labels[..., None] == np.arange(answers.shape[2])
         return _side_by_side(softmax(answers.astype(np.float64), axis=2), members)
 
@@ -142,9 +154,25 @@ def _from_counts(
 
 
 def _class_counts(rows: np.ndarray) -> Counts:
-    true, predicted = rows[:, 0].ravel(), rows[:, 1].ravel()
-    count = partial(np.bincount, minlength=int(rows.max()) + 1)
+    """From rows that are a true and a predicted class, or each sample's own three counts."""
+    if rows.shape[1] == 3:
+        return tuple(rows.sum(axis=0))
+    return _tally(rows[:, 0, 0], rows[:, 1, 0], int(rows.max()) + 1)
+
+
+def _tally(true: np.ndarray, predicted: np.ndarray, classes: int) -> Counts:
+    count = partial(np.bincount, minlength=classes)
     return count(true[true == predicted]), count(true), count(predicted)
+
+
+def _is_a_class(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Any other label, such as -100 or 255, marks a position to ignore."""
+    return (labels >= 0) & (labels < answers.shape[2])
+
+
+def _share(right: np.ndarray, known: np.ndarray) -> np.ndarray:
+    scored = known.any(axis=1)
+    return right[scored].sum(axis=1) / known[scored].sum(axis=1)
 
 
 def _side_by_side(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:

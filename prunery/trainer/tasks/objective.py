@@ -42,6 +42,11 @@ class DistillingObjective:
 
     def __call__(self, network: Network, batch: Batch) -> Tensor:
         outputs = _in_full_precision(network.call_body(*batch.inputs))
+        # Only the network runs in mixed precision: some losses refuse to.
+        with torch.autocast(batch.inputs[0].device.type, enabled=False):
+            return self._loss(outputs, batch)
+
+    def _loss(self, outputs: Any, batch: Batch) -> Tensor:
         loss = self.label_loss(outputs, batch.targets)
         weight, temperature = self.distillation.weight, self.distillation.temperature
         if self.teacher is None or not weight:

@@ -55,19 +55,19 @@ class Logits(Head):
 
     def distillation_loss(self, output: Tensor, teacher: Tensor, temperature: float) -> Tensor:
         student, teacher = (
-            F.log_softmax(self._by_position(scores).flatten(0, 1) / temperature, dim=1)
+            F.log_softmax(self.by_position(scores).flatten(0, 1) / temperature, dim=1)
             for scores in (output, teacher)
         )
         return F.kl_div(student, teacher, reduction="batchmean", log_target=True) * temperature**2
 
     def answers(self, output: Tensor, labels: Tensor) -> Tensor:
         """Logits as (samples, positions, classes)."""
-        logits = self._by_position(output)
+        logits = self.by_position(output)
         if logits.shape[:2].numel() != labels.numel():
             raise self._misfit(output, labels)
         return logits
 
-    def _by_position(self, output: Tensor) -> Tensor:
+    def by_position(self, output: Tensor) -> Tensor:
         if output.ndim == 1:
             output = output.unsqueeze(1)
         classes = len(self.spec.classes or ())
@@ -138,6 +138,8 @@ class Values(Head):
 
 def drift_loss(output: Tensor, teacher: Tensor) -> Tensor:
     """Squared error, as a fraction of the teacher's own mean square."""
+    known = teacher.isfinite()
+    output, teacher = output.where(known, 0), teacher.where(known, 0)
     return F.mse_loss(output, teacher) / teacher.square().mean().clamp_min(TINY)
 
 

@@ -69,7 +69,8 @@ class _Tally:
                 answers = head.answers(output, labels).numpy()
                 self._add_labelled(name, answers, labels.reshape(len(labels), -1).numpy())
             elif (room := DRIFT_VALUES - len(self._unlabelled[name])) > 0:
-                self._unlabelled[name] = np.append(self._unlabelled[name], output.ravel()[:room])
+                values = output.ravel()[:room].nan_to_num(0, 0, 0)
+                self._unlabelled[name] = np.append(self._unlabelled[name], values)
 
     def _add_labelled(self, name: str, answers: np.ndarray, labels: np.ndarray) -> None:
         if np.isnan(answers).any():

@@ -30,7 +30,7 @@ class Teacher:
 
     def _live(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         network, device = self._teaching.baseline.network, self._accelerator.device
-        with self._accelerator.mixed_precision(network):
+        with self._accelerator.mixed_precision():
             outputs = network(*(tensor.to(device) for tensor in inputs))
         return tuple(output.float() for output in outputs)
 
@@ -43,7 +43,9 @@ class Teacher:
         for batch in self._train.in_order(preprocessing, self._accelerator.scoring_batch_size):
             outputs = model(*batch.inputs)
             shapes = [torch.Size([len(self._train), *output.shape[1:]]) for output in outputs]
-            if not store and sum(shape.numel() for shape in shapes) <= MOST_STORED_VALUES:
+            fits = sum(shape.numel() for shape in shapes) <= MOST_STORED_VALUES
+            # A batch under a smaller vocabulary is of no use to the live baseline.
+            if not store and (fits or preprocessing.text is not None):
                 store = [torch.empty(shape) for shape in shapes]
             if shapes != [stored.shape for stored in store]:
                 return []

@@ -14,12 +14,14 @@ from prunery.trainer.accelerator import Accelerator
 from prunery.trainer.candidate import Candidate
 from prunery.trainer.feed import Batch, Feed
 from prunery.trainer.optimizers.stepper import Stepper
+from prunery.trainer.pruning.batch_norm import has_batch_norms, reestimate_batch_norms
 from prunery.trainer.tuners.base import Progress, Window
 
 FEWEST_STEPS = 16
 AVERAGE_EVERY = 4
-# The average leans on about the last ninth of the steps so far.
-AVERAGE_RECENCY = 8
+# Each step's share of the average grows with this power of its number.
+AVERAGE_RECENCY = 2
+BATCH_NORM_BATCHES = 8
 
 
 class CentralTuner:
@@ -52,6 +54,7 @@ class CentralSession:
         self._objective = window.objective
         self._live = deepcopy(candidate.network).train()
         self._steps = self._averaged = 0
+        self._has_batch_norms = has_batch_norms(self._live)
         self._stepper = Stepper(
             self._live,
             tuner.training.optimizer,
@@ -60,7 +63,6 @@ class CentralSession:
             batch_size=tuner.training.batch_size or 1,
             samples=len(tuner.train),
         )
-        self._precision = partial(tuner.accelerator.mixed_precision, self._live)
 
     def train_epoch(
         self, epoch: int, seed: int, interrupted: Callable[[], bool]
@@ -73,9 +75,12 @@ class CentralSession:
 
         def pause(fraction: float) -> Progress:
             self._average()
+            self._refresh_batch_norms()
             return Progress(fraction, losses / max(seen, 1), step_sizes / max(seen, 1))
 
         for batch in batches:
+            if len(batch) == 1 and self._has_batch_norms:
+                continue
             progress = (epoch + min(seen / total, 1)) / epochs if epochs else None
             loss = self._stepper.step(
                 partial(self._loss, batch.to(tuner.accelerator.device)), progress
@@ -112,8 +117,15 @@ class CentralSession:
         sooner = [part / tuner.pauses for part in (1 / 4, 1 / 2) if part * steps >= FEWEST_STEPS]
         return even if self._steps else sooner + even
 
+    def _refresh_batch_norms(self) -> None:
+        """Averaged weights have statistics of their own, which are not the average statistics."""
+        tuner, size = self._tuner, self._tuner.training.batch_size or 1
+        batches = tuner.train.sample(self._candidate.preprocessing, BATCH_NORM_BATCHES * size, size)
+        inputs = (batch.to(tuner.accelerator.device).inputs for batch in batches)
+        reestimate_batch_norms(self._candidate.network, inputs)
+
     def _loss(self, batch: Batch) -> Tensor:
-        with self._precision():
+        with self._tuner.accelerator.mixed_precision():
             loss = self._objective(self._live, batch)
         penalty = self._window.penalty(self._live)
         return loss if penalty is None else loss + penalty

@@ -1,4 +1,5 @@
 from copy import deepcopy
+from dataclasses import dataclass
 
 import pytest
 import torch
@@ -153,3 +154,46 @@ def test_refusals(two_ways, arguments, message):
     given = {"train_loader": loader(64), "validation_loader": loader(64)} | arguments
     with pytest.raises(prunery.InputError, match=message):
         prunery.compress(two_ways, samples(2)[:2], **given)
+
+
+@dataclass
+class Tagged:
+    scores: torch.Tensor
+
+
+class Tagger(nn.Module):
+    """Frozen, with a class for each token and a dataclass for its answer."""
+
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Linear(4, 32), nn.ReLU(), nn.Linear(32, 3))
+        self.requires_grad_(False)
+
+    def forward(self, tokens):
+        return Tagged(self.layers(tokens))
+
+
+def test_a_frozen_tagger_with_ignored_labels_and_several_lengths():
+    torch.manual_seed(0)
+    model, batches = Tagger(), []
+    for length in [5, 7] * 10:
+        tokens = torch.randn(16, length, 4)
+        batches.append(
+            (tokens, model(tokens).scores.argmax(2).index_fill(1, torch.tensor(0), -100))
+        )
+    budget = {"metric": "macro_f1", "maximal_relative_accuracy_degradation": 0}
+    loaders = {"train_loader": batches, "validation_loader": batches}
+    report = prunery.compress(model, batches[0][0], budget=budget, **loaders, **TO_HALF).report
+    assert report.baseline.validation == 1
+    assert report.epochs > 0
+
+
+@pytest.mark.parametrize("loss_fn", [nn.BCELoss(), None])
+def test_a_sigmoid_is_read_as_a_probability(loss_fn):
+    torch.manual_seed(0)
+    model = nn.Sequential(nn.Linear(4, 32), nn.Tanh(), nn.Linear(32, 1), nn.Sigmoid())
+    x = torch.randn(256, 4)
+    batches = [(part, (model(part) > 0.5).float()) for part in x.split(32)]
+    loaders = {"train_loader": batches, "validation_loader": batches, "loss_fn": loss_fn}
+    report = prunery.compress(model, x[:2], budget=LOOSE, **loaders, **TO_HALF).report
+    assert report.baseline.validation == 1

@@ -15,7 +15,7 @@ def open_model(source: ModelSource, locate: Locate) -> Blueprint:
         from prunery.models.builtin import BuiltinBlueprint
 
         return BuiltinBlueprint(source, locate)
-    path = locate(source) if source.hub is None else fetch(source.hub, locate)
+    path = locate(source) if source.hub is None else fetch(source.hub)
     if source.job is None and (source.hub is not None or is_hub_model(path)):
         from prunery.models.hub.blueprint import HubBlueprint
 

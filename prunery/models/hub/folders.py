@@ -10,7 +10,6 @@ from typing import Any
 from prunery.spec.archives import DAMAGED, unpack
 from prunery.spec.errors import InputError
 from prunery.spec.limits import check_limit
-from prunery.spec.sources import Locate, Source
 
 CONFIG = "config.json"
 MAX_CONFIG_BYTES = 64 << 20
@@ -40,14 +39,10 @@ def is_hub_model(path: Path) -> bool:
     return any(member.name == CONFIG and len(member.parts) <= 2 for member in members)
 
 
-def fetch(name: str, locate: Locate) -> Path:
-    """The folder called `name` if the job may read one, or else a download from the hub."""
-    try:
-        if (folder := locate(Source(path=name))).is_dir() or not _HUB_NAME.fullmatch(name):
-            return folder
-    except InputError:
-        if not _HUB_NAME.fullmatch(name):
-            raise
+def fetch(name: str) -> Path:
+    """Download from the hub. A `hub` that names a folder has become a `path` before this."""
+    if not _HUB_NAME.fullmatch(name):
+        raise refusal(f"'{name}' is neither a folder nor a name such as microsoft/resnet-50.")
     require_transformers()
     from huggingface_hub import snapshot_download
 

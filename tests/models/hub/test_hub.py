@@ -110,7 +110,7 @@ def test_a_bare_encoder_gets_a_head_and_a_tokenizer_from_its_vocabulary(tmp_path
     text_model(tmp_path / "model", transformers.DistilBertModel)
     model, *_ = fitted(tmp_path / "model", **reviews(tmp_path / "a.csv", "positive", "negative"))
     assert (model.trained, model.new_head) == (False, "classifier")
-    blueprint = open_model(ModelSource(hub=str(tmp_path / "model")), locate)
+    blueprint = open_model(ModelSource(path=str(tmp_path / "model")), locate)
     tokenizer = Tokenizer.from_file(str(blueprint.expectations.tokenizer / "tokenizer.json"))
     short, long = tokenizer.encode_batch(["Good film", "bad " * 99])
     assert short.ids[:5] == [2, 5, 7, 3, 0] and len(long.ids) <= 16
@@ -157,7 +157,7 @@ def test_an_unusable_folder_is_explained(spoil, message, tmp_path):
 
 def test_on_a_server_a_name_is_downloaded_and_never_read_as_a_folder(tmp_path, monkeypatch):
     def no_paths(source):
-        raise InputError("This server takes no paths.")
+        raise KeyError("A worker locates only the sources that the job names.")
 
     image_model(tmp_path / "cache")
     text_model(tmp_path / "owner" / "name", transformers.DistilBertModel)
@@ -167,7 +167,7 @@ def test_on_a_server_a_name_is_downloaded_and_never_read_as_a_folder(tmp_path, m
         "Dog",
         "Cat",
     ]
-    with pytest.raises(InputError, match="takes no paths"):
+    with pytest.raises(InputError, match="neither a folder nor a name"):
         open_model(ModelSource(hub=str(tmp_path / "owner" / "name")), no_paths)
 
 

@@ -25,7 +25,7 @@ _SHOWN = {*JobSummary.model_fields, *Progress.model_fields, "number", "device"}
 _SUMMARY = [column for column in jobs.c if column.name in _SHOWN]
 _DETAIL = [jobs.c.resolved.label("job"), jobs.c.submitted, jobs.c.result.label("report")]
 # What starting again by request forgives and forgets.
-FRESH_START = {
+FRESH_START: dict[str, Any] = {
     "crashes": 0,
     "takeovers": 0,
     "running_seconds": 0,

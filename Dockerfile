@@ -2,11 +2,12 @@ FROM python:3.11-slim
 
 ENV PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1 PYTHONUNBUFFERED=1
 
-# PyTorch's CPU build is several GB smaller than its default one. For a GPU, name a CUDA index.
-ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
+# PyTorch's CPU build is several GB smaller than its default one. For a GPU, name one such as cu130.
+ARG TORCH_BACKEND=cpu
 WORKDIR /src
 COPY constraints.txt ./
-RUN pip install --index-url "$TORCH_INDEX" --constraint constraints.txt torch
+RUN pip install uv && uv pip install --system --no-cache --compile-bytecode \
+    --torch-backend "$TORCH_BACKEND" --constraint constraints.txt torch
 
 COPY pyproject.toml README.md ./
 COPY prunery prunery

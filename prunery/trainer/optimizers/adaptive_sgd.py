@@ -21,6 +21,7 @@ VECTOR_SCALE = 0.1
 GUARD_PER_STEP = 0.02
 WIDEST_GUARD = 0.5
 SMALLEST_SIZE = 0.3
+SIZE_OF_ZEROS = 0.1
 
 DIAGONAL, WHITENING = Diagonal(), Whitening()
 
@@ -185,5 +186,5 @@ def _units_of(w: Tensor) -> dict[str, float]:
     if w.ndim < 2:
         return {"scale": VECTOR_SCALE, "size": max(size, VECTOR_SCALE)}
     scale = w.shape[1:].numel() ** -0.5
-    # Weights that start at zero have nothing to protect, and their size is no guide.
-    return {"scale": scale, "size": max(size, SMALLEST_SIZE * scale) if size else 1.0}
+    # Weights that start at zero have no size to go by. A larger one overfits sparse features.
+    return {"scale": scale, "size": max(size, SMALLEST_SIZE * scale) if size else SIZE_OF_ZEROS}

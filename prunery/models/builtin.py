@@ -35,7 +35,7 @@ class BuiltinBlueprint:
     def expectations(self) -> Expectations:
         """Given weights fix the number of classes, even if the data lacks one of them."""
         layers = self._widths_in_weights()
-        return Expectations(output_widths=layers[-1:] if layers else None)
+        return Expectations(output_widths=[layers[-1]] if layers else None)
 
     def build(self, preprocessing: Preprocessing, train_samples: int) -> Model:
         source, output = self._source, self._one_output(preprocessing)

@@ -37,7 +37,9 @@ def _stages(run: Run) -> list[Callable[[Run, Candidate], Candidate]]:
     head = [_fit_new_head] if model.new_head is not None else []
     if epochs is not None:
         return [*head, partial(_train, epochs=epochs)]
-    return [] if model.trained else [*head, partial(_train, epochs=None), _cool_down]
+    levelling = partial(_train, epochs=None)
+    # A body that arrived trained has been annealed already.
+    return [] if model.trained else [*head, levelling] if head else [levelling, _cool_down]
 
 
 def _train(run: Run, candidate: Candidate, epochs: int | None) -> Candidate:

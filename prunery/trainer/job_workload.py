@@ -50,7 +50,8 @@ def load_workload(
     bytes_per_round = None
     if pooled is not None:
         pauses = pauses_for(len(train), len(steering), job.training)
-        tuner = CentralTuner(train, job.training, accelerator, pauses)
+        pretrained = model.new_head is not None or (model.trained and not job.training.epochs)
+        tuner = CentralTuner(train, job.training, accelerator, pauses, pretrained)
     else:
         tuner = federation = FederatedTuner(dataset.train, job.training)
         choices["training.federated.clients"] = federation.clients

@@ -134,7 +134,7 @@ def measure_reference(run: Run, baseline: Candidate, searches: bool) -> Referenc
             budget.title, main.higher_is_better, main.baseline, main.value, tightened.main.value
         )
     )
-    teacher = quickest and partial(quickest.load, work.threads)
+    teacher = partial(quickest.load, work.threads) if quickest else None
     return Reference(model, steering, thresholds, tightened, teacher)
 
 

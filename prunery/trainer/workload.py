@@ -16,7 +16,7 @@ from prunery.trainer.accelerator import Accelerator
 from prunery.trainer.candidate import Candidate
 from prunery.trainer.feed import Feed
 from prunery.trainer.macs import count_macs
-from prunery.trainer.pruning.batch_norm import has_batch_norms
+from prunery.trainer.pruning.batch_norm import batch_norms
 from prunery.trainer.tasks.base import Task
 from prunery.trainer.tuners.base import FineTuner
 from prunery.trainer.tuners.central import CentralTuner
@@ -41,9 +41,11 @@ class Workload:
     """What a federated round sends."""
 
     def __post_init__(self) -> None:
-        trains_centrally = isinstance(self.tuner, CentralTuner)
+        trains_centrally = (
+            isinstance(self.tuner, CentralTuner) and not self.tuner.freezes_batch_norms
+        )
         single = self.settings.training.batch_size == 1
-        if trains_centrally and single and has_batch_norms(self.model.network):
+        if trains_centrally and single and batch_norms(self.model.network):
             raise InputError(
                 "This model has batch norms, which cannot train on batches of one sample. Use a "
                 "batch size of 2 or more.",

@@ -86,7 +86,7 @@ def _by_rank(q: float, distances: np.ndarray) -> np.ndarray:
 def _network(entry: Entry, train: Split, preprocessing: Preprocessing, job: Job) -> Fitted:
     own = job.model.builtin == entry.model
     options = job.model.model_dump(include={"hidden", "stratified"}) if own else {}
-    source = ModelSource(builtin=entry.model, shift=entry.parameters.get("c"), **options)  # type: ignore[arg-type]
+    source = ModelSource(builtin=entry.model, shift=entry.parameters.get("c"), **options)
     batch_size = job.training.batch_size or batch_size_for(len(train))
     job = with_choices(job, {"training.batch_size": batch_size, "budget.confidence": None})
     torch.manual_seed(job.training.seed)
@@ -100,7 +100,7 @@ def _network(entry: Entry, train: Split, preprocessing: Preprocessing, job: Job)
         task = labelled_task(
             Dataset(train, train, None, preprocessing), model, feed, job, ON_THE_CPU
         )
-        session = CentralTuner(feed, job.training, ON_THE_CPU, pauses=1).start(
+        session = CentralTuner(feed, job.training, ON_THE_CPU, pauses=1, pretrained=False).start(
             Candidate(model.network, preprocessing), Window(task.objective(None), epochs)
         )
         for epoch in range(epochs):

@@ -37,7 +37,7 @@ def compare_models(job: Job, locate: Locate) -> Comparison:
         folds = _folds(dataset, job)
         standings = [
             standing
-            for weighting in job.compare.weightings or [None]
+            for weighting in job.compare.weightings or (None,)
             for standing in _standings(
                 dataset, folds, weighted(dataset.preprocessing, weighting), job
             )

@@ -56,8 +56,8 @@ class Coding(Compressor):
             child = self.replay(
                 child, Cut(algorithm=self._options.algorithm, rate=rate, details=details)
             )
-            fitted = encoder.table.weight[:, kept], encoder.bias[kept]
-            fitted += _least_squares(code[:, kept], wanted)
+            reader = _least_squares(code[:, kept], wanted)
+            fitted = encoder.table.weight[:, kept], encoder.bias[kept], *reader
             layers = body.terms.table.weight, body.terms.bias, *body.decoder.parameters()
             for weights, values in zip(layers, fitted, strict=True):
                 weights.copy_(values)

@@ -52,7 +52,9 @@ def gather_evidence(
     models = [reference.model, *([delivery.model] if delivery else [])]
     latencies = selection.latencies(models, HEADLINE_SECONDS)
     before = _examine(selection, reference.model, reference.steering, latencies[0])
-    after = delivery and _examine(selection, delivery.model, delivery.steering, latencies[1])
+    after = None
+    if delivery:
+        after = _examine(selection, delivery.model, delivery.steering, latencies[1])
     directions = work.task.higher_is_better
     thresholds = Thresholds.of(settings.budget.allowances, directions, before.validation.values)
     budgets = [_budget(n, threshold, before, after) for n, threshold in enumerate(thresholds.each)]
@@ -171,11 +173,15 @@ def _class_changes(
     if old.labels is None or old.predictions is None or new.predictions is None:
         return
     named = work.settings.budget.output
-    outputs = [o for o in work.preprocessing.outputs if o.classes and named in (None, o.name)]
-    for label in np.unique(old.labels):
+    scored = (
+        o.classes for o in work.preprocessing.outputs if o.classes and named in (None, o.name)
+    )
+    for label, name in enumerate(next(scored, [])):
         members = old.labels == label
+        if not members.any():
+            continue
         yield ClassChange(
-            name=(outputs[0].classes or [])[label] if outputs else str(label),
+            name=name,
             samples=int(members.sum()),
             baseline=float((old.predictions[members] == label).mean()),
             compressed=float((new.predictions[members] == label).mean()),

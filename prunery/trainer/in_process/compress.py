@@ -74,8 +74,17 @@ def compress(
     five arguments are a job's sections. Raises `InputError` for a fault in any of them.
     """
     given = Arguments(
-        *(train_loader, loss_fn, train_epoch_fn, configure_optimizers_fn, calibration_loader),
-        *(validation_loader, test_loader, validate_fn, test_fn, higher_is_better, outputs),
+        train_loader,
+        loss_fn,
+        train_epoch_fn,
+        configure_optimizers_fn,
+        calibration_loader,
+        validation_loader,
+        test_loader,
+        validate_fn,
+        test_fn,
+        higher_is_better,
+        outputs,
     )
     settings = given.settings(
         budget=budget, search=search, compression=compression, training=training, target=target

@@ -172,7 +172,7 @@ class ModuleJob:
             directions = tuple(metric.higher_is_better for metric in metrics)
             whole, held_out = (
                 FeedScorer(validation, metrics, 0),
-                test and FeedScorer(test, metrics, 0),
+                FeedScorer(test, metrics, 0) if test else None,
             )
         elif given.validate_fn is not None:
             directions = (given.higher_is_better,)
@@ -205,4 +205,4 @@ class ModuleJob:
         if train is None:
             raise ValueError("There is no loader to train on.")
         pauses = pauses_for(len(train), sizes.get("validation", len(train)), settings.training)
-        return CentralTuner(train, settings.training, accelerator, pauses)
+        return CentralTuner(train, settings.training, accelerator, pauses, pretrained=True)

@@ -9,13 +9,13 @@ from prunery.models.network import Network
 from prunery.trainer.pruning.calls import undisturbed
 
 
-def has_batch_norms(network: Network) -> bool:
-    return any(isinstance(module, _BatchNorm) for module in network.modules())
+def batch_norms(network: Network) -> list[_BatchNorm]:
+    return [module for module in network.modules() if isinstance(module, _BatchNorm)]
 
 
 def reestimate_batch_norms(network: Network, batches: Iterable[tuple[Tensor, ...]]) -> None:
     """Set every running mean and variance to its average over the batches, with dropout off."""
-    norms = {m: m.momentum for m in network.eval().modules() if isinstance(m, _BatchNorm)}
+    norms = {m: m.momentum for m in batch_norms(network.eval())}
     seen = 0
     for inputs in batches if norms else ():
         if (samples := len(inputs[0])) > 1:

@@ -92,8 +92,8 @@ def _for_classes(allowance: Allowance, output: OutputSpec, chosen: int) -> dict[
         if pairs.shape[2] == 1:
             return pairs[known[:, 0]]
         # A sample with many positions keeps only its counts, whatever its size.
-        each = zip(pairs, known, strict=True)
-        return np.array([_tally(*pair[:, kept], answers.shape[2]) for pair, kept in each])
+        each = (pair[:, kept] for pair, kept in zip(pairs, known, strict=True))
+        return np.array([_tally(true, guess, answers.shape[2]) for true, guess in each])
 
     def rankings(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
         if labels.shape[1] > 1:

@@ -84,7 +84,7 @@ class _Tally:
     def evaluation(self) -> Evaluation:
         scores = tuple(
             Score.of(np.concatenate(rows), metric.statistic)
-            if metric.output not in self._broken and sum(map(len, rows))
+            if metric.output not in self._broken and any(len(part) for part in rows)
             else Score(math.nan)
             for metric, rows in zip(self._metrics, self._rows, strict=True)
         )

@@ -14,7 +14,7 @@ from prunery.trainer.accelerator import Accelerator
 from prunery.trainer.candidate import Candidate
 from prunery.trainer.feed import Batch, Feed
 from prunery.trainer.optimizers.stepper import Stepper
-from prunery.trainer.pruning.batch_norm import has_batch_norms, reestimate_batch_norms
+from prunery.trainer.pruning.batch_norm import batch_norms, reestimate_batch_norms
 from prunery.trainer.tuners.base import Progress, Window
 
 FEWEST_STEPS = 16
@@ -22,16 +22,27 @@ AVERAGE_EVERY = 4
 # Each step's share of the average grows with this power of its number.
 AVERAGE_RECENCY = 2
 BATCH_NORM_BATCHES = 8
+FEWEST_SAMPLES_FOR_BATCH_NORMS = 1024
 
 
 class CentralTuner:
-    """`pauses` is how many times an epoch offers its model for scoring."""
+    """`pauses` is how many times an epoch offers its model for scoring.
+
+    A `pretrained` model keeps its batch-norm statistics when there are too few samples to improve
+    on them: estimated afresh from a hundred photos, they cost ResNet-50 20 points of accuracy.
+    """
 
     def __init__(
-        self, train: Feed, training: Training, accelerator: Accelerator, pauses: int
+        self,
+        train: Feed,
+        training: Training,
+        accelerator: Accelerator,
+        pauses: int,
+        pretrained: bool,
     ) -> None:
         self.train, self.training = train, training
         self.accelerator, self.pauses = accelerator, pauses
+        self.freezes_batch_norms = pretrained and len(train) < FEWEST_SAMPLES_FOR_BATCH_NORMS
 
     def start(self, candidate: Candidate, window: Window) -> "CentralSession":
         return CentralSession(self, candidate, window)
@@ -54,7 +65,10 @@ class CentralSession:
         self._objective = window.objective
         self._live = deepcopy(candidate.network).train()
         self._steps = self._averaged = 0
-        self._has_batch_norms = has_batch_norms(self._live)
+        norms = batch_norms(self._live)
+        for norm in norms:
+            norm.train(not tuner.freezes_batch_norms)
+        self._trains_batch_norms = bool(norms) and not tuner.freezes_batch_norms
         self._stepper = Stepper(
             self._live,
             tuner.training.optimizer,
@@ -75,11 +89,12 @@ class CentralSession:
 
         def pause(fraction: float) -> Progress:
             self._average()
-            self._refresh_batch_norms()
+            if self._trains_batch_norms:
+                self._refresh_batch_norms()
             return Progress(fraction, losses / max(seen, 1), step_sizes / max(seen, 1))
 
         for batch in batches:
-            if len(batch) == 1 and self._has_batch_norms:
+            if len(batch) == 1 and self._trains_batch_norms:
                 continue
             progress = (epoch + min(seen / total, 1)) / epochs if epochs else None
             loss = self._stepper.step(

@@ -42,9 +42,9 @@ class UserSession:
         self._tuner, self._candidate, self._window = tuner, candidate, window
         self._epoch = 0
         made = tuner.configure_optimizers(candidate.network.body)
-        self._optimizer, self._scheduler, *_ = (
-            (*made, None) if isinstance(made, tuple | list) else (made, None)
-        )
+        parts = [*made, None] if isinstance(made, tuple | list) else [made, None]
+        self._optimizer: Any = parts[0]
+        self._scheduler: Any = parts[1]
         self._refuse_foreign_parameters()
         for group in self._optimizer.param_groups:
             for key in group.keys() & {"lr", "initial_lr", "max_lr", "min_lr"}:

@@ -42,7 +42,7 @@ class UserSession:
         self._tuner, self._candidate, self._window = tuner, candidate, window
         self._epoch = 0
         made = tuner.configure_optimizers(candidate.network.body)
-        parts = [*made, None] if isinstance(made, tuple | list) else [made, None]
+        parts: list[Any] = [*made, None] if isinstance(made, tuple | list) else [made, None]
         self._optimizer: Any = parts[0]
         self._scheduler: Any = parts[1]
         self._refuse_foreign_parameters()

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from prunery.models.network import Network
-from prunery.trainer.macs import count_macs
+from prunery.trainer.macs import count_work
 from prunery.trainer.tasks.base import Predictor
 
 SCORING_BATCH_MACS = 2**31
@@ -29,9 +29,10 @@ class Accelerator:
     def for_model(cls, network: Network, example: tuple[Tensor, ...], device: str) -> "Accelerator":
         """Use each faster way that this model can run in. `example` is a small batch."""
         where = torch.device(device)
-        values = sum(tensor[0].numel() for tensor in example)
         home = next(network.parameters()).device
-        macs = count_macs(network, tuple(tensor.to(home) for tensor in example))
+        work = count_work(network, tuple(tensor.to(home) for tensor in example))
+        macs, widest = work.total // len(example[0]), work.widest // len(example[0])
+        values = max(widest, sum(tensor[0].numel() for tensor in example))
         by_work = SCORING_BATCH_MACS // max(macs, 1)
         batch_size = max(8, min(by_work, SCORING_BATCH_VALUES // max(values, 1), 256))
         has_images = any(weights.ndim == 4 for weights in network.parameters())

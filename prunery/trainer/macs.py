@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from prunery.models.network import Network
+from prunery.models.network import Network, tensors_in
 
 # The position of the left factor, whose last axis is summed over.
 _PRODUCTS = {"mm": 0, "bmm": 0, "mv": 0, "dot": 0, "addmm": 1, "baddbmm": 1, "addmv": 1}
@@ -17,6 +17,11 @@ _PRODUCTS = {"mm": 0, "bmm": 0, "mv": 0, "dot": 0, "addmm": 1, "baddbmm": 1, "ad
 
 def count_macs(network: Network, inputs: tuple[Tensor, ...]) -> int:
     """Multiply-adds for one sample of the batch `inputs`, in eval mode."""
+    return count_work(network, inputs).total // len(inputs[0])
+
+
+def count_work(network: Network, inputs: tuple[Tensor, ...]) -> "MacCounter":
+    """For the whole batch, in eval mode."""
     modes = [(module, module.training) for module in network.modules()]
     network.eval()
     try:
@@ -25,7 +30,7 @@ def count_macs(network: Network, inputs: tuple[Tensor, ...]) -> int:
     finally:
         for module, training in modes:
             module.training = training
-    return counter.total // len(inputs[0])
+    return counter
 
 
 class MacCounter(TorchDispatchMode):
@@ -35,6 +40,8 @@ class MacCounter(TorchDispatchMode):
     """
 
     total = 0
+    widest = 0
+    """The most values that one convolution or product gave."""
 
     @classmethod
     def _should_skip_dynamo(cls) -> bool:
@@ -42,7 +49,9 @@ class MacCounter(TorchDispatchMode):
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         result = func(*args, **(kwargs or {}))
-        self.total += _macs(func.overloadpacket.__name__, args, result)
+        if macs := _macs(func.overloadpacket.__name__, args, result):
+            self.total += macs
+            self.widest = max(self.widest, tensors_in(result)[0].numel())
         return result
 
 

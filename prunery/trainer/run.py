@@ -13,6 +13,7 @@ from prunery.spec.report import StopReason
 from prunery.trainer.candidate import Candidate
 from prunery.trainer.checkpoint.journal import Journal
 from prunery.trainer.export.openvino_exporter import OpenVinoExporter
+from prunery.trainer.heap import return_free_memory, reuse_large_blocks
 from prunery.trainer.tasks.base import Evaluation
 from prunery.trainer.workload import Workload
 
@@ -24,10 +25,12 @@ class Run:
         self.exporter = OpenVinoExporter(work.calibration, work.settings.target, work.threads)
         self.warnings = list(work.warnings)
         self.phase: Phase = "loading"
+        reuse_large_blocks()
 
     def enter(self, phase: Phase) -> None:
         if phase != self.phase:
             self.phase = phase
+            return_free_memory()
             self.journal.host.emit(PhaseStarted(phase))
 
     def interruption(self) -> StopReason | None:

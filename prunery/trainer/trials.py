@@ -9,6 +9,7 @@ from prunery.trainer.checkpoint.state import Passed
 from prunery.trainer.compressors.base import Compressor
 from prunery.trainer.fine_tuning import Plan, Tuned, fine_tune, finite
 from prunery.trainer.goals import WithinBudget
+from prunery.trainer.heap import return_free_memory
 from prunery.trainer.reference import Reference
 from prunery.trainer.run import Run
 from prunery.trainer.tasks.base import Objective
@@ -44,7 +45,9 @@ class Trials:
             stored = state.scheduled
         # Even a model that is still in memory is read back, as a resumed job would read it.
         parent = self._baseline if stored is None else self._run.restore(stored)
+        return_free_memory()
         candidate = self._compressor.cut(parent, trial.rate)
+        return_free_memory()
         self._run.work.accelerator.place(candidate.network)
         return candidate
 

@@ -13,6 +13,7 @@ from prunery.trainer.compressors.registry import finished
 from prunery.trainer.delivery.selection import Delivery, Selection
 from prunery.trainer.export.portable import write_portable
 from prunery.trainer.export.runtime import Exported
+from prunery.trainer.heap import return_free_memory
 from prunery.trainer.workload import Workload
 
 MODEL_FILES = (
@@ -53,6 +54,7 @@ def _write_model(selection: Selection, delivery: Delivery, report: Report, out: 
     (out / "cuts.json").write_text(cuts.model_dump_json(), encoding="utf-8")
     weights = candidate.network.body.state_dict()
     save_file({name: plain_copy(w) for name, w in weights.items()}, out / "weights.safetensors")
+    return_free_memory()
     portable, warnings = write_portable(candidate, work.calibration, out)
     precision = delivery.model.exported.precision
     files = {"model.xml": precision, "model.bin": precision, **portable}

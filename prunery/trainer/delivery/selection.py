@@ -16,6 +16,7 @@ from prunery.trainer.compressors.registry import finished
 from prunery.trainer.export.latency import measure_latency
 from prunery.trainer.fine_tuning import Plan, fine_tune, finite
 from prunery.trainer.goals import WithinBudget
+from prunery.trainer.heap import return_free_memory
 from prunery.trainer.reference import Deployed, Reference
 from prunery.trainer.run import Run
 from prunery.trainer.tasks.base import Evaluation, Objective
@@ -151,6 +152,7 @@ class Selection:
     def _export(
         self, plain: Candidate, precision: Precision, quantized: Candidate | None = None
     ) -> Deployed:
+        return_free_memory()
         self._exports += 1
         folder = self.run.scratch / f"export-{self._exports}"
         exported = self.run.exporter.export(quantized or plain, precision, folder)

@@ -16,8 +16,10 @@ PROBE_SAMPLES = 2
 USUAL_MACS, MOST_MACS = 2e9, 8e10
 """The work of one forward pass over the sample. The usual gives way to `FEWEST_SAMPLES`."""
 FEWEST_SAMPLES, MOST_SAMPLES = 192, 2048
-MOST_VALUES = 2**25
-"""For one layer's output over the whole sample, and for all that a backward pass holds."""
+USUAL_VALUES, MOST_VALUES = 2**21, 2**25
+"""One layer's output over the whole sample. Here too the usual gives way."""
+BACKWARD_VALUES = 2**22
+"""All that one backward pass holds."""
 GRADIENT_SHARE = 4
 """Gradients are measured on one sample in so many."""
 
@@ -37,8 +39,9 @@ class Sampler:
         """One batch for a model that spends `macs` on a sample like the probe's."""
         if not self._stacks:
             return self.probe
-        wanted = min(max(USUAL_MACS / macs, FEWEST_SAMPLES), MOST_SAMPLES, MOST_MACS / macs)
-        samples = max(int(min(wanted, MOST_VALUES / max(c.values for c in costs))), PROBE_SAMPLES)
+        values = max(cost.values for cost in costs)
+        usual = max(min(USUAL_MACS / macs, USUAL_VALUES / values, MOST_SAMPLES), FEWEST_SAMPLES)
+        samples = max(int(min(usual, MOST_MACS / macs, MOST_VALUES / values)), PROBE_SAMPLES)
         # Where lengths vary, more batches give a choice of one with little padding.
         spare = 8 if any(None in spec.shape[1:] for spec in preprocessing.inputs) else 1
         alike: dict[tuple[torch.Size, ...], list[Inputs]] = defaultdict(list)
@@ -56,7 +59,7 @@ class Sampler:
         if not self._stacks:
             return [inputs]
         step = GRADIENT_SHARE if len(inputs[0]) >= 4 * GRADIENT_SHARE else 1
-        size = max(int(MOST_VALUES / sum(cost.values for cost in costs)), PROBE_SAMPLES)
+        size = max(int(BACKWARD_VALUES / sum(cost.values for cost in costs)), PROBE_SAMPLES)
         parts = -(-len(inputs[0]) // (step * size))
         return list(zip(*(tensor[::step].tensor_split(parts) for tensor in inputs), strict=True))
 

@@ -14,8 +14,10 @@ from prunery.spec.dataset import DatasetSource
 from prunery.spec.errors import InputError
 from prunery.spec.model import ModelSource
 from prunery.spec.preprocessing import OutputKind
-from prunery.spec.settings import Settings
+from prunery.spec.settings import TERM_ALGORITHMS, Settings
 from prunery.spec.sources import Source
+
+TERM_MODELS = ("logistic_regression", "linear_svm", "mlp")
 
 
 class Job(Settings):
@@ -56,6 +58,9 @@ class Job(Settings):
         ):
             cause = "linear_svm and stratified sampling need the pooled training data."
             raise refusal("training.federated", cause)
+        if self.compression.algorithm in TERM_ALGORITHMS and self.model.builtin not in TERM_MODELS:
+            cause = f"It needs texts, and one of these as model.builtin: {', '.join(TERM_MODELS)}."
+            raise refusal("compression.algorithm", f"{cause} Other models take filter_pruning.")
         return self
 
 

@@ -21,6 +21,8 @@ from prunery.trainer.workload import Workload
 
 def compress_within_budget(run: Run, out: Path | None) -> tuple[Report, Delivery | None]:
     with closing(run.work.tuner):
+        if run.work.trains_baseline:
+            compressor_on(run.work, run.work.original)  # What it refuses must not wait for hours.
         baseline = trained_baseline(run)
         compressor = compressor_on(run.work, baseline)
         reference = measure_reference(run, baseline, compressor.can_cut)

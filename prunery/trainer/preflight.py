@@ -38,7 +38,7 @@ def _check(work: Workload) -> Preflight:
     answer = Preflight(
         parameters=count_parameters(original),
         macs=work.macs(original),
-        needs_baseline_training=not work.model.trained or work.settings.training.epochs is not None,
+        needs_baseline_training=work.trains_baseline,
         splits=work.splits,
         prunable=structure.widths,
         left_whole=structure.left_whole,

@@ -57,6 +57,10 @@ class Workload:
         return Candidate(self.model.network, self.preprocessing)
 
     @property
+    def trains_baseline(self) -> bool:
+        return not self.model.trained or self.settings.training.epochs is not None
+
+    @property
     def earlier_job(self) -> Path | None:
         return self.model.earlier_job
 

@@ -47,8 +47,8 @@ def parts_of(candidate: Candidate) -> tuple[TermPerceptron, TermSteps]:
     body, steps = candidate.network.body, candidate.preprocessing.text
     if not isinstance(body, TermPerceptron) or not isinstance(steps, TermSteps):
         raise InputError(
-            "This algorithm needs texts, and model.builtin set to logistic_regression, linear_svm "
-            "or mlp. For any other model, an earlier job's result included, use filter_pruning.",
+            "This algorithm needs texts, and a built-in model that reads them as a bag of words. "
+            "For any other data or model, use filter_pruning.",
             code="algorithm_does_not_fit",
             field="compression.algorithm",
         )

@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test lint format docs soak test-s3 bench-service
+.PHONY: install demo test lint format docs surface soak test-install test-s3 bench-service
 
 install: $(INSTALLED)
 
@@ -33,8 +33,14 @@ format: install
 docs: install
 	$(BIN)/python -m docs.job_reference
 
+surface: install
+	$(BIN)/python -m tests.surface.describing
+
 soak: install
 	$(BIN)/python -m benchmarks.soak
+
+test-install: install
+	$(BIN)/python -m tests.installing
 
 bench-service: install
 	$(BIN)/python -m benchmarks.service

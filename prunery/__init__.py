@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from prunery.trainer.in_process.load import load
     from prunery.trainer.optimizers.a2grad import A2Grad
     from prunery.trainer.optimizers.adaptive_sgd import AdaptiveSGD
+    from prunery.trainer.optimizers.geometry import Entropy, PNorm
     from prunery.trainer.optimizers.spokoiny import RestartedSpokoiny, Spokoiny
 
 __all__ = [
@@ -25,7 +26,9 @@ __all__ = [
     "AdaptiveSGD",
     "Client",
     "Compressed",
+    "Entropy",
     "InputError",
+    "PNorm",
     "RestartedSpokoiny",
     "Spokoiny",
     "compress",
@@ -37,6 +40,8 @@ __version__ = "0.1.0"
 _HOMES = {
     "A2Grad": "prunery.trainer.optimizers.a2grad",
     "AdaptiveSGD": "prunery.trainer.optimizers.adaptive_sgd",
+    "Entropy": "prunery.trainer.optimizers.geometry",
+    "PNorm": "prunery.trainer.optimizers.geometry",
     "RestartedSpokoiny": "prunery.trainer.optimizers.spokoiny",
     "Spokoiny": "prunery.trainer.optimizers.spokoiny",
     "Client": "prunery.client",

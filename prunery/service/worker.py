@@ -6,6 +6,7 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from dbos import DBOS
@@ -22,6 +23,7 @@ from prunery.service.store.tables import WORK
 from prunery.spec.api import Device
 
 _POLL_SECONDS = 0.25
+_MEND_SECONDS = 2
 _TIDY_SECONDS = 60
 HAND_BACK_SECONDS = 15
 
@@ -51,7 +53,9 @@ def _work(settings: ServiceSettings, stopping: threading.Event) -> None:
         presence.arrive(connection)
     _listen(backend, presence, Runner(backend, presence, stopping))
     log.info("The worker %s is ready, on the device %s.", presence.id, presence.device)
-    threading.Thread(target=_keep_tidy, args=(backend, stopping), daemon=True).start()
+    for chore, seconds in ((upkeep.mend_queue, _MEND_SECONDS), (upkeep.tidy, _TIDY_SECONDS)):
+        arguments = (chore, seconds, backend, stopping)
+        threading.Thread(target=_repeat, args=arguments, daemon=True).start()
     try:
         _keep_watch(backend, presence, stopping)
     finally:
@@ -66,6 +70,7 @@ def _listen(backend: Backend, presence: Presence, runner: Runner) -> None:
         config={
             "name": APPLICATION,
             "system_database_url": backend.database.url.render_as_string(hide_password=False),
+            "db_engine_kwargs": {"connect_args": dict(backend.database.connect_args)},
             "sys_db_pool_size": 5,
             "sys_db_idle_transaction_timeout_sec": backend.settings.worker_timeout_seconds,
             "application_version": VERSION,
@@ -111,14 +116,16 @@ def _keep_watch(backend: Backend, presence: Presence, stopping: threading.Event)
         stopping.wait(min(timeout / 6, 2))
 
 
-def _keep_tidy(backend: Backend, stopping: threading.Event) -> None:
+def _repeat(
+    chore: Callable[[Backend], None], seconds: float, backend: Backend, stopping: threading.Event
+) -> None:
     while not stopping.is_set():
         try:
-            upkeep.tidy(backend)
-            upkeep.drop_spent_workflows()
+            chore(backend)
         except Exception as error:
-            log.error("Tidying failed, and will be tried again: %s", error)
-        stopping.wait(_TIDY_SECONDS)
+            if not stopping.is_set():
+                log.error("Upkeep (%s) failed, and will be tried again: %s", chore.__name__, error)
+        stopping.wait(seconds)
 
 
 def _work_for_the_server() -> None:

@@ -4,7 +4,10 @@ import signal
 
 import psutil
 import pytest
+import sqlalchemy as sa
 
+from prunery.service.settings import ServiceSettings
+from prunery.service.store.database import Database
 from tests.service.postgres import PASSWORD, Postgres
 from tests.service.running import DIGITS, Server, eventually, is_gone
 from tests.service.scripted import RATES, expected_losses
@@ -66,6 +69,26 @@ def test_a_frozen_worker_loses_its_job_and_writes_nothing_when_it_wakes(tmp_path
         eventually(lambda: "Giving up" in server.log_file.read_text(), "the worker to notice")
         assert (server.job(job_id), server.log_of(job_id)) == before
         eventually(lambda: len(server.stored_files()) == 10, "its files to be swept")
+
+
+def test_a_job_whose_workflow_broke_runs_and_no_workflow_is_kept(tmp_path, new_database):
+    url = new_database()
+    # DBOS reads the database's URL for itself, so the folder's name has what a URL escapes.
+    with Server(tmp_path / "a b%20?#", workers=0, database_url=url) as server:
+        job_id = server.submit()
+        database = Database(ServiceSettings(data_dir=server.data_dir, database_url=url))
+        workflows = sa.table("workflow_status", sa.column("status"), schema=url and "dbos")
+
+        def are_none_left():
+            with database.read() as connection:
+                return connection.execute(sa.select(workflows)).first() is None
+
+        with database.write() as connection:
+            connection.execute(sa.update(workflows).values(status="ERROR"))
+        server.add_worker()
+        assert_unbroken(server, job_id)
+        eventually(are_none_left, "the workflows to be dropped")
+        database.engine.dispose()
 
 
 def test_a_job_waits_for_its_device_and_workers_share_the_cores(tmp_path):

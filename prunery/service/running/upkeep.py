@@ -17,23 +17,44 @@ from prunery.spec.api import LIVE
 
 _BATCH = 500
 _DAY = timedelta(days=1)
+_ENDED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 
 
 def take_over_from_the_dead(backend: Backend) -> None:
-    """Queue again whatever a worker with no recent heartbeat was running, or was about to."""
-    pending = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
+    """Queue again whatever a worker with no recent heartbeat was running."""
     with backend.database.write() as connection:
         alive = sa.select(workers.c.id).where(is_alive(connection))
         for table in WORK.values():
             orphaned = (table.c.status == "running", table.c.worker.not_in(alive))
-            taken = backend.queue.put(connection, table, *orphaned, takeovers=table.c.takeovers + 1)
-            for job_id in taken if table is jobs else ():
-                message = "Its worker is gone. Back in the queue, to go on from the checkpoint."
-                append_log(connection, job_id, message, "warning")
-        living = set(connection.scalars(alive))
+            _requeue(backend, connection, table, "Its worker is gone.", *orphaned)
+
+
+def mend_queue(backend: Backend) -> None:
+    """Leave no row without a workflow that will run it, and no workflow that has ended.
+
+    DBOS waits out an outage in pauses of a minute or more, so no heartbeat may follow this call.
+    """
+    pending = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
+    with backend.database.read() as connection:
+        living = set(connection.scalars(sa.select(workers.c.id).where(is_alive(connection))))
+        # After an outage every heartbeat is old. A worker counts until its work is taken over.
+        for table in WORK.values():
+            busy = sa.select(table.c.worker).where(table.c.status == "running")
+            living.update(connection.scalars(busy))
     # A workflow whose ticket is void ends at once. One that had not started yet runs elsewhere.
     if dead := {workflow.executor_id for workflow in pending if workflow.executor_id} - living:
         DBOS.recover_workflows(sorted(dead))
+
+    ended = DBOS.list_workflows(status=_ENDED, limit=_BATCH, load_input=False, load_output=False)
+    # DBOS never runs these again, such as one that a shutdown ended during an outage.
+    if broken := [workflow.workflow_id for workflow in ended if workflow.status != "SUCCESS"]:
+        with backend.database.write() as connection:
+            for table in WORK.values():
+                stranded = (table.c.status.in_(LIVE), table.c.ticket.in_(broken))
+                _requeue(backend, connection, table, "Its worker met an error.", *stranded)
+    # DBOS would keep them for ever, but the rows say all that is known of them.
+    if ended:
+        DBOS.delete_workflows([workflow.workflow_id for workflow in ended])
 
 
 def tidy(backend: Backend) -> None:
@@ -48,13 +69,17 @@ def tidy(backend: Backend) -> None:
     garbage.collect(backend.database, backend.storage)
 
 
-def drop_spent_workflows() -> None:
-    """DBOS keeps every workflow for ever, but the rows say all that is known of one that ended."""
-    spent = DBOS.list_workflows(
-        status=["SUCCESS", "ERROR"], limit=_BATCH, load_input=False, load_output=False
-    )
-    if spent:
-        DBOS.delete_workflows([workflow.workflow_id for workflow in spent])
+def _requeue(
+    backend: Backend,
+    connection: sa.Connection,
+    table: sa.Table,
+    why: str,
+    *where: sa.ColumnElement[bool],
+) -> None:
+    taken = backend.queue.put(connection, table, *where, takeovers=table.c.takeovers + 1)
+    for job_id in taken if table is jobs else ():
+        message = f"{why} Back in the queue, to go on from the checkpoint."
+        append_log(connection, job_id, message, "warning")
 
 
 def _expire(backend: Backend, retention: timedelta) -> None:

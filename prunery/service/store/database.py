@@ -14,6 +14,9 @@ from prunery.spec.errors import InputError
 # A lost connection, a lock that never frees, or a full disk: the same statement may work later.
 OUTAGES = (sa.exc.OperationalError, sa.exc.InterfaceError, sa.exc.TimeoutError)
 _ADMISSION_LOCK = int.from_bytes(b"prunery")
+_SQLITE_TIMEOUTS = {"timeout": 30}
+# Without the second, a connection to a server that has vanished hangs for a quarter of an hour.
+_POSTGRES_TIMEOUTS = {"connect_timeout": 5, "tcp_user_timeout": 30_000}
 
 
 def is_outage(error: BaseException) -> bool:
@@ -26,6 +29,7 @@ class Database:
     def __init__(self, settings: ServiceSettings):
         self.url = _parse_url(settings)
         self.is_sqlite = self.url.drivername == "sqlite"
+        self.connect_args = _SQLITE_TIMEOUTS if self.is_sqlite else _POSTGRES_TIMEOUTS
         if self.is_sqlite:
             self.engine = _sqlite_engine(self.url)
         else:
@@ -61,7 +65,8 @@ def _parse_url(settings: ServiceSettings) -> sa.URL:
         url = sa.make_url(settings.database_url)
     except (sa.exc.ArgumentError, ValueError):
         url = sa.URL.create("unknown")
-    if url.get_backend_name() in ("postgresql", "postgres"):
+    # PostgreSQL has a default for the database's name, but DBOS refuses to start without one.
+    if url.get_backend_name() in ("postgresql", "postgres") and url.database:
         return url.set(drivername="postgresql+psycopg")
     if url.get_backend_name() == "sqlite" and url.database not in (None, "", ":memory:"):
         return url.set(drivername="sqlite")
@@ -73,7 +78,7 @@ def _parse_url(settings: ServiceSettings) -> sa.URL:
 
 def _sqlite_engine(url: sa.URL) -> sa.Engine:
     engine = sa.create_engine(
-        url, connect_args={"timeout": 30}, max_overflow=40, hide_parameters=True
+        url, connect_args=_SQLITE_TIMEOUTS, max_overflow=40, hide_parameters=True
     )
 
     @sa.event.listens_for(engine, "connect")
@@ -96,7 +101,7 @@ def _postgres_engine(url: sa.URL, idle_seconds: float) -> sa.Engine:
         url,
         pool_pre_ping=True,
         hide_parameters=True,
-        connect_args={"connect_timeout": 5, "tcp_user_timeout": 30_000},
+        connect_args=_POSTGRES_TIMEOUTS,
     )
 
     @sa.event.listens_for(engine, "connect")

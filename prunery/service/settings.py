@@ -1,5 +1,6 @@
 """What an operator can set, each as a `PRUNERY_*` variable."""
 
+import json
 import sys
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -14,7 +15,12 @@ class ServiceSettings(BaseSettings):
     """The settings of `prunery serve` and `prunery worker`. `docs/deploying.md` explains each."""
 
     model_config = SettingsConfigDict(
-        env_prefix="PRUNERY_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+        env_prefix="PRUNERY_",
+        env_ignore_empty=True,
+        frozen=True,
+        hide_input_in_errors=True,
+        # The server hands these to its workers as JSON, and a time limit may be `inf`.
+        ser_json_inf_nan="constants",
     )
 
     data_dir: Path = Path("prunery-data")
@@ -39,7 +45,7 @@ class ServiceSettings(BaseSettings):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     threads: int | None = Field(default=None, ge=1, le=1024)
     worker_timeout_seconds: float = Field(default=30, ge=1, le=86_400)
-    child_command: list[str] = Field(
+    child_command: Annotated[list[str], NoDecode] = Field(
         default=[sys.executable, "-P", "-m", "prunery.service.child"], min_length=1
     )
     log_format: Literal["auto", "json", "text"] = "auto"
@@ -54,6 +60,14 @@ class ServiceSettings(BaseSettings):
     def _comma_separated(cls, hosts: Any) -> Any:
         return hosts.lower().replace(",", " ").split() if isinstance(hosts, str) else hosts
 
+    @field_validator("child_command", mode="before")
+    @classmethod
+    def _json_list(cls, command: Any) -> Any:
+        try:
+            return json.loads(command) if isinstance(command, str) else command
+        except ValueError:
+            raise ValueError('Give a JSON list, such as ["nice", "python", ...]') from None
+
 
 def load_settings(**options: Any) -> ServiceSettings:
     """Read the environment. Options that are not None win over it."""
@@ -61,5 +75,8 @@ def load_settings(**options: Any) -> ServiceSettings:
     try:
         return ServiceSettings(**given)
     except ValidationError as error:
-        faults = (f"PRUNERY_{str(f['loc'][0]).upper()}: {f['msg']}." for f in error.errors())
+        faults = (
+            f"PRUNERY_{str(fault['loc'][0]).upper()}: {fault['msg'].removeprefix('Value error, ')}."
+            for fault in error.errors()
+        )
         raise InputError("\n".join(faults), code="invalid_setting") from None

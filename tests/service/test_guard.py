@@ -118,6 +118,17 @@ def test_a_bad_setting_is_named_without_its_value(monkeypatch):
     assert "with a space" not in str(refusal.value)
     monkeypatch.setenv("PRUNERY_API_TOKEN", "")
     assert load_settings(path_root=None).api_token is None
+    monkeypatch.setenv("PRUNERY_CHILD_COMMAND", "nice python")
+    with pytest.raises(InputError, match="PRUNERY_CHILD_COMMAND: Give a JSON list"):
+        load_settings()
+
+
+def test_settings_reach_a_servers_workers_unchanged(monkeypatch):
+    monkeypatch.setenv("PRUNERY_MAX_JOB_SECONDS", "inf")
+    monkeypatch.setenv("PRUNERY_CHILD_COMMAND", '["nice", "python"]')
+    settings = load_settings()
+    assert settings.child_command == ["nice", "python"]
+    assert ServiceSettings.model_validate_json(settings.model_dump_json()) == settings
 
 
 def test_a_path_stays_below_the_root_with_links_resolved(open_api, tmp_path):

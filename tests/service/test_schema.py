@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import psycopg
 import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
@@ -55,8 +56,23 @@ def test_a_database_that_cannot_be_used_is_named_without_its_password(tmp_path):
     for url, words in [
         (f"postgresql://me:hunter2hunter2@127.0.0.1:{free_port()}/jobs", "Connection refused"),
         ("mysql://me:hunter2hunter2@127.0.0.1/jobs", "postgresql://"),
+        (f"postgresql://me:hunter2hunter2@127.0.0.1:{free_port()}", "HOST/DATABASE"),
         ("me:hunter2hunter2", "postgresql://"),
     ]:
         with pytest.raises(InputError, match=words) as refusal:
             migrate(ServiceSettings(data_dir=tmp_path, database_url=url))
         assert "hunter2" not in str(refusal.value)
+
+
+def test_a_file_that_is_no_database_is_named(tmp_path):
+    (tmp_path / "prunery.sqlite").write_text("A note, and not a database. " * 10)
+    with pytest.raises(InputError, match="not a database"):
+        migrate(ServiceSettings(data_dir=tmp_path))
+
+
+def test_a_role_that_may_not_create_tables_is_told_so(postgres, tmp_path):
+    url = postgres.new_database()
+    with psycopg.connect(url, autocommit=True) as connection:
+        connection.execute("CREATE ROLE guest LOGIN; REVOKE CREATE ON SCHEMA public FROM PUBLIC")
+    with pytest.raises(InputError, match="permission denied"):
+        migrate(ServiceSettings(data_dir=tmp_path, database_url=url.replace("tester", "guest")))

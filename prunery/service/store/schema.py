@@ -2,15 +2,17 @@
 
 from importlib.resources import files
 
+import sqlalchemy as sa
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
 from dbos import DBOS
+from dbos import error as dbos_errors
 from tenacity import Retrying, retry_if_exception, stop_after_attempt, wait_fixed
 
 from prunery.service.logs import Redactor
 from prunery.service.settings import ServiceSettings
-from prunery.service.store.database import OUTAGES, Database, is_outage
+from prunery.service.store.database import Database, is_outage
 from prunery.spec.errors import InputError
 
 
@@ -33,7 +35,7 @@ def migrate(settings: ServiceSettings) -> None:
     try:
         settings.data_dir.mkdir(parents=True, exist_ok=True)
         retry(_upgrade, database)
-    except (OSError, *OUTAGES) as error:
+    except (OSError, sa.exc.DBAPIError, dbos_errors.DBOSInitializationError) as error:
         cause = Redactor(settings)(str(getattr(error, "orig", error)))
         raise InputError(
             f"Cannot open the database: {cause}\nCheck PRUNERY_DATABASE_URL and the data folder.",

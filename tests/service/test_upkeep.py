@@ -1,6 +1,8 @@
 """Leases, takeovers and retention, with a worker's parts driven by hand."""
 
 import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -13,9 +15,10 @@ from prunery.service.running.presence import Presence
 from prunery.service.running.recorder import Recorder
 from prunery.service.running.runner import Runner
 from prunery.service.store import garbage, tables
+from prunery.service.store.files import StorageError
 from prunery.spec.events import Checkpointed, PhaseStarted, Started
 from prunery.spec.progress import Step
-from tests.service.running import DIGITS
+from tests.service.running import DIGITS, eventually
 
 LONG_AGO = datetime.now(UTC) - timedelta(days=3)
 
@@ -146,3 +149,50 @@ def test_what_a_killed_upload_leaves_is_collected_when_it_is_due(api):
         connection.execute(sa.update(tables.garbage).values(due_at=LONG_AGO))
     garbage.collect(backend.database, backend.storage)
     assert backend.storage.keys("uploads") == []
+
+
+def test_a_folder_that_cannot_be_removed_holds_up_no_other(api, monkeypatch):
+    backend, removed = api.app.state.backend, []
+
+    def remove_folder(folder):
+        if folder == "jobs/locked":
+            raise StorageError(problem(503, "storage_unavailable", "Access denied."))
+        removed.append(folder)
+
+    monkeypatch.setattr(backend.storage, "remove_folder", remove_folder)
+    with backend.database.write() as connection:
+        for folder in ("jobs/locked", "jobs/other"):
+            garbage.condemn(connection, folder)
+    for _ in range(2):
+        garbage.collect(backend.database, backend.storage)
+    assert removed == ["jobs/other"]
+
+
+@pytest.mark.parametrize("fate", ["no_worker", "time_limit_exceeded"])
+def test_a_check_is_answered_when_its_only_worker_dies_or_it_is_dropped(open_api, fate):
+    api = open_api(worker_timeout_seconds=1)
+    backend = api.app.state.backend
+
+    def write(statement):
+        with backend.database.write() as connection:
+            return connection.execute(statement).rowcount
+
+    with backend.database.write() as connection:
+        Presence(backend.settings).arrive(connection)
+    write(sa.update(tables.workers).values(expires_at=datetime.now(UTC) + timedelta(days=1)))
+    pool = ThreadPoolExecutor()
+    answer = pool.submit(api.post, "/v1/jobs/check", json=DIGITS)
+    try:
+        eventually(lambda: write(sa.update(tables.tasks).values(status="running")))
+        if fate == "no_worker":
+            time.sleep(1.2)
+            write(sa.update(tables.workers).values(expires_at=LONG_AGO))
+            time.sleep(0.4)
+            assert not answer.done(), "A worker that restarts gets the whole timeout."
+        else:
+            write(sa.update(tables.tasks).values(created_at=LONG_AGO))
+            upkeep.tidy(backend)
+        assert answer.result(timeout=60).json()["code"] == fate
+    finally:
+        write(sa.delete(tables.tasks))
+        pool.shutdown()

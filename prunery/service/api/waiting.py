@@ -20,7 +20,7 @@ async def answer_of(
 ) -> dict[str, Any]:
     """Queue a task and wait for it. If the client leaves, the task is dropped."""
     task_id = await run_in_threadpool(backend.tasks.start, kind, job, **arguments)
-    began = time.monotonic()
+    had_worker = time.monotonic()
     try:
         while not await request.is_disconnected():
             await anyio.sleep(_POLL_SECONDS)
@@ -30,8 +30,9 @@ async def answer_of(
             if task.result is not None:
                 return task.result
             # A worker that is starting or restarting gets as long as a silent one does.
-            waited = time.monotonic() - began
-            if task.waiting_for and waited > backend.settings.worker_timeout_seconds:
+            if task.waiting_for is None:
+                had_worker = time.monotonic()
+            elif time.monotonic() - had_worker > backend.settings.worker_timeout_seconds:
                 raise refuse(503, "no_worker", task.waiting_for)
         raise ClientDisconnect
     finally:

@@ -27,12 +27,16 @@ def collect(database: Database, storage: Storage) -> None:
     """Remove the folders that are due. What storage refuses stays marked for the next call."""
     with database.read() as connection:
         due = sa.select(garbage.c.folder).where(garbage.c.due_at <= now(connection))
-        folders = connection.scalars(due).all()
+        folders = connection.scalars(due.order_by(garbage.c.due_at)).all()
     for folder in folders:
         try:
             storage.remove_folder(folder)
         except StorageError as error:
             log.warning("Cannot remove %s yet: %s", folder, error)
+            # Storage may be down, so stop. It may be this folder alone, so put it last.
+            with database.write() as connection:
+                this = sa.update(garbage).where(garbage.c.folder == folder)
+                connection.execute(this.values(due_at=now(connection)))
             return
         with database.write() as connection:
             reprieve(connection, folder)

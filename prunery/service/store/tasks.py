@@ -10,6 +10,7 @@ from uuid import uuid4
 
 import sqlalchemy as sa
 
+from prunery.service.problems import refuse
 from prunery.service.settings import ServiceSettings
 from prunery.service.store.database import Database
 from prunery.service.store.jobs import new_work
@@ -17,13 +18,12 @@ from prunery.service.store.queue import Queue
 from prunery.service.store.sources import local_inputs
 from prunery.service.store.tables import tasks
 from prunery.service.store.workers import missing_workers
-from prunery.spec.api import Problem, Status
+from prunery.spec.api import LIVE, Problem
 from prunery.spec.job import Job
 
 
 @dataclass(frozen=True)
 class TaskState:
-    status: Status
     waiting_for: str | None
     error: Problem | None
     result: dict[str, Any] | None
@@ -63,10 +63,14 @@ class Tasks:
 
     def state(self, task_id: str) -> TaskState:
         with self._database.read() as connection:
-            row = connection.execute(sa.select(tasks).where(tasks.c.id == task_id)).one()
-            missing = missing_workers(connection) if row.status == "queued" else {}
+            row = connection.execute(sa.select(tasks).where(tasks.c.id == task_id)).first()
+            if row is None:
+                detail = "It was not done within a day, and was dropped. Start more workers."
+                raise refuse(504, "time_limit_exceeded", detail)
+            # Only another worker takes over from a dead one, so a running task may wait too.
+            missing = missing_workers(connection) if row.status in LIVE else {}
         error = row.error and Problem(**row.error)
-        return TaskState(row.status, missing.get(row.device), error, row.result)
+        return TaskState(missing.get(row.device), error, row.result)
 
     def forget(self, task_id: str) -> None:
         """Drop a task. A worker that is still running it gives up."""

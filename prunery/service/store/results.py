@@ -44,8 +44,8 @@ class Results:
             raise refuse(404, "artifact_not_found", f"The job has no file '{name}'. {remedy}")
         return files[name]
 
-    def read(self, job_id: str, name: str) -> bytes:
-        return b"".join(self._storage.chunks(self.file(job_id, name).key))
+    def read(self, job_id: str, name: str, step: int | None = None) -> bytes:
+        return b"".join(self._storage.chunks(self.file(job_id, name, step).key))
 
     def frontier(self, job_id: str) -> list[FrontierEntry]:
         return self._entries(job_id, list(self._rows.every(job_id, "frontier")))

@@ -61,10 +61,8 @@ def _result(
     artifacts = export.artifacts if export else backend.results.artifacts(job.id)
     preprocessing = None
     if not job.files_expired and any(file.name == PREPROCESSING for file in artifacts):
-        stored = backend.results.file(job.id, PREPROCESSING, export.step if export else None)
-        preprocessing = Preprocessing.model_validate_json(
-            b"".join(backend.storage.chunks(stored.key))
-        )
+        stored = backend.results.read(job.id, PREPROCESSING, export.step if export else None)
+        preprocessing = Preprocessing.model_validate_json(stored)
     rows = {
         "history": list(backend.rows.every(job.id, "epochs")),
         "rounds": list(backend.rows.every(job.id, "rounds")),

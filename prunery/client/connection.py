@@ -37,7 +37,8 @@ def error_of(problem: Problem) -> InputError | ServerError:
     if problem.status < 500 and problem.status != httpx.codes.TOO_MANY_REQUESTS:
         field = problem.errors[0].field if problem.errors else None
         return InputError(problem.detail, code=problem.code, field=field or None)
-    passing = problem.status in (502, 503, 504) and problem.code != "no_worker"
+    # A 504 of the server's own is work that ran past its limit, and would do so again.
+    passing = problem.status == httpx.codes.SERVICE_UNAVAILABLE and problem.code != "no_worker"
     return ServerError(problem.detail, code=problem.code, passing=passing)
 
 
@@ -54,10 +55,21 @@ class Connection:
 
     def patiently(self, attempt: Callable[[], Result]) -> Result:
         """Repeat `attempt` for as long as the server may only be restarting."""
+        first_failure = None
+
+        def out_of_patience(state: RetryCallState) -> bool:
+            nonlocal first_failure
+            elapsed = state.seconds_since_start or 0
+            if not self._has_answered:
+                return elapsed >= min(self._patience_seconds, FIRST_CONTACT_SECONDS)
+            # Not from the start, so that a long transfer still gets its retries.
+            first_failure = elapsed if first_failure is None else first_failure
+            return elapsed - first_failure >= self._patience_seconds
+
         return Retrying(
             retry=retry_if_exception(lambda e: isinstance(e, ServerError) and e.passing),
             wait=wait_exponential(0.2, max=2),
-            stop=self._out_of_patience,
+            stop=out_of_patience,
             before_sleep=self._say_waiting,
             reraise=True,
         )(attempt)
@@ -73,7 +85,7 @@ class Connection:
                 yield response
         except httpx.RequestError as error:
             raise ServerError(
-                f"Cannot reach a server at {self.url}: {error or type(error).__name__}. "
+                f"Cannot reach a server at {self.url}: {str(error) or type(error).__name__}. "
                 "Start one with `prunery serve`, or name yours with --url or PRUNERY_URL.",
                 code="unreachable",
                 passing=True,
@@ -121,14 +133,6 @@ class Connection:
             message = f"{self.url} needs its API token. Set PRUNERY_API_TOKEN to it."
             return InputError(message, code=problem.code)
         return error_of(problem)
-
-    def _out_of_patience(self, state: RetryCallState) -> bool:
-        if self._has_answered:
-            # Time spent waiting only, so that a long transfer still gets its retries.
-            return state.idle_for >= self._patience_seconds
-        return (state.seconds_since_start or 0) >= min(
-            self._patience_seconds, FIRST_CONTACT_SECONDS
-        )
 
     def _say_waiting(self, state: RetryCallState) -> None:
         if state.attempt_number == 1:

@@ -6,7 +6,7 @@ from contextlib import ExitStack, suppress
 
 import httpx
 
-from prunery.client.connection import Connection
+from prunery.client.connection import Connection, ServerError
 from prunery.spec.api import JobSummary
 from prunery.spec.progress import Epoch, Round, Step
 
@@ -26,7 +26,15 @@ def follow_events(connection: Connection, path: str) -> Iterator[JobEvent]:
     stack = ExitStack()
 
     def connect() -> httpx.Response:
-        return stack.enter_context(connection.stream("GET", path, headers=resume))
+        response = stack.enter_context(connection.stream("GET", path, headers=resume))
+        # Such as a proxy's sign-in page, which would otherwise be fetched again for ever.
+        if not response.headers.get("content-type", "").startswith("text/event-stream"):
+            raise ServerError(
+                f"The answer from {connection.url} is not a stream of events. "
+                "Check that the URL is a Prunery server's.",
+                code="unexpected_answer",
+            )
+        return response
 
     while True:
         with stack, suppress(httpx.TransportError):

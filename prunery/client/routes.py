@@ -143,7 +143,7 @@ class Client:
         return self._connection.call(JobDetail, "POST", _route(job_id, "/cancel"))
 
     def resume(self, job_id: str) -> JobDetail:
-        """Continue a failed or cancelled job from its last checkpoint."""
+        """Continue a failed, cancelled or stopped job from its last checkpoint."""
         return self._connection.call(JobDetail, "POST", _route(job_id, "/resume"))
 
     def delete(self, job_id: str) -> None:

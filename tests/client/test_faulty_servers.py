@@ -4,6 +4,7 @@ import hashlib
 import json
 import socket
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -21,6 +22,7 @@ JOB = {
     "submitted": {},
 }
 STEP = {"phase": "search", "rate": 0.1, "step": 0.1, "epochs": 0, "metric": 1, "passed": True}
+DIGITS = {"model": {"builtin": "mlp"}, "dataset": {"builtin": "digits"}}
 HANG_UP = None
 
 
@@ -33,16 +35,19 @@ def canned():
             server.heard.append(self.headers)
             self.rfile.read(int(self.headers.get("Content-Length", 0)))
             answer = server.answers.pop(0)
+            time.sleep(server.delay)
             if answer is not HANG_UP:
                 status, body = answer if isinstance(answer, tuple) else (200, answer)
                 self.send_response(status)
+                if isinstance(body, bytes) and b"event: " in body:
+                    self.send_header("Content-Type", "text/event-stream; charset=utf-8")
                 self.end_headers()
                 self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
 
         do_POST = do_GET
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.answers, server.heard = [], []
+        server.answers, server.heard, server.delay = [], [], 0
         server.url = f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01]).start()
         with Client(server.url, patience_seconds=30) as server.client:
@@ -89,7 +94,7 @@ def test_a_damaged_download_leaves_the_earlier_result(canned, tmp_path):
 def test_a_submission_whose_answer_is_lost_is_repeated_under_one_key(canned):
     canned.answers = [HANG_UP, (502, b"<h1>Bad Gateway</h1>"), JOB, JOB]
     for _ in range(2):
-        canned.client.submit({"model": {"builtin": "mlp"}, "dataset": {"builtin": "digits"}})
+        canned.client.submit(DIGITS)
 
     *retried, other = (headers["Idempotency-Key"] for headers in canned.heard)
     assert len(retried) == 3
@@ -116,6 +121,32 @@ def test_another_programs_answer_is_explained(canned, answer):
 
     with pytest.raises(ServerError, match="Prunery server's"):
         canned.client.health()
+
+
+def test_a_page_in_place_of_the_events_is_explained(canned):
+    canned.answers = [b"<html>Sign in</html>"]
+
+    with pytest.raises(ServerError, match="Prunery server's"):
+        canned.client.wait("j")
+
+
+def test_work_that_ran_past_the_servers_limit_is_not_asked_for_again(canned):
+    canned.answers = [
+        (status, {"title": "", "status": status, "code": code, "detail": ""})
+        for status, code in [(503, "database_unavailable"), (504, "time_limit_exceeded")]
+    ]
+    with pytest.raises(ServerError) as raised:
+        canned.client.compare(DIGITS)
+
+    assert (raised.value.code, len(canned.heard)) == ("time_limit_exceeded", 2)
+
+
+def test_slow_failures_use_up_the_patience_but_the_first_does_not(canned):
+    canned.answers, canned.delay = [(504, b"<h1>Gateway Timeout</h1>")] * 4, 0.5
+
+    with Client(canned.url, patience_seconds=0.4) as client, pytest.raises(ServerError):
+        client.health()
+    assert len(canned.heard) == 2
 
 
 def test_it_gives_up_on_a_port_where_nothing_listens_and_keeps_the_password_out():

@@ -208,7 +208,7 @@ def _show_drops(budget: BudgetResult) -> None:
         show(f"Test drop in {name}: unknown, as there is no test split", "yellow")
         return
     interval = f" (95% interval: {amount(drop.low)} to {amount(drop.high)})"
-    words, style = VERDICTS[drop.verdict]
+    words, style = VERDICTS.get(drop.verdict, (drop.verdict, "yellow"))
     show(
         f"Test drop in {name}: {amount(drop.value)}{'' if drop.low is None else interval}, {words}",
         style,

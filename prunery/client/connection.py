@@ -10,6 +10,7 @@ from pydantic import BaseModel, ValidationError
 from tenacity import RetryCallState, Retrying, retry_if_exception, wait_exponential
 
 from prunery.spec.api import Page, Problem
+from prunery.spec.base import FROM_A_SERVER
 from prunery.spec.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -111,7 +112,7 @@ class Connection:
 
     def parse(self, kind: type[Body], body: bytes) -> Body:
         try:
-            return kind.model_validate_json(body)
+            return kind.model_validate_json(body, context=FROM_A_SERVER)
         except ValidationError as error:
             raise ServerError(
                 f"The answer from {self.url} is not a {kind.__name__} as this version knows it. "

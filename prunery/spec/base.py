@@ -2,10 +2,25 @@
 
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    ValidationError,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    field_validator,
+    model_validator,
+)
 from pydantic_core import InitErrorDetails, PydanticCustomError
 
 from prunery.spec.errors import suggestion
+
+FROM_A_SERVER = "from a server"
+"""The validation context for an answer that a later version may have written."""
+GROWING_FIELDS = (
+    *("device", "export", "files", "model", "origin", "outcome", "phase", "precision"),
+    *("status", "stop_reason", "verdict", "weighting"),
+)
 
 
 class Section(BaseModel):
@@ -36,6 +51,19 @@ class Record(BaseModel):
     """Something that Prunery reports. Readers ignore keys that a later version adds."""
 
     model_config = ConfigDict(frozen=True, use_attribute_docstrings=True, protected_namespaces=())
+
+    @field_validator(*GROWING_FIELDS, mode="wrap", check_fields=False)
+    @classmethod
+    def _let_enumerations_grow(
+        cls, given: Any, validate: ValidatorFunctionWrapHandler, info: ValidationInfo
+    ) -> Any:
+        try:
+            return validate(given)
+        except ValidationError as error:
+            kinds = {fault["type"] for fault in error.errors()}
+            if info.context == FROM_A_SERVER and kinds == {"literal_error"}:
+                return given
+            raise
 
 
 def refusal(field: str, message: str) -> ValidationError:

@@ -11,6 +11,7 @@ import pytest
 
 from prunery import Client, InputError
 from prunery.client import ServerError
+from prunery.spec.base import GROWING_FIELDS, Record
 
 JOB = {
     "id": "j",
@@ -24,6 +25,9 @@ JOB = {
 STEP = {"phase": "search", "rate": 0.1, "step": 0.1, "epochs": 0, "metric": 1, "passed": True}
 DIGITS = {"model": {"builtin": "mlp"}, "dataset": {"builtin": "digits"}}
 HANG_UP = None
+ANSWERING_MODULES = {
+    f"prunery.spec.{name}" for name in ("api", "comparison", "preflight", "progress", "report")
+}
 
 
 @pytest.fixture
@@ -166,3 +170,21 @@ def test_a_faulty_url_or_token_is_refused_without_repeating_the_token(canned):
         Client(canned.url, "sec\nret")
 
     assert "sec" not in str(raised.value)
+
+
+def test_a_later_servers_new_names_are_passed_on(canned):
+    canned.answers = [JOB | {"status": "paused", "progress": {"phase": "distilling"}, "more": 1}]
+
+    job = canned.client.job("j")
+
+    assert (job.status, job.progress.phase) == ("paused", "distilling")
+
+
+def test_every_enumeration_in_an_answer_may_grow():
+    records = [kind for kind in Record.__subclasses__() if kind.__module__ in ANSWERING_MODULES]
+    fields = [item for kind in records for item in kind.model_fields.items()]
+
+    enumerated = {name for name, field in fields if "Literal[" in str(field.annotation)}
+
+    # An upload's kind is the one that the client asked for.
+    assert {"status", "phase"} <= enumerated - {"kind"} <= set(GROWING_FIELDS)

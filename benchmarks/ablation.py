@@ -1,0 +1,98 @@
+"""The default job beside a plain one, on a table and on colour images.
+
+The plain job has the same search and optimizer, but cuts evenly by magnitude with no refit, scores
+once an epoch, never gives a trial up, and trains in f32 in torch's default layout. Both start from
+one stored baseline. DATA holds letter/ and cifar10-subset/, as for the examples.
+"""
+
+import argparse
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import torch
+
+from prunery.cli.run_folder import LocalHost
+from prunery.spec.job import parse_job
+from prunery.spec.report import Report
+from prunery.trainer.accelerator import Accelerator
+from prunery.trainer.candidate import Candidate
+from prunery.trainer.compressors.filter_pruning import FilterPruning
+from prunery.trainer.jobs import run_job
+from prunery.trainer.pruning.batch_norm import reestimate_batch_norms
+from prunery.trainer.pruning.calls import named_tensors
+from prunery.trainer.pruning.channels import ChannelMap
+from prunery.trainer.pruning.surgery import Surgery, operate, plan_surgery
+
+JOBS: dict[str, tuple[str, str, dict[str, Any]]] = {
+    "Letter": ("mlp", "letter/letter-recognition.data", {"label": 0}),
+    "CIFAR-10": ("resnet8", "cifar10-subset/cifar10.npz", {}),
+}
+
+
+def cut_evenly(self: FilterPruning, child: Candidate, channels: ChannelMap, rate: float) -> Surgery:
+    body, magnitudes = child.network.body, np.zeros(channels.count)
+    tensors = named_tensors(body)
+    for slot, units in channels.slots.items():
+        if (weights := tensors[slot.tensor]).ndim > 1:
+            squares = weights.movedim(slot.dim, 0).flatten(1).square().sum(1)
+            np.add.at(magnitudes, units, squares.numpy(force=True))
+    widths = np.maximum(np.round(self._macs.full * (1 - rate)), 1).astype(int)
+    ranked = (group.units[np.argsort(-magnitudes[group.units])] for group in channels.groups)
+    keep = channels.without(units[width:] for units, width in zip(ranked, widths, strict=True))
+    operate(body, surgery := plan_surgery(body, channels, keep))
+    batches = self.bench.calibration.sample(child.preprocessing, 1024, 128)
+    reestimate_batch_norms(child.network, (batch.inputs for batch in batches))
+    return surgery
+
+
+@contextmanager
+def plain() -> Iterator[None]:
+    unaccelerated = Accelerator(torch.device("cpu"), False, False, 256)
+    with (
+        patch.object(FilterPruning, "_narrow", cut_evenly),
+        patch.object(Accelerator, "for_model", return_value=unaccelerated),
+        patch("prunery.trainer.tuners.central.CentralSession._pauses", lambda _: []),
+        patch("prunery.trainer.goals.hoped_for", return_value=np.inf),
+    ):
+        yield
+
+
+def run(job: dict[str, Any], out: Path) -> Report:
+    host = LocalHost(out / "checkpoint", lambda s: Path(str(s.path)), lambda _: None, lambda: False)
+    return run_job(parse_job(job), host, out)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.ablation", description=__doc__)
+    parser.add_argument("data", type=Path, metavar="DATA")
+    parser.add_argument("--out", type=Path, default=Path("benchmark-runs/ablation"))
+    arguments = parser.parse_args()
+    print("| Data | Job | CPU s | Epochs | MACs | Validation | Test |\n" + "| --- " * 7 + "|")
+    for title, (builtin, file, options) in JOBS.items():
+        dataset = {"path": str(arguments.data / file), "unseen": True, **options}
+        job: dict[str, Any] = {"model": {"builtin": builtin}, "dataset": dataset}
+        job["training"] = {"threads": 1}
+        if not (weights := arguments.out / title / "weights.safetensors").exists():
+            run(job | {"compression": {"algorithm": "none"}}, weights.parent)
+        job["model"]["weights"] = {"path": str(weights)}
+        # The default goes first, so the libraries' first use counts against it.
+        for name, way in (("default", nullcontext), ("plain", plain)):
+            with TemporaryDirectory() as out, way():
+                began = time.process_time()
+                report = run(job, Path(out))
+            model, seconds = report.compressed or report.baseline, time.process_time() - began
+            print(
+                f"| {title} | {name} | {seconds:.0f} | {report.epochs:.1f} | {model.macs:,} "
+                f"| {model.validation:.4f} | {model.test:.4f} |",
+                flush=True,
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,5 +1,6 @@
 """Write a module as the `.pt2` file that a job takes."""
 
+import traceback
 from collections.abc import Iterable, Mapping
 from os import PathLike
 from pathlib import Path
@@ -34,16 +35,20 @@ def export_model(
 
     `example_input` is a batch of any size: a tensor, a tuple of arguments, or a dict of keyword
     arguments (or the one dict that `forward` takes). `preprocessing` has the keys of a job's
-    `dataset.preprocessing`, and `classes` are the labels in the order of the outputs. A job uses
-    both unless it gives its own.
+    `dataset.preprocessing`, and `classes` are the labels in the order of the outputs, or a mapping
+    between labels and their positions. A job uses both unless it gives its own.
     """
+    if not isinstance(module, nn.Module) or isinstance(module, torch.jit.ScriptModule):
+        raise InputError(
+            f"The model is of type {type(module).__name__}, not an ordinary torch.nn.Module. "
+            "Create it from its class, load its weights with load_state_dict(), and pass that.",
+            field="module",
+        )
     try:
         image = None if preprocessing is None else ImageSteps.model_validate(preprocessing)
     except ValidationError as error:
         raise InputError.from_validation(error) from None
-    labels = None if classes is None else [str(label) for label in classes]
-    if labels and len(set(labels)) < len(labels):
-        raise InputError("A class is listed twice in `classes`.", field="classes")
+    labels = None if classes is None else _labels(classes)
 
     network = ExampleCall(module, example_input)
     tensors, places = tensors_and_places(network.arguments.arguments)
@@ -71,14 +76,46 @@ def export_model(
             program = export_program(lifted, tensors, inputs, names)
     except Exception as error:
         raise InputError(
-            f"Cannot export {type(module).__name__} for a batch of any size ({cause(error)}). "
-            "Check that it runs on the example, batch first, and does not branch on a tensor's "
-            "values. prunery.compress(...) takes the module itself.",
+            f"Cannot export {type(module).__name__} for a batch of any size ({_why(error)}). "
+            "Check that it runs on the example, which needs a batch axis first, and neither packs "
+            "sequences nor branches on a tensor's values. prunery.compress(...) takes the module "
+            "itself.",
             code="export_failed",
         ) from error
     embedded = Embedded(input_names=input_names, output_names=names, image=image, classes=labels)
     save_program(program, Path(path), embedded)
     return Path(path)
+
+
+def _labels(classes: Any) -> list[str]:
+    if isinstance(classes, Mapping):
+        # Both torchvision's `class_to_idx` and transformers' `id2label`.
+        positions = range(len(classes))
+        names = classes if set(classes) == set(positions) else {v: k for k, v in classes.items()}
+        classes = [names[at] for at in positions] if set(names) == set(positions) else None
+    if classes is None or isinstance(classes, str | set | frozenset):
+        raise InputError(
+            "`classes` must give the order of the outputs: as a list, or as a dict between "
+            "labels and their positions from 0.",
+            field="classes",
+        )
+    labels = list(map(str, classes.tolist() if isinstance(classes, torch.Tensor) else classes))
+    if len(set(labels)) < len(labels):
+        raise InputError("A class is listed twice in `classes`.", field="classes")
+    return labels
+
+
+def _why(error: Exception) -> str:
+    """The cause, and the line of the user's own code that met it."""
+    if isinstance(error, InputError):
+        tied = error.code == "fixed_batch"
+        return "its answers depend on the size of the batch" if tied else str(error)
+    libraries = (Path(torch.__file__).parent, Path(__file__).parents[1])
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        file = Path(frame.filename)
+        if frame.name == "forward" and not any(map(file.is_relative_to, libraries)):
+            return f"{cause(error)}, at line {frame.lineno} of {file.name}"
+    return cause(error)
 
 
 def _lifted(program: ExportedProgram) -> Network:

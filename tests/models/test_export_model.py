@@ -67,6 +67,12 @@ def test_preprocessing_and_classes_travel_with_the_file(tmp_path):
     assert (expectations.image, expectations.classes) == (ImageSteps(**steps), ["dog", "7"])
 
 
+@pytest.mark.parametrize("classes", [{"3": 1, "7": 0}, {1: "3", 0: "7"}, torch.tensor([7, 3])])
+def test_classes_are_taken_as_training_scripts_keep_them(classes, tmp_path):
+    path = export_model(nn.Linear(4, 2), ROWS, tmp_path / "model.pt2", classes=classes)
+    assert open_pt2(path).expectations.classes == ["7", "3"]
+
+
 def test_the_file_holds_neither_the_example_nor_source_paths(tmp_path):
     raw = export_model(nn.Linear(4, 2), ROWS, tmp_path / "model.pt2").read_bytes()
     assert ROWS[0].numpy().tobytes() not in raw and b".py" not in raw
@@ -76,7 +82,12 @@ def test_the_file_holds_neither_the_example_nor_source_paths(tmp_path):
     ("module", "example", "options", "message"),
     [
         (nn.Linear(4, 2), ROWS, {"preprocessing": {"resise": 8}}, "Did you mean 'resize'"),
-        (nn.Linear(4, 2), ROWS, {"classes": "aa"}, "listed twice"),
+        (nn.Linear(4, 2), ROWS, {"classes": ["a", "a"]}, "listed twice"),
+        (nn.Linear(4, 2), ROWS, {"classes": {"a", "b"}}, "order of the outputs"),
+        (nn.Linear(4, 2), ROWS, {"classes": {"a": 1, "b": 2}}, "positions from 0"),
+        (nn.Linear(4, 2).state_dict(), ROWS, {}, "load_state_dict"),
+        (nn.Linear(4, 2), ROWS[0], {}, r"size of the batch\).* needs a batch axis"),
+        (Keywords(), {"left": ROWS, "right": ROWS.T}, {}, r"line \d+ of test_export_model.py"),
         (nn.Linear(4, 2), ROWS.numpy(), {}, "must be a tensor"),
         (nn.Linear(3, 2), ROWS, {}, "Check that it runs on the example"),
         (Using(lambda m, x: x if x.sum() > 0 else -x), ROWS, {}, "prunery.compress"),

@@ -1,17 +1,23 @@
 """The files of a folder, and their splits and classes where each class has a folder."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Callable
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from prunery.data.samples import Parts, Raw, Request, Samples, Target, fault, listing
+from prunery.data.samples import Parts, Raw, Request, Samples, Target, fault, listing, storable
 from prunery.data.split_names import SplitName, split_named
 from prunery.spec import limits
 
-SYSTEM_NAMES = frozenset({"__macosx", "thumbs.db", "desktop.ini", "@eadir", "icon\r"})
+SYSTEM_NAME = re.compile(
+    r"(\.|~\$).*|.*:zone\.identifier|__macosx|__pycache__|thumbs\.db|desktop\.ini|icon\r|@eadir"
+    r"|[$#]recycle(\.bin)?|system volume information|lost\+found",
+    re.IGNORECASE | re.DOTALL,
+)
+ARRANGE = "Arrange the files as CLASS/FILE, or as train/CLASS/FILE with val and test beside train"
 
 Level = dict[str, list[str]]
 """Files by the folder that holds them at one depth."""
@@ -45,13 +51,15 @@ def read_class_folders(
     parts: Parts = {}
     for split, classes in _layout(name, files).items():
         paths = [path for members in classes.values() for path in members]
-        labels = np.repeat(list(classes), [len(members) for members in classes.values()])
-        targets = {request.main_output: Target(f"The {split} folder of {name}", labels)}
-        parts[split] = Samples(read(paths), targets, names=paths)
+        labels = np.repeat(list(map(storable, classes)), list(map(len, classes.values())))
+        target = Target(f"The {split} folder of {name}", labels, remedy=ARRANGE)
+        parts[split] = Samples(read(paths), {request.main_output: target}, names=paths)
     used = {path for samples in parts.values() for path in samples.names or ()}
     homes = {path.rpartition("/")[0] for path in used}
+    # A read-me or a licence above the classes' folders is no sample.
+    above = {"", *(str(up) for home in homes for up in PurePosixPath(home).parents)} - homes
     left_out = [path for path in files if path not in used]
-    left_out += [path for path in others if path.rpartition("/")[0] in homes or path.count("/") > 1]
+    left_out += [path for path in others if path.rpartition("/")[0] not in above]
     if left_out:
         request.warn(
             "files_left_out",
@@ -63,7 +71,7 @@ def read_class_folders(
 
 
 def _is_content(name: str) -> bool:
-    return not name.startswith((".", "~$")) and name.casefold() not in SYSTEM_NAMES
+    return not SYSTEM_NAME.fullmatch(name)
 
 
 def _layout(name: str, files: list[str]) -> dict[SplitName, Level]:
@@ -88,10 +96,7 @@ def _layout(name: str, files: list[str]) -> dict[SplitName, Level]:
     elif len(top) > len(named) or len(top) == 1:
         splits["train"] = top
     if not splits:
-        raise fault(
-            f"{name} has no folder for each class ({listing(files, 3)}). "
-            "Arrange it as CLASS/FILE, or as train/CLASS/FILE with val and test beside train."
-        )
+        raise fault(f"{name} has no folder for each class ({listing(files, 3)}). {ARRANGE}.")
     return splits
 
 

@@ -78,12 +78,15 @@ def _classes(name: str, target: Target, request: Request) -> list[str]:
         named = own and len(own) == size and not _are_numbers(own_keys)
         return own if own and named else [str(at) for at in range(size)]
     if len(labels) < 2:
-        raise fault(f"{target.name} has one class only, '{labels[0]}'. A classifier needs two.")
+        raise fault(
+            f"{target.name} has one class only, '{labels[0]}', and a classifier needs two. "
+            f"{target.remedy}."
+        )
     fractions = _are_numbers(keys) and any("." in key for key in keys)
     if len(labels) > FEW_CLASSES and (fractions or len(labels) > len(target.values) * 0.8):
         raise fault(
             f"{target.name} has {len(labels):,} different values in {len(target.values):,} "
-            f"samples ({listing(labels, 3)}), so they are not classes. Name the right labels or, "
+            f"samples ({listing(labels, 3)}), so they are not classes. {target.remedy} or, "
             "for regression, set budget.metric to mae, rmse or r2."
         )
     return labels

@@ -12,7 +12,7 @@ from prunery.data.arrays import read_array_files, read_npz
 from prunery.data.folders import list_files, read_class_folders
 from prunery.data.idx import is_idx, read_idx
 from prunery.data.samples import Parts, Raw, Request, Samples, fault, listing
-from prunery.data.split_names import split_named
+from prunery.data.split_names import split_named, words_of
 from prunery.spec.archives import unpack
 
 SUFFIXES = {
@@ -23,13 +23,16 @@ SUFFIXES = {
     "npy": "npy",
     "zip": "zip",
     "pickle": "pkl pickle pt pth joblib",
-    "foreign": "tar tgz bz2 xz 7z rar h5 hdf5 mat feather arrow tfrecord db sqlite heic pdf docx",
+    "foreign": "tar tgz bz2 xz zst 7z rar h5 hdf5 mat feather arrow tfrecord db sqlite sav dta rds "
+    "numbers pdf doc docx heic heif dcm wav mp3 flac mp4 pt2 onnx safetensors",
 }
 KINDS = {suffix: kind for kind, suffixes in SUFFIXES.items() for suffix in suffixes.split()}
 FORMS = (
     "Prunery reads .npz arrays, IDX files, a table (CSV, TSV, Excel, Parquet, JSON Lines), "
-    "and a folder or zip of images or texts with one folder for each class."
+    "and a folder or zip of images (JPEG, PNG, WebP and the like) or texts with one folder for "
+    "each class."
 )
+NOTES = frozenset({"readme", "license", "licence"})
 
 
 def suffix_of(name: str) -> str:
@@ -85,21 +88,32 @@ def _read_folder(folder: Path, name: str, request: Request, like: Samples | None
     texts = [file for file in found["text"] if "/" in file or not request.labelled]
     if found["idx"]:
         return read_idx(folder, name, found["idx"], request)
-    if found["npy"] and not whole:
-        return read_array_files(name, [folder / file for file in found["npy"]], request)
-    # A read-me or a picture may lie beside tables; samples come in many files.
-    beside = 3 * len(whole)
+    # A read-me or a picture may lie beside tables or arrays; samples come in many files.
+    beside = 3 * len(whole or found["npy"])
     if len(found["image"]) > beside and len(found["image"]) * 2 >= len(texts):
         samples, read = found["image"], _images(folder, request)
     elif len(texts) > beside:
         from prunery.data.text.files import read_text_files
 
         samples, read = texts, partial(read_text_files, folder, request.source.encoding)
-    elif whole := whole or [file for file in found["text"] if split_named(file)]:
+    elif found["npy"] and not whole:
+        return read_array_files(name, [folder / file for file in found["npy"]], request)
+    elif whole := whole or _likely_tables(files):
         return _read_split_files(folder, name, whole, request, like)
     else:
         raise fault(f"Found no data in {name}, among: {listing(files) or 'no files'}. {FORMS}")
     return read_class_folders(name, samples, sorted(set(files) - set(samples)), read, request)
+
+
+def _likely_tables(files: list[str]) -> list[str]:
+    """Among files whose suffix leaves it open: those named for a split, or the only one."""
+    possible = [
+        file
+        for file in files
+        if (_kind(file) == "text" or suffix_of(file) == "json")
+        and NOTES.isdisjoint(words_of(Path(file).name))
+    ]
+    return possible if len(possible) == 1 else [file for file in possible if split_named(file)]
 
 
 def _images(folder: Path, request: Request) -> Callable[[list[str]], Raw]:

@@ -21,9 +21,14 @@ from prunery.spec.preprocessing import (
 from prunery.spec.report import Notice
 
 
+def storable(name: str) -> str:
+    """With the bytes spelled out that a file's name may have and UTF-8 cannot hold."""
+    return name.encode(errors="backslashreplace").decode()
+
+
 def listing(things: Iterable[object], most: int = 8) -> str:
     """The first few things, for a message."""
-    first = [str(thing)[:80] for thing in islice(things, most + 1)]
+    first = [storable(str(thing)[:80]) for thing in islice(things, most + 1)]
     return ", ".join(first[:most]) + (", ..." if len(first) > most else "")
 
 
@@ -101,6 +106,8 @@ class Target:
     columns: list[str] | None = None
     tags: list[str] | None = None
     """For multilabel values, the name of each of their columns."""
+    remedy: str = "Check that these are the labels"
+    """What to do if they prove not to be classes: a sentence without its full stop."""
 
 
 @dataclass(frozen=True)

@@ -35,8 +35,8 @@ def test_usual_layouts_are_read(tmp_path, pattern, splits, sizes, path):
     places = [
         pattern.format(split=split, label=label) for split in splits for label in ("car", "bus")
     ]
-    fill(tmp_path / "data", *places, "__MACOSX/car", ".ipynb_checkpoints")
-    for stray in ("Thumbs.db", ".DS_Store", "._0.png"):
+    fill(tmp_path / "data", *places, "__MACOSX/car", ".ipynb_checkpoints", "$RECYCLE.BIN/S-1")
+    for stray in ("Thumbs.db", ".DS_Store", "._0.png", "0.png:Zone.Identifier"):
         (tmp_path / "data" / places[0] / stray).write_bytes(b"\0")
     (tmp_path / "data/README.txt").write_text("Photos")
     shutil.make_archive(tmp_path / "data", "zip", tmp_path / "data")
@@ -60,6 +60,32 @@ def test_files_that_are_left_out_are_named(tmp_path):
     assert dataset.test.origin == "cut_from_training"
     assert "test/0.png" in warnings(dataset)["files_left_out"]
     assert "train/a/photo.heic" in warnings(dataset)["files_left_out"]
+
+
+def test_a_class_with_no_readable_file_is_named(tmp_path):
+    fill(tmp_path / "data", "a", "b")
+    (tmp_path / "data/c").mkdir()
+    (tmp_path / "data/c/photo.heic").write_bytes(b"")
+    assert "c/photo.heic" in warnings(load(tmp_path, "data"))["files_left_out"]
+
+
+def test_an_array_may_lie_beside_the_classes(tmp_path):
+    fill(tmp_path / "data", "a", "b")
+    np.save(tmp_path / "data/mean.npy", np.zeros(3))
+    assert classes(load(tmp_path, "data")) == ["a", "b"]
+
+
+def test_photos_in_one_folder_are_told_the_layout(tmp_path):
+    fill(tmp_path / "data", "images")
+    assert "CLASS/FILE" in str(refusal(tmp_path, "data"))
+
+
+def test_a_name_that_is_not_utf_8_can_be_stored(tmp_path):
+    fill(tmp_path / "data", "caf\udce9", "tea")
+    (tmp_path / "data/tea/th\udce9.heic").write_bytes(b"")
+    dataset = load(tmp_path, "data")
+    assert "caf" in dataset.preprocessing.model_dump_json()
+    assert "tea/th" in dataset.warnings[0].model_dump_json()
 
 
 def test_linked_folders_are_followed_but_not_in_circles(tmp_path):

@@ -188,12 +188,49 @@ def test_limits_are_enforced(table, monkeypatch, limit, value):
         ("T,2,8\nI,5,12\n" * 2, "0", True),
         ("a,b,quality\n" + "1,2,5\n2,3,6\n" * 2, "quality", True),
         ("colour,shape,edible\n" + "red,flat,e\nblue,bell,p\n" * 2, "edible", True),
+        ("a,b,price index\n1,2,0.5\n2,3,1.5\n1,3,2.5\n2,2,3.5\n", "price index", True),
+        ("id,diagnosis,size\n7,M,1\n8,B,2\n9,M,1\n10,B,3\n", "diagnosis", True),
+        (",diagnosis,size\n0,M,1\n1,B,2\n2,M,1\n3,B,3\n", "diagnosis", True),
     ],
 )
 def test_an_unnamed_label_column_is_found(table, text, label, guessed):
     dataset = whole(*table(text))
     assert (dataset.preprocessing.outputs[0].columns, len(dataset.train)) == ([label], 4)
     assert ("label_guessed" in warnings(dataset)) == guessed
+
+
+@pytest.mark.parametrize("columns", ["id,tweet,mood", "id,mood,tweet", "mood,tweet,id"])
+def test_texts_and_labels_are_found_beside_an_id(table, columns):
+    rows = [
+        {"id": at, "tweet": f"the film number {at} was long", "mood": at % 2} for at in range(6)
+    ]
+    steps = whole(*table(pd.DataFrame(rows)[columns.split(",")].to_csv(index=False))).preprocessing
+    assert (steps.text.column, steps.outputs[0].columns) == ("tweet", ["mood"])
+
+
+def test_a_wrong_guess_of_the_label_names_the_key(table):
+    assert "dataset.label" in str(refusal(*table("a,plan,note\n1,x,ok\n2,y,ok\n3,y,ok\n")))
+
+
+def test_a_line_of_spaces_is_skipped_when_the_job_names_one_column(table):
+    assert len(whole(*table(written().replace("\n", "\n  \n")), label="plan").train) == 4
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("plans.txt", written()),
+        (
+            "train.json",
+            pd.DataFrame(ROWS[1:], columns=ROWS[0]).to_json(orient="records", lines=True),
+        ),
+    ],
+)
+def test_a_folder_may_hold_its_table_under_any_suffix(tmp_path, name, text):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data" / name).write_text(text, encoding="utf-8")
+    (tmp_path / "data/README").write_text("Plans")
+    assert classes(whole(tmp_path, "data")) == ["basic", "pro"]
 
 
 def test_steps_are_fitted_on_training_alone_and_can_be_followed_by_hand(table):

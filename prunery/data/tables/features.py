@@ -1,19 +1,17 @@
 """A table's rows as a model's input: filled, scaled and one-hot, as learnt from training rows."""
 
-import re
-
 import numpy as np
 import pandas as pd
 
 from prunery.data.dataset import Features
 from prunery.data.samples import Raw, Request, fault, listing
+from prunery.data.tables.header import ID_NAME
 from prunery.data.tables.values import Kind, Values
 from prunery.spec.dataset import Augmentation
 from prunery.spec.preprocessing import ColumnSteps, InputSpec, Preprocessing
 
 MOST_CATEGORIES = 1000
 FEWEST_ROWS_FOR_AN_ID = 20
-ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|idx|no)([\W_]|$))|[a-z]I[dD]$")
 
 
 class TableRows(Raw):

@@ -9,6 +9,7 @@ from prunery.data.tables.notation import MISSING
 
 LABEL_NAMES = ("label", "labels", "target", "class", "y", "outcome", "category", "sentiment")
 TEXT_NAMES = ("text", "sentence", "review", "content", "message", "document", "body")
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|idx|no)([\W_]|$))|[a-z]I[dD]$")
 VALUE = re.compile("[-+\u2212\u2013(.,$€£¥₽₹ ]*[0-9][-+0-9.,:/'\u2019etz%)$€£¥₽₹ ]*")
 """Looks like a number or a date, however it is written."""
 MOST_TITLE_ROWS = 30

@@ -100,7 +100,7 @@ def _target(values: Values, columns: list[str], kind: OutputKind) -> Target:
         numbers = np.stack([values.numbers(column) for column in columns], axis=1)
         return Target(name, numbers, columns, tags=columns if kind == "multilabel" else None)
     labels = cells.str.replace(r"^(-?\d+),0$", r"\1", regex=True)
-    return Target(name, _strings(labels), columns)
+    return Target(name, _strings(labels), columns, remedy="Name the label column in dataset.label")
 
 
 def _tags(name: str, cells: pd.Series, columns: list[str]) -> Target:

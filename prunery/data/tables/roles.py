@@ -7,7 +7,7 @@ import numpy as np
 
 from prunery.data.labels import folded
 from prunery.data.samples import ColumnRoles, Request, fault, listing
-from prunery.data.tables.header import LABEL_NAMES, TEXT_NAMES
+from prunery.data.tables.header import ID_NAME, LABEL_NAMES, TEXT_NAMES
 from prunery.data.tables.table import Table
 from prunery.data.tables.values import Values
 from prunery.spec.dataset import Column, Columns, DatasetSource
@@ -119,7 +119,7 @@ def _named_labels(table: Table, request: Request) -> dict[str, list[str]]:
 
 
 def _label(values: Values, free: list[str], request: Request) -> str:
-    """A column with a label's usual name; else the only one of words at an end; else the last."""
+    """By its usual name; else, ids aside, the first column if it alone has words, or the last."""
     table = values.table
     if len(free) < 2 - (request.source.text is not None):
         raise fault(
@@ -133,6 +133,7 @@ def _label(values: Values, free: list[str], request: Request) -> str:
             return by_name[usual]
     if folded(free[-1]) in LABEL_NAMES or len(free) == 1:
         return free[-1]
+    free = [name for name in free if not _is_id(table, name)] or free
     sample = np.arange(len(table.cells))[:: len(table.cells) // SAMPLED_ROWS + 1]
     words = [name for name in free if values.kind(name, sample) == "category"]
     prose = [name for name in words if _is_prose(table, name)]
@@ -142,8 +143,8 @@ def _label(values: Values, free: list[str], request: Request) -> str:
     label = free[0] if first or free[-1] in prose else free[-1]
     request.warn(
         "label_guessed",
-        f"No label column is named, so it is taken to be '{label}', the "
-        f"{'first' if label == free[0] else 'last'} of {table.name}. Set dataset.label to be sure.",
+        f"No label column is named, so it is taken to be '{label}' of {table.name}. "
+        "Set dataset.label to be sure.",
     )
     return label
 
@@ -157,10 +158,23 @@ def _text(table: Table, inputs: list[str], request: Request) -> str | None:
         if len(likely) > 1:
             raise fault(f"Name the column of texts in dataset.text: {listing(inputs)}.", "text")
         return likely[0]
-    if len(inputs) == 1:
-        return inputs[0] if named or _is_prose(table, inputs[0]) else None
+    if len(inputs) == 1 and named:
+        return named[0]
+    rest = [name for name in inputs if not _is_id(table, name)]
+    if len(rest) == 1 and _is_prose(table, rest[0]):
+        return rest[0]
     few = len(named) == 1 and len(inputs) <= FEW_COLUMNS
     return named[0] if few and _is_prose(table, named[0]) else None
+
+
+def _is_id(table: Table, name: str) -> bool:
+    """Named like an id, or the row numbers that pandas and R write under an empty name."""
+    cells = table.cells[name].iloc[:SAMPLED_ROWS]
+    unnamed = table.has_header and name == "0" and cells.str.isdigit().all()
+    if not (unnamed or ID_NAME.search(name)):
+        return False
+    # A "price index" is a measurement.
+    return cells.is_unique and not cells.str.fullmatch(r"-?\d*[.,]\d+").any()
 
 
 def _is_prose(table: Table, name: str) -> bool:

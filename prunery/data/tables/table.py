@@ -103,8 +103,7 @@ def open_table(path: Path, request: Request, names: Sequence[str]) -> Table:
 def _from_rows(
     rows: Iterator[Row], path: Path, request: Request, names: Sequence[str]
 ) -> tuple[pd.DataFrame, bool]:
-    # In a table of one column, an empty cell in quotes is a sample: an empty text.
-    rows = (row for row in rows if "".join(row[1]).strip() or (row[1] == [""] and len(names) == 1))
+    rows = _filled(rows, one_column=len(names) == 1)
     first = list(islice(rows, SAMPLED_ROWS))
     if not first:
         return pd.DataFrame(), False
@@ -135,6 +134,15 @@ def _from_rows(
             "those columns or, if that row is data, set dataset.header to false."
         )
     return cells[kept].set_axis(columns, axis=1), has_header
+
+
+def _filled(rows: Iterator[Row], *, one_column: bool) -> Iterator[Row]:
+    """Drops empty rows. In a table of one column, an empty cell in quotes is an empty text."""
+    first = list(islice(rows, SAMPLED_ROWS))
+    one_column = one_column and all(len(cells) <= 1 for _, cells in first)
+    for number, cells in chain(first, rows):
+        if "".join(cells).strip() or (one_column and cells == [""]):
+            yield number, cells
 
 
 def _unnamed(place: int, header: list[str]) -> str:

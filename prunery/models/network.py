@@ -9,6 +9,7 @@ import numpy as np
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
+from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Expectations, Preprocessing
 from prunery.spec.report import Notice
 
@@ -25,7 +26,15 @@ class Network(nn.Module):
         return self.body(*inputs)
 
     def forward(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        outputs = self.call_body(*inputs)
+        try:
+            outputs = self.call_body(*inputs)
+        except IndexError as error:
+            raise InputError(
+                f"The model cannot take a sample of the data: {error}. Check that every id in the "
+                "inputs is from the vocabulary that the model was trained with.",
+                code="model_does_not_fit",
+                field="dataset",
+            ) from error
         return (outputs,) if isinstance(outputs, Tensor) else tensors_in(outputs)
 
 

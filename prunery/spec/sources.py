@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import Field, model_validator
 
@@ -22,6 +22,14 @@ class Source(Section):
     @property
     def origins(self) -> list[str]:
         return [key for key in self.ORIGINS if getattr(self, key) is not None]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _is_not_a_bare_name(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            origins = ", ".join(cls.ORIGINS)
+            raise ValueError(f"Say which of {origins} this is, as in {{path: {given}}}.")
+        return given
 
     @model_validator(mode="after")
     def _has_one_origin(self) -> Self:

@@ -2,11 +2,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+from torch import nn
 
+from prunery import export_model
 from prunery.spec.errors import InputError
 from prunery.spec.job import parse_job
 from prunery.trainer.preflight import check_job
-from tests.trainer.hosting import write_task
+from tests.trainer.hosting import Recorder, write_task
 
 
 @pytest.fixture(scope="module")
@@ -83,3 +86,27 @@ def test_pickled_weights_are_not_opened(task):
     model = {"builtin": "mlp", "weights": task["dataset"]}
     with pytest.raises(InputError, match=r"task\.npz is not a safetensors file"):
         check(task | {"model": model})
+
+
+def test_an_id_beyond_the_vocabulary_is_refused_by_a_check_and_by_a_run(tmp_path):
+    model = nn.Sequential(nn.Embedding(10, 4), nn.Flatten(), nn.Linear(12, 2))
+    export_model(model, torch.zeros(2, 3, dtype=torch.long), tmp_path / "model.pt2")
+    ids = np.random.default_rng(0).integers(10, size=(100, 3))
+    beyond = np.where(np.arange(100)[:, None] == 57, 10, ids)
+    np.savez(
+        tmp_path / "ids.npz", x_train=ids, y_train=ids[:, 0] % 2, x_val=beyond, y_val=ids[:, 0] % 2
+    )
+    job = {
+        "model": {"path": str(tmp_path / "model.pt2")},
+        "dataset": {"path": str(tmp_path / "ids.npz")},
+    }
+    host = Recorder(tmp_path)
+
+    for attempt in (lambda: check_job(parse_job(job), host.locate), lambda: host.run(job)):
+        with pytest.raises(InputError, match="from the vocabulary"):
+            attempt()
+
+
+def test_a_bare_file_name_is_told_how_to_write_a_source():
+    with pytest.raises(InputError, match=r"model: .* as in \{path: model.pt2\}"):
+        parse_job({"model": "model.pt2", "dataset": {"builtin": "digits"}})

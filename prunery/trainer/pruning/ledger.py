@@ -75,7 +75,7 @@ class Ledger:
             trains=trains,
         )
         pins = [(unit[labels], reason) for labels, reason in self._pins]
-        pins.append((unit[[FIXED]], "Its channels go with those of an input or a fixed tensor."))
+        pins.append((unit[[FIXED]], "Its channels go with an input, a mask or a fixed tensor."))
         pins += [
             (layer.inputs, "It is the stream that attention reads; heads and feed-forward shrink.")
             for layer in channels.layers

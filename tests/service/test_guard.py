@@ -2,8 +2,10 @@
 
 import re
 import time
+from pathlib import Path
 
 import pytest
+import yaml
 
 from prunery.service.server import serve
 from prunery.service.settings import ServiceSettings, load_settings
@@ -109,6 +111,13 @@ def test_listening_beyond_loopback_needs_a_token_or_the_operators_word(tmp_path,
         with pytest.raises(InputError) as refusal:
             serve(ServiceSettings(data_dir=tmp_path, **settings), host=host)
         assert refusal.value.code == code
+
+
+def test_the_compose_file_does_not_start_without_a_token():
+    compose = yaml.safe_load((Path(__file__).parents[2] / "compose.yaml").read_bytes())
+    api = compose["services"]["api"]
+    assert api["environment"]["PRUNERY_API_TOKEN"].startswith("${PRUNERY_API_TOKEN:?")
+    assert "--allow-unauthenticated" not in api["command"]
 
 
 def test_a_bad_setting_is_named_without_its_value(monkeypatch):

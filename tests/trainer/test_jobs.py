@@ -59,6 +59,7 @@ def test_the_highest_passing_rate_is_delivered_with_every_file(finished):
         *("model.xml", "model.bin", "model.onnx", "model.pt2", "baseline.xml", "baseline.bin"),
         *("preprocessing.json", "cuts.json", "weights.safetensors", "report.json", "report.html"),
     }
+    assert len({file.stat().st_mode for file in host.out.iterdir()}) == 1
     assert Report.model_validate_json((host.out / "report.json").read_bytes()) == report
 
 

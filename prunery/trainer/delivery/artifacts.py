@@ -3,7 +3,7 @@
 import shutil
 from pathlib import Path
 
-from safetensors.torch import save_file
+from safetensors.torch import save
 
 from prunery.reporting.html import write_report
 from prunery.spec.cuts import Cut, Cuts
@@ -53,7 +53,8 @@ def _write_model(selection: Selection, delivery: Delivery, report: Report, out: 
     cuts = Cuts(cuts=[*_earlier_cuts(work), *delivery.candidate.cuts])
     (out / "cuts.json").write_text(cuts.model_dump_json(), encoding="utf-8")
     weights = candidate.network.body.state_dict()
-    save_file({name: plain_copy(w) for name, w in weights.items()}, out / "weights.safetensors")
+    # `save_file` would leave a file that only its owner can read.
+    (out / "weights.safetensors").write_bytes(save({k: plain_copy(w) for k, w in weights.items()}))
     return_free_memory()
     portable, warnings = write_portable(candidate, work.calibration, out)
     precision = delivery.model.exported.precision

@@ -40,8 +40,8 @@ class Accelerator:
         if has_images and cls(where, True, False, batch_size)._runs(network, example):
             plain = cls(where, True, False, batch_size)
         mixed = cls(where, plain.channels_last, True, batch_size)
-        heavy = macs > FEWEST_MACS_FOR_BF16
-        return mixed if heavy and _has_bf16(where) and mixed._runs(network, example) else plain
+        pays = macs > FEWEST_MACS_FOR_BF16 and _is_faster_in_bf16(where)
+        return mixed if pays and mixed._runs(network, example) else plain
 
     def place(self, network: Network) -> Network:
         """Move the network, in place, to the device and its fastest safe layout."""
@@ -97,7 +97,10 @@ class Relocating:
         return self.network(*(tensor.to(self.device) for tensor in inputs))
 
 
-def _has_bf16(device: torch.device) -> bool:
+def _is_faster_in_bf16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported() and "ONEDNN_MAX_CPU_ISA" not in os.environ
+    cpu = torch.cpu.get_capabilities()
+    # Intel's AVX-512 multiplies bf16 more slowly than f32, so there it takes AMX.
+    unit = "amx_bf16" if "Intel" in cpu.get("cpu_name", "") else "avx512_bf16"
+    return bool(cpu.get(unit)) and "ONEDNN_MAX_CPU_ISA" not in os.environ

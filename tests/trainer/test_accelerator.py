@@ -23,6 +23,23 @@ def test_a_model_that_views_keeps_the_default_layout():
     assert Accelerator.for_model(Network(ResNet8((3, 8, 8), 2)), IMAGES, "cpu").channels_last
 
 
+@pytest.mark.parametrize(
+    ("name", "units", "uses_bf16"),
+    [
+        ("Intel Xeon", ["avx512_bf16", "amx_bf16"], True),
+        ("Intel Xeon", ["avx512_bf16"], False),
+        ("AMD EPYC", ["avx512_bf16"], True),
+        ("AMD EPYC", [], False),
+    ],
+)
+def test_bf16_is_used_where_it_is_faster(monkeypatch, name, units, uses_bf16):
+    capabilities = {"cpu_name": name} | dict.fromkeys(units, True)
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: capabilities)
+    monkeypatch.delenv("ONEDNN_MAX_CPU_ISA", raising=False)
+    network, example = Network(MnistCnn((1, 28, 28), 10)), (torch.rand(2, 1, 28, 28),)
+    assert Accelerator.for_model(network, example, "cpu").bf16 == uses_bf16
+
+
 @pytest.mark.parametrize(("channels", "stays_default"), [(6, True), (8, False)])
 def test_the_layer_that_corrupts_the_heap_on_avx2_is_not_channels_last(
     monkeypatch, channels, stays_default

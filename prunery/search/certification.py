@@ -15,6 +15,7 @@ Model = TypeVar("Model")
 # on 6% of samples, which makes the paired error this fraction of the baseline's own.
 PAIRED_ERROR_RATIO = 0.9
 ONE_STANDARD_ERROR = NormalDist().cdf(1)
+SIZE_BAND = math.sqrt(2)
 
 
 def expected_margin(baseline: Score, confidence: float, samples: int | None = None) -> float:
@@ -44,6 +45,20 @@ def certifies(
         math.isfinite(after.value) and Paired(threshold, before, after).slack_bound(confidence) >= 0
         for threshold, before, after in zip(thresholds.each, baseline, model, strict=True)
     )
+
+
+def worth_testing(removed: Sequence[float], slacks: Sequence[float]) -> list[int]:
+    """The positions of the best model in each band of sizes, and of the smallest.
+
+    Any test may fail by chance and so end the sequence, which is too much to risk for a model
+    that is barely smaller than the one before. Both lists start at the least compressed.
+    """
+    best: dict[int, int] = {}
+    for position, fraction in enumerate(removed[:-1]):
+        band = int(-math.log(1 - fraction, SIZE_BAND))
+        if slacks[position] >= slacks[best.get(band, position)]:
+            best[band] = position
+    return [*sorted(best.values()), len(removed) - 1] if removed else []
 
 
 def last_certified(models: Iterable[Model], test: Callable[[Model], bool]) -> Model | None:

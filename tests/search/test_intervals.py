@@ -5,7 +5,13 @@ import numpy as np
 import pytest
 
 from prunery.search.budget import Threshold, Thresholds
-from prunery.search.certification import certifies, expected_margin, last_certified, samples_needed
+from prunery.search.certification import (
+    certifies,
+    expected_margin,
+    last_certified,
+    samples_needed,
+    worth_testing,
+)
 from prunery.search.intervals import drop_with_interval
 from prunery.search.score import Score
 from prunery.spec.budget import Allowance
@@ -88,6 +94,19 @@ def test_confidence_breaks_its_budget_in_at_most_five_percent_of_runs():
 
 def test_confidence_certifies_most_models_that_lost_nothing():
     assert list(certified_drops([0.0], 600)).count(0.0) / 600 >= 0.8
+
+
+@pytest.mark.parametrize(
+    ("removed", "slacks", "tested"),
+    [
+        ([], [], []),
+        ([0.4], [0], [0]),
+        # The bands end at 0.29, 0.5, 0.65 and 0.75 removed. A tie goes to the smaller model.
+        ([0.1, 0.2, 0.25, 0.3, 0.4, 0.7, 0.72], [2, 3, 1, 1, 1, 5, 0], [1, 4, 5, 6]),
+    ],
+)
+def test_the_best_of_each_band_of_sizes_is_tested_and_the_smallest(removed, slacks, tested):
+    assert worth_testing(removed, slacks) == tested
 
 
 def test_margin_and_sample_size():

@@ -60,12 +60,15 @@ def datasets(tmp_path_factory):
 
 
 def job_for(datasets, algorithm, tuner, kind, precision, confidence):
+    compression = {"algorithm": algorithm, "precision": precision, "pruning_steps": 0}
+    # The default code has a unit for every two of these texts, and learns them by heart.
+    code = {"code_width": 16} if algorithm == "autoencoder" else {}
     return {
         "model": MODELS[kind],
         "dataset": datasets[kind],
         "budget": {"maximal_relative_accuracy_degradation": 10, "confidence": confidence},
         "search": {"maximal_compression_rate": 0.5, "initial_compression_rate_step": 0.4},
-        "compression": {"algorithm": algorithm, "precision": precision, "pruning_steps": 0},
+        "compression": compression | code,
         "training": {"epochs": 3, **TUNERS[tuner]},
     }
 

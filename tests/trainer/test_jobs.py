@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 
+from prunery.search.certification import worth_testing
 from prunery.spec.errors import InputError
 from prunery.spec.events import Checkpointed, Resolved, Started
 from prunery.spec.job import parse_job
@@ -210,7 +211,10 @@ def test_confidence_certifies_from_the_least_compressed_up(task, tmp_path):
     budget = {"maximal_relative_accuracy_degradation": 3, "confidence": 0.95}
     report = Recorder(tmp_path).run(task | {"budget": budget})
     tested = [attempt for attempt in report.exports if attempt.certified is not None]
-    assert [a.rate for a in tested] == [point.rate for point in report.frontier[: len(tested)]]
+    passed = [report.steps[point.step] for point in report.frontier]
+    order = worth_testing([step.removed for step in passed], [step.metric for step in passed])
+    assert len(tested) > 1
+    assert [a.rate for a in tested] == [passed[at].rate for at in order[: len(tested)]]
     assert all(attempt.certified for attempt in tested[:-1])
     assert report.compression_rate == max(a.rate for a in tested if a.certified)
     assert report.certificate.samples == pytest.approx(1000, abs=2)

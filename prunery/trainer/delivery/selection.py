@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from prunery.search.certification import certifies, last_certified
+from prunery.search.certification import certifies, last_certified, worth_testing
 from prunery.spec.errors import InputError
 from prunery.spec.report import ExportAttempt, Notice
 from prunery.spec.settings import Precision
@@ -104,7 +104,10 @@ class Selection:
 
     def _least_compressed_first(self) -> Iterator[Delivery]:
         """The order and the precisions are settled without a look at the certification part."""
-        passing = self._passing(self.run.state.frontier)
+        frontier, rows = self.run.state.frontier, self.run.journal.rows
+        removed = [rows.steps[passed.point.step].removed for passed in frontier]
+        slacks = [self.reference.thresholds.main.slack(p.point.validation) for p in frontier]
+        passing = self._passing([frontier[at] for at in worth_testing(removed, slacks)])
         if first := next(passing, None) or self._unpruned():
             yield first
             yield from passing

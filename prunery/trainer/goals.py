@@ -49,7 +49,7 @@ class WithinBudget:
     thresholds: Thresholds
     luck: float | None
     """What chance may add to a margin. None for a trial that must never give up."""
-    scores_part_way = True
+    scores_part_way: bool = True
 
     def margin(self, scores: Sequence[float]) -> float:
         return self.thresholds.margin(scores)

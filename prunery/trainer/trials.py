@@ -57,7 +57,10 @@ class Trials:
         length = max(1, min(round(trial.patience), longest))
         window = Window(self._objective, length, trial.lr_scale, self._compressor.penalty)
         # The initial phase carries its model on, and early exit has nowhere else to go.
-        goal = WithinBudget(self._thresholds, self._luck if trial.phase == "search" else None)
+        luck = self._luck if trial.phase == "search" else None
+        # The luckiest of many early scores passes, but seldom certifies.
+        scores_part_way = self._run.settings.budget.confidence is None
+        goal = WithinBudget(self._thresholds, luck, scores_part_way)
         return Plan(goal, window, trial.patience, step=self._state.search.trials)
 
     def _step(self, trial: Trial, tuned: Tuned) -> Step:

@@ -214,6 +214,7 @@ def test_confidence_certifies_from_the_least_compressed_up(task, tmp_path):
     passed = [report.steps[point.step] for point in report.frontier]
     order = worth_testing([step.removed for step in passed], [step.metric for step in passed])
     assert len(tested) > 1
+    assert {epoch.fraction for epoch in report.history} == {1}
     assert [a.rate for a in tested] == [passed[at].rate for at in order[: len(tested)]]
     assert all(attempt.certified for attempt in tested[:-1])
     assert report.compression_rate == max(a.rate for a in tested if a.certified)

@@ -9,6 +9,7 @@ import argparse
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -72,13 +73,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.ablation", description=__doc__)
     parser.add_argument("data", type=Path, metavar="DATA")
     parser.add_argument("--out", type=Path, default=Path("benchmark-runs/ablation"))
+    parser.add_argument("--jobs", nargs="+", choices=JOBS, default=list(JOBS))
+    parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
     arguments = parser.parse_args()
-    print("| Data | Job | CPU s | Epochs | MACs | Validation | Test |\n" + "| --- " * 7 + "|")
-    for title, (builtin, file, options) in JOBS.items():
+    print("| Data | Seed | Job | CPU s | Epochs | MACs | Validation | Test |")
+    print("| --- " * 8 + "|")
+    for title, seed in product(arguments.jobs, arguments.seeds):
+        builtin, file, options = JOBS[title]
         dataset = {"path": str(arguments.data / file), "unseen": True, **options}
         job: dict[str, Any] = {"model": {"builtin": builtin}, "dataset": dataset}
-        job["training"] = {"threads": 1}
-        if not (weights := arguments.out / title / "weights.safetensors").exists():
+        job["training"] = {"threads": 1, "seed": seed}
+        # The seed draws the splits too, so each has a baseline of its own.
+        if not (weights := arguments.out / title / str(seed) / "weights.safetensors").exists():
             run(job | {"compression": {"algorithm": "none"}}, weights.parent)
         job["model"]["weights"] = {"path": str(weights)}
         # The default goes first, so the libraries' first use counts against it.
@@ -88,8 +94,8 @@ def main() -> None:
                 report = run(job, Path(out))
             model, seconds = report.compressed or report.baseline, time.process_time() - began
             print(
-                f"| {title} | {name} | {seconds:.0f} | {report.epochs:.1f} | {model.macs:,} "
-                f"| {model.validation:.4f} | {model.test:.4f} |",
+                f"| {title} | {seed} | {name} | {seconds:.0f} | {report.epochs:.1f} "
+                f"| {model.macs:,} | {model.validation:.4f} | {model.test:.4f} |",
                 flush=True,
             )
 

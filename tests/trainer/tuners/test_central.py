@@ -15,9 +15,11 @@ from prunery.trainer.checkpoint.state import Trend
 from prunery.trainer.feed import SplitFeed
 from prunery.trainer.goals import WithinBudget
 from prunery.trainer.tuners.base import Window
-from prunery.trainer.tuners.central import CentralTuner
+from prunery.trainer.tuners.central import BATCH_NORM_BATCHES, CentralTuner
 
 SAMPLES = np.random.default_rng(0).normal(5, 1, (2048, 2)).astype(np.float32)
+BATCH = 16
+NO_PREPROCESSING = Preprocessing(inputs=[])
 
 
 class Rows(Features):
@@ -25,22 +27,24 @@ class Rows(Features):
         return (SAMPLES[rows],)
 
 
+def feed_of(samples):
+    return SplitFeed(Split(Rows(), np.arange(samples), {}))
+
+
 def train(samples, pretrained):
     network = Network(nn.Sequential(nn.Linear(2, 3), nn.BatchNorm1d(3))).eval()
-    feed = SplitFeed(Split(Rows(), np.arange(samples), {}))
     cpu = Accelerator(torch.device("cpu"), False, False, 64)
     window = Window(lambda model, batch: (model(*batch.inputs)[0] - 1).square().mean(), 1)
-    session = CentralTuner(feed, Training(batch_size=16), cpu, 2, pretrained).start(
-        Candidate(network, Preprocessing(inputs=[])), window
-    )
+    tuner = CentralTuner(feed_of(samples), Training(batch_size=BATCH), cpu, 2, pretrained)
+    session = tuner.start(Candidate(network, NO_PREPROCESSING), window)
     return network.body, [pause.fraction for pause in session.train_epoch(0, 0, lambda: False)]
 
 
 @pytest.mark.parametrize(("samples", "pretrained"), [(128, False), (2048, True)])
 def test_the_averaged_model_has_its_own_batch_norm_statistics(samples, pretrained):
     (linear, norm), _ = train(samples, pretrained)
-    means = linear(torch.from_numpy(SAMPLES[:samples])).mean(0).detach()
-    torch.testing.assert_close(norm.running_mean, means, atol=0.2, rtol=0)
+    (batch,) = feed_of(samples).sample(NO_PREPROCESSING, BATCH_NORM_BATCHES * BATCH, samples)
+    torch.testing.assert_close(norm.running_mean, linear(*batch.inputs).mean(0).detach())
 
 
 def test_a_pretrained_model_keeps_its_statistics_when_samples_are_few():

@@ -17,7 +17,10 @@ SYSTEM_NAME = re.compile(
     r"|[$#]recycle(\.bin)?|system volume information|lost\+found",
     re.IGNORECASE | re.DOTALL,
 )
-ARRANGE = "Arrange the files as CLASS/FILE, or as train/CLASS/FILE with val and test beside train"
+ARRANGE = (
+    "Arrange the files as CLASS/FILE, or as train/CLASS/FILE with val and test beside train. "
+    "Images may instead have a table beside them, with each one's file name and label"
+)
 
 Level = dict[str, list[str]]
 """Files by the folder that holds them at one depth."""

@@ -2,7 +2,7 @@
 
 import gzip
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -13,28 +13,43 @@ from prunery.spec.archives import DAMAGED
 BLOCK_BYTES = 2**22
 
 
-def check_size(path: Path) -> None:
+def check_size(path: Path, most_bytes: int | None = None) -> None:
     """Refuse a file past the limits before it is parsed, which takes far longer."""
-    size = lines = 0
+    size, lines, most_bytes = 0, 0, most_bytes or limits.MAX_IN_MEMORY_BYTES
     # `lines_of` names the damage, if there is any.
     with suppress(*DAMAGED, OSError), _open(path, "rb") as file:
         while block := file.read(BLOCK_BYTES):
             size += len(block)
             lines += max(block.count(b"\n"), block.count(b"\r"))
-            limits.check_limit(path.name, size, limits.MAX_IN_MEMORY_BYTES, "bytes unpacked")
+            limits.check_limit(path.name, size, most_bytes, "bytes unpacked")
             limits.check_limit(path.name, lines, limits.MAX_LINES, "lines")
 
 
 def lines_of(path: Path, encoding: str | None, name: str | None = None) -> Iterator[str]:
     """The lines, with their own endings."""
     name, longest = name or path.name, limits.MAX_TEXT_CHARACTERS
+    with _opened_as_text(path, encoding, name) as file:
+        while line := file.readline(longest + 1):
+            limits.check_limit(name, len(line), longest, "characters in a line")
+            yield _clean(line)
+
+
+def text_of(path: Path, encoding: str | None) -> str:
+    with _opened_as_text(path, encoding, path.name) as file:
+        return _clean(file.read())
+
+
+def _clean(text: str) -> str:
+    if "\0" in text:
+        raise UnicodeError
+    return text.removeprefix("\ufeff")
+
+
+@contextmanager
+def _opened_as_text(path: Path, encoding: str | None, name: str) -> Iterator[IO[str]]:
     try:
         with _open(path, "rt", encoding=encoding or "utf-8", newline="") as file:
-            while line := file.readline(longest + 1):
-                limits.check_limit(name, len(line), longest, "characters in a line")
-                if "\0" in line:
-                    raise UnicodeError
-                yield line.removeprefix("\ufeff")
+            yield file
     except UnicodeError:
         raise fault(
             f"{name} is not {encoding or 'UTF-8'} text. Save it as UTF-8 (in Excel: CSV UTF-8), "

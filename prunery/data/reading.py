@@ -9,34 +9,21 @@ from functools import partial
 from pathlib import Path
 
 from prunery.data.arrays import read_array_files, read_npz
+from prunery.data.file_kinds import SUFFIXES, kind_of, suffix_of
 from prunery.data.folders import list_files, read_class_folders
-from prunery.data.idx import is_idx, read_idx
+from prunery.data.idx import read_idx
 from prunery.data.samples import Parts, Raw, Request, Samples, fault, listing
 from prunery.data.split_names import split_named, words_of
 from prunery.spec.archives import unpack
 
-SUFFIXES = {
-    "image": "jpg jpeg jpe jfif png bmp gif tif tiff webp ppm pgm pbm avif",
-    "table": "csv tsv tab psv data dat xlsx xlsm xlsb xls ods parquet pq jsonl ndjson",
-    "text": "txt text md",
-    "npz": "npz",
-    "npy": "npy",
-    "zip": "zip",
-    "pickle": "pkl pickle pt pth joblib",
-    "foreign": "tar tgz bz2 xz zst 7z rar h5 hdf5 mat feather arrow tfrecord db sqlite sav dta rds "
-    "numbers pdf doc docx heic heif dcm wav mp3 flac mp4 pt2 onnx safetensors",
-}
-KINDS = {suffix: kind for kind, suffixes in SUFFIXES.items() for suffix in suffixes.split()}
 FORMS = (
-    "Prunery reads .npz arrays, IDX files, a table (CSV, TSV, Excel, Parquet, JSON Lines), "
-    "and a folder or zip of images (JPEG, PNG, WebP and the like) or texts with one folder for "
-    "each class."
+    "Prunery reads .npz arrays, IDX files, a table (CSV, TSV, Excel, Parquet, JSON), a folder or "
+    "zip of images (JPEG, PNG, WebP and the like) or texts with one folder for each class, and "
+    "images with a table of their labels."
 )
+MOST_TABLES = 12
+"""Beside images. More are notes on single images, not lists of them."""
 NOTES = frozenset({"readme", "license", "licence"})
-
-
-def suffix_of(name: str) -> str:
-    return Path(name.casefold().removesuffix(".gz")).suffix.removeprefix(".")
 
 
 def read_parts(path: Path, request: Request, like: Samples | None = None) -> Parts:
@@ -45,7 +32,7 @@ def read_parts(path: Path, request: Request, like: Samples | None = None) -> Par
         raise fault(f"There is no file or folder {path}. Correct the path.")
     if path.is_dir():
         return _read_folder(path, path.resolve().name, request, like)
-    kind = _kind(path.name)
+    kind = kind_of(path.name)
     if kind == "zip":
         folder = Path(tempfile.mkdtemp(prefix="unpacked-", dir=request.scratch))
         unpack(path, folder)
@@ -72,18 +59,11 @@ def read_parts(path: Path, request: Request, like: Samples | None = None) -> Par
     return {"train": read_table(path, request, like)}
 
 
-def _kind(name: str) -> str | None:
-    if is_idx(name):
-        return "idx"
-    suffix = suffix_of(name)
-    return "text" if not suffix or suffix.isdigit() else KINDS.get(suffix)
-
-
 def _read_folder(folder: Path, name: str, request: Request, like: Samples | None) -> Parts:
     files = list_files(folder, name)
     found: dict[str | None, list[str]] = {kind: [] for kind in (*SUFFIXES, "idx", None)}
     for file in files:
-        found[_kind(file)].append(file)
+        found[kind_of(file)].append(file)
     whole = found["npz"] or found["table"]
     texts = [file for file in found["text"] if "/" in file or not request.labelled]
     if found["idx"]:
@@ -92,6 +72,12 @@ def _read_folder(folder: Path, name: str, request: Request, like: Samples | None
     beside = 3 * len(whole or found["npy"])
     if len(found["image"]) > beside and len(found["image"]) * 2 >= len(texts):
         samples, read = found["image"], _images(folder, request)
+        tables = found["table"] or [file for file in files if suffix_of(file) == "json"]
+        if request.labelled and 0 < len(tables) <= MOST_TABLES:
+            from prunery.data.images.listed import read_listed_images
+
+            if parts := read_listed_images(folder, name, samples, tables, request):
+                return parts
     elif len(texts) > beside:
         from prunery.data.text.files import read_text_files
 
@@ -110,7 +96,7 @@ def _likely_tables(files: list[str]) -> list[str]:
     possible = [
         file
         for file in files
-        if (_kind(file) == "text" or suffix_of(file) == "json")
+        if (kind_of(file) == "text" or suffix_of(file) == "json")
         and NOTES.isdisjoint(words_of(Path(file).name))
     ]
     return possible if len(possible) == 1 else [file for file in possible if split_named(file)]

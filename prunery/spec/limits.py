@@ -6,6 +6,8 @@ MAX_UNPACKED_BYTES = 50 * 2**30
 """What one zip may hold. It is unpacked to disk."""
 MAX_IN_MEMORY_BYTES = 16 * 2**30
 """What one file of arrays or one table may hold, uncompressed. It is read into memory."""
+MAX_DOCUMENT_BYTES = 2 * 2**30
+"""The same for a workbook or a JSON document, which takes several times its size once parsed."""
 MAX_FILES = 2_000_000
 """Files in one zip or folder."""
 MAX_IMAGE_PIXELS = 80_000_000

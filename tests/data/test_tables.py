@@ -2,6 +2,7 @@ import csv
 import datetime
 import gzip
 import io
+import json
 import random
 
 import numpy as np
@@ -85,6 +86,38 @@ SPELLINGS = {
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_a_table_as_people_save_it_gives_the_clean_result(table, spelling):
     assert_is_the_clean_table(*table(SPELLINGS[spelling]))
+
+
+FRAME = pd.DataFrame(ROWS[1:], columns=ROWS[0])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *(FRAME.to_json(orient=orient) for orient in ("records", "columns", "index")),
+        FRAME.to_json(orient="table", index=False),
+        FRAME.to_json(orient="records", lines=True),
+        "\ufeff" + FRAME.to_json(orient="records", indent=2),
+        json.dumps(FRAME.to_dict("list")),
+    ],
+)
+def test_json_in_any_usual_shape_gives_the_clean_result(table, text):
+    assert_is_the_clean_table(*table(text, "data.json"))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("data.json", '[{"a": 1},\n{"a": }]', "line 2"),
+        ("data.json", "[[1, 2], [3, 4]]", "an object for each row"),
+        ("data.json", '{"train": [{"a": 1}], "test": [{"a": 2}]}', "not hold one table"),
+        ("data.json", "[" * 100_000, "nested too deeply"),
+        ("data.jsonl", '[{"a": 1}, {"a": 2}]', "name in .json"),
+    ],
+    ids=["damaged", "no names", "two tables", "deep", "misnamed"],
+)
+def test_json_that_is_no_table_is_told_why(table, name, text, cause):
+    assert cause in str(refusal(*table(text, name)))
 
 
 def test_other_formats_give_the_clean_result(table, tmp_path):

@@ -32,10 +32,12 @@ DECODED_AT_ONCE = 256
 
 class ImageFiles(Raw):
     kind = "images"
-    options = frozenset({"preprocessing", "augmentation"})
 
-    def __init__(self, folder: Path, scratch: Path, files: list[str]) -> None:
+    def __init__(
+        self, folder: Path, scratch: Path, files: list[str], options: frozenset[str] = frozenset()
+    ) -> None:
         self.folder, self.scratch, self.files = folder, scratch, files
+        self.options = options | {"preprocessing", "augmentation"}
 
     def __len__(self) -> int:
         return len(self.files)

@@ -1,7 +1,6 @@
 """Each table format, read as rows or columns of text cells."""
 
 import csv
-import json
 import re
 import zipfile
 from collections import Counter
@@ -15,6 +14,7 @@ import pyarrow as pa
 
 from prunery.data.lines import check_size, lines_of
 from prunery.data.samples import Request, fault, listing
+from prunery.data.tables.json_rows import Objects
 from prunery.spec import limits
 from prunery.spec.errors import suggestion
 
@@ -89,7 +89,7 @@ def workbook_rows(path: Path, request: Request) -> Iterator[Row]:
 
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as zipped:
         size = sum(member.file_size for member in zipped.infolist())
-        limits.check_limit(path.name, size, limits.MAX_IN_MEMORY_BYTES // 8, "bytes unpacked")
+        limits.check_limit(path.name, size, limits.MAX_DOCUMENT_BYTES, "bytes unpacked")
     try:
         with CalamineWorkbook.from_path(path) as workbook:
             names, wanted = workbook.sheet_names, request.source.sheet
@@ -117,25 +117,16 @@ def _cells_in(sheet: Any) -> int:
     return sheet.height * sheet.width
 
 
-def json_columns(path: Path, request: Request) -> tuple[list[int], dict[str, list[str]]]:
-    """Each object's line number, and the values by key."""
-    check_size(path)
+def json_columns(objects: Objects, name: str) -> tuple[list[int], dict[str, list[str]]]:
+    """Each object's number, and the values by key."""
     numbers: list[int] = []
     columns: dict[str, list[str]] = {}
-    for number, line in enumerate(lines_of(path, request.source.encoding), 1):
-        if not line.strip():
-            continue
-        try:
-            for key, value in json.loads(line).items():
-                column = columns.setdefault(_as_text(key), [])
-                column += [""] * (len(numbers) - len(column)) + [_as_text(value)]
-        except (ValueError, AttributeError, RecursionError):
-            raise fault(
-                f"Line {number} of {path.name} is not a JSON object. Save it as JSON Lines, with "
-                "one object on each line and no brackets or commas between them."
-            ) from None
+    for number, row in objects:
+        for key, value in row.items():
+            column = columns.setdefault(_as_text(key), [])
+            column += [""] * (len(numbers) - len(column)) + [_as_text(value)]
         numbers.append(number)
-        limits.check_limit(path.name, len(numbers) * len(columns), limits.MAX_TABLE_CELLS, "cells")
+        limits.check_limit(name, len(numbers) * len(columns), limits.MAX_TABLE_CELLS, "cells")
     return numbers, {key: one + [""] * (len(numbers) - len(one)) for key, one in columns.items()}
 
 

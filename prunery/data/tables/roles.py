@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from prunery.data.file_kinds import kind_of
 from prunery.data.labels import folded
 from prunery.data.samples import ColumnRoles, Request, fault, listing
 from prunery.data.tables.header import ID_NAME, LABEL_NAMES, TEXT_NAMES
@@ -33,11 +34,19 @@ def assign_roles(values: Values, request: Request) -> ColumnRoles:
     )
     taken = {group, client, text, *(table.column(column, "ignore") for column in source.ignore)}
     free = [name for name in table.columns if name not in taken]
-    labels = _named_labels(table, request) or {request.main_output: [_label(values, free, request)]}
+    if not (labels := named_labels(table, request)):
+        if len(free) < 2 - (text is not None):
+            raise fault(
+                f"{table.name} needs a label and a feature, but has only {listing(table.columns)}. "
+                "Add one, or set dataset.separator.",
+                "label",
+            )
+        labels = {request.main_output: [likeliest_label(values, free, request)]}
     label_columns = {name for names in labels.values() for name in names}
     if text in label_columns:
         raise fault(f"Column '{text}' cannot be both the text and the label.", "text")
     inputs = [name for name in free if name not in label_columns]
+    _refuse_image_names(table, inputs)
     if text is None and inputs:
         text = _text(table, inputs, request)
     if text is not None:
@@ -77,7 +86,7 @@ def overridden(roles: ColumnRoles, table: Table, request: Request) -> ColumnRole
         raise fault("The earlier job's model does not read texts. Remove dataset.text.", "text")
     return replace(
         roles,
-        labels=_named_labels(table, request) or roles.labels,
+        labels=named_labels(table, request) or roles.labels,
         inputs=roles.inputs if source.text is None else [table.column(source.text, "text")],
         group=None if source.group is None else table.column(source.group, "group"),
         client=None if source.client is None else table.column(source.client, "client"),
@@ -103,7 +112,7 @@ def _listed(columns: Columns | None) -> list[Column]:
     return columns if isinstance(columns, list) else [] if columns is None else [columns]
 
 
-def _named_labels(table: Table, request: Request) -> dict[str, list[str]]:
+def named_labels(table: Table, request: Request) -> dict[str, list[str]]:
     label = request.source.label
     if label is None:
         return {}
@@ -118,15 +127,9 @@ def _named_labels(table: Table, request: Request) -> dict[str, list[str]]:
     }
 
 
-def _label(values: Values, free: list[str], request: Request) -> str:
+def likeliest_label(values: Values, free: list[str], request: Request) -> str:
     """By its usual name; else, ids aside, the first column if it alone has words, or the last."""
     table = values.table
-    if len(free) < 2 - (request.source.text is not None):
-        raise fault(
-            f"{table.name} needs a label and a feature, but has only {listing(table.columns)}. "
-            "Add one, or set dataset.separator.",
-            "label",
-        )
     by_name = {folded(name): name for name in free}
     for usual in ("label", "labels", "target", "class"):
         if usual in by_name:
@@ -165,6 +168,16 @@ def _text(table: Table, inputs: list[str], request: Request) -> str | None:
         return rest[0]
     few = len(named) == 1 and len(inputs) <= FEW_COLUMNS
     return named[0] if few and _is_prose(table, named[0]) else None
+
+
+def _refuse_image_names(table: Table, inputs: list[str]) -> None:
+    """A model would learn from the files' names, and never see the images."""
+    rest = [name for name in inputs if len(inputs) == 1 or not _is_id(table, name)]
+    if len(rest) == 1 and all(kind_of(cell) == "image" for cell in table.cells[rest[0]][:100]):
+        raise fault(
+            f"Column '{rest[0]}' of {table.name} names image files. Give the folder or zip that "
+            "holds both the table and its images."
+        )
 
 
 def _is_id(table: Table, name: str) -> bool:

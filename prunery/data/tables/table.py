@@ -13,6 +13,7 @@ from prunery.data.samples import Request, fault, listing
 from prunery.data.tables import formats
 from prunery.data.tables.formats import Row
 from prunery.data.tables.header import find_start
+from prunery.data.tables.json_rows import json_objects
 from prunery.spec import limits
 from prunery.spec.dataset import Column
 from prunery.spec.errors import suggestion
@@ -75,8 +76,9 @@ def open_table(path: Path, request: Request, names: Sequence[str]) -> Table:
         numbers, columns = formats.parquet_columns(path)
         cells = pd.DataFrame({key: pd.array(one, "str") for key, one in columns.items()}, numbers)
     elif suffix in (".jsonl", ".ndjson", ".json"):
-        unit, options = "line", {"encoding"}
-        numbers, columns = formats.json_columns(path, request)
+        options = {"encoding"}
+        objects, unit = json_objects(path, request.source.encoding, whole=suffix == ".json")
+        numbers, columns = formats.json_columns(objects, path.name)
         cells = pd.DataFrame(columns, numbers, dtype="str")
     elif suffix in WORKBOOKS:
         unit, options = "row", {"header", "sheet"}

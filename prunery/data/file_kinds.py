@@ -1,0 +1,29 @@
+"""What a file holds, as its name tells."""
+
+from pathlib import Path
+
+from prunery.data.idx import is_idx
+
+SUFFIXES = {
+    "image": "jpg jpeg jpe jfif png bmp gif tif tiff webp ppm pgm pbm avif",
+    "table": "csv tsv tab psv data dat xlsx xlsm xlsb xls ods parquet pq jsonl ndjson",
+    "text": "txt text md",
+    "npz": "npz",
+    "npy": "npy",
+    "zip": "zip",
+    "pickle": "pkl pickle pt pth joblib",
+    "foreign": "tar tgz bz2 xz zst 7z rar h5 hdf5 mat feather arrow tfrecord db sqlite sav dta rds "
+    "numbers pdf doc docx heic heif dcm wav mp3 flac mp4 pt2 onnx safetensors",
+}
+KINDS = {suffix: kind for kind, suffixes in SUFFIXES.items() for suffix in suffixes.split()}
+
+
+def suffix_of(name: str) -> str:
+    return Path(name.casefold().removesuffix(".gz")).suffix.removeprefix(".")
+
+
+def kind_of(name: str) -> str | None:
+    if is_idx(name):
+        return "idx"
+    suffix = suffix_of(name)
+    return "text" if not suffix or suffix.isdigit() else KINDS.get(suffix)

@@ -1,0 +1,82 @@
+"""A table's labels, and the columns that mark each row's group or client."""
+
+import re
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from prunery.data.labels import folded
+from prunery.data.samples import Request, Target, fault, listing
+from prunery.data.tables import notation
+from prunery.data.tables.table import Table
+from prunery.data.tables.values import Values
+from prunery.spec import limits
+from prunery.spec.preprocessing import OutputKind
+
+
+def labelled_rows(table: Table, labels: dict[str, list[str]], request: Request) -> Table:
+    listed = {folded(name) for name in request.source.classes or ()}
+    for output, columns in labels.items():
+        # An empty list of tags is a label too.
+        for column in columns if (request.kinds[output], len(columns)) != ("multilabel", 1) else ():
+            cells = table.cells[column]
+            numeric = (
+                request.kinds[output] == "values"
+                or notation.present(cells).str.fullmatch(r"[-+\d.,]+").all()
+            )
+            empty = cells.str.lower().isin(
+                (notation.MISSING if numeric else notation.NOT_A_LABEL) - listed
+            )
+            if empty.all():
+                raise fault(f"The label column '{column}' of {table.name} is empty.", "label")
+            if empty.any():
+                request.warn(
+                    "rows_without_label",
+                    f"{empty.sum():,} rows of {table.name} have no label in column '{column}' and "
+                    f"are left out: {table.unit} {listing(cells.index[empty])}.",
+                )
+                table = replace(table, cells=table.cells[~empty])
+    return table
+
+
+def target(values: Values, columns: list[str], kind: OutputKind) -> Target:
+    table, cells = values.table, values.table.cells[columns[0]]
+    name = f"Column {listing(map(repr, columns))} of {table.name}"
+    if kind == "multilabel" and len(columns) == 1 and not cells.isin(["0", "1"]).all():
+        return _tags(name, cells, columns)
+    if kind in ("values", "multilabel") or len(columns) > 1:
+        numbers = np.stack([values.numbers(column) for column in columns], axis=1)
+        return Target(name, numbers, columns, tags=columns if kind == "multilabel" else None)
+    labels = cells.str.replace(r"^(-?\d+),0$", r"\1", regex=True)
+    return Target(name, _strings(labels), columns, remedy="Name the label column in dataset.label")
+
+
+def _tags(name: str, cells: pd.Series, columns: list[str]) -> Target:
+    """From cells such as `sport; politics` to one column of 0 and 1 for each tag."""
+    rows = [
+        {folded(tag.strip(" []'\"")) for tag in re.split("[,;|]", cell)} - {""} for cell in cells
+    ]
+    places = {tag: at for at, tag in enumerate(sorted(set().union(*rows)))}
+    if not places:
+        raise fault(f"{name} is empty.", "label")
+    limits.check_limit(name, len(rows) * len(places), limits.MAX_TABLE_CELLS, "rows times tags")
+    ticks = np.zeros((len(rows), len(places)), np.uint8)
+    for row, tags in zip(ticks, rows, strict=True):
+        row[[places[tag] for tag in tags]] = 1
+    return Target(name, ticks, columns, tags=list(places))
+
+
+def marks(table: Table, column: str | None, key: str, *, required: bool) -> np.ndarray | None:
+    if column is None or not (required or table.find(column)):
+        return None
+    cells = table.cells[table.column(column, key)]
+    if (cells == "").any():
+        place = table.place(cells.index[cells == ""][0], column)
+        raise fault(f"{place} is empty, but every row needs a {key}. Fill it in.", key)
+    return _strings(cells)
+
+
+def _strings(cells: pd.Series) -> np.ndarray:
+    """Of variable width, so that one long cell does not widen every row."""
+    return cells.to_numpy(object).astype(np.dtypes.StringDType())

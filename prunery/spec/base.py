@@ -1,5 +1,6 @@
 """Base classes for what users write and what Prunery writes."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic import (
@@ -17,6 +18,7 @@ from prunery.spec.errors import suggestion
 
 FROM_A_SERVER = "from a server"
 """The validation context for an answer that a later version may have written."""
+MOST_UNKNOWN_KEYS = 10
 GROWING_FIELDS = (
     *("device", "export", "files", "model", "origin", "outcome", "phase", "precision"),
     *("status", "stop_reason", "verdict", "weighting"),
@@ -36,15 +38,25 @@ class Section(BaseModel):
         protected_namespaces=(),
     )
 
-    @model_validator(mode="before")
+    @model_validator(mode="wrap")
     @classmethod
-    def _refuse_unknown_keys(cls, given: Any) -> Any:
-        if isinstance(given, dict):
-            known = [field.alias or name for name, field in cls.model_fields.items()]
-            for key in map(str, given):
-                if key not in known:
-                    raise refusal(key, f"Unknown key. {suggestion(key, known)}")
-        return given
+    def _refuse_unknown_keys(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        """Gives the other keys' faults too, so that one attempt shows all that needs mending."""
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        unknown = [str(key) for key in given if key not in known] if isinstance(given, dict) else []
+        if not unknown:
+            return validate(given)
+        faults = [
+            _fault(key.split("."), f"Unknown key. {suggestion(key, known)}")
+            for key in unknown[:MOST_UNKNOWN_KEYS]
+        ]
+        try:
+            validate({key: value for key, value in given.items() if key in known})
+        except ValidationError as error:
+            # A key that seems to be missing is probably the misspelt one.
+            others = [at for at in error.errors() if (at["type"], len(at["loc"])) != ("missing", 1)]
+            faults += [_fault(fault["loc"], fault["msg"]) for fault in others]
+        raise ValidationError.from_exception_data("Job", faults)
 
 
 class Record(BaseModel):
@@ -68,6 +80,9 @@ class Record(BaseModel):
 
 def refusal(field: str, message: str) -> ValidationError:
     """An error to raise from a section's validator, located at one of its dotted keys."""
+    return ValidationError.from_exception_data("Job", [_fault(field.split("."), message)])
+
+
+def _fault(place: Iterable[str | int], message: str) -> InitErrorDetails:
     cause = PydanticCustomError("invalid_setting", "{message}", {"message": message})
-    fault = InitErrorDetails(type=cause, loc=tuple(field.split(".")), input=None)
-    return ValidationError.from_exception_data("Job", [fault])
+    return InitErrorDetails(type=cause, loc=tuple(place), input=None)

@@ -76,6 +76,8 @@ class JobProgress:
                 self._job = event
                 if event.status == "queued":
                     self.status(f"Queued. {event.waiting_for or ''}".strip())
+                elif event.waiting_for:
+                    self.status(event.waiting_for)
                 self._baseline(event.progress)
         self._rows += isinstance(event, Epoch | Step)
         self._catch_up()

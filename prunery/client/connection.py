@@ -23,6 +23,7 @@ FIRST_CONTACT_SECONDS = 10
 TIMEOUT = httpx.Timeout(60, connect=10)
 # For answers that wait on work: a preflight, a comparison, or storing a large upload.
 LONG_TIMEOUT = httpx.Timeout(3600, connect=10)
+NEVER_SENT = (httpx.ConnectError, httpx.ConnectTimeout)
 
 
 class ServerError(RuntimeError):
@@ -99,6 +100,27 @@ class Connection:
 
     def call(self, kind: type[Body], method: str, path: str, **options: Any) -> Body:
         return self.parse(kind, self.patiently(lambda: self.send(method, path, **options)))
+
+    def change(self, method: str, path: str, already: str) -> bytes | None:
+        """A request that is refused, with the code `already`, if it has been made before.
+
+        None if an attempt whose answer was lost must have been the one that made it.
+        """
+        may_have_arrived = False
+
+        def attempt() -> bytes | None:
+            nonlocal may_have_arrived
+            try:
+                return self.send(method, path)
+            except ServerError as error:
+                may_have_arrived |= not isinstance(error.__cause__, NEVER_SENT)
+                raise
+            except InputError as error:
+                if may_have_arrived and error.code == already:
+                    return None
+                raise
+
+        return self.patiently(attempt)
 
     def items(self, kind: type[Page[Body]], path: str, **filters: str | None) -> Iterator[Body]:
         """Every item of a list, fetched a page at a time."""

@@ -88,7 +88,9 @@ class Client:
         return self._connection.items(Page[Upload], f"/v1/{kind}s")
 
     def delete_upload(self, upload_id: str, kind: UploadKind) -> None:
-        self._delete(f"/v1/{kind}s/{quote(upload_id, safe='')}")
+        self._connection.change(
+            "DELETE", f"/v1/{kind}s/{quote(upload_id, safe='')}", already="upload_not_found"
+        )
 
     def check(self, job: AnyJob, *, upload: bool = True) -> Preflight:
         """Upload the job's files, and learn what can be known without training."""
@@ -137,18 +139,18 @@ class Client:
 
     def stop(self, job_id: str) -> JobDetail:
         """Have the job finish now, and deliver the best model so far."""
-        return self._connection.call(JobDetail, "POST", _route(job_id, "/stop"))
+        return self._steer(job_id, "/stop", already="job_has_ended")
 
     def cancel(self, job_id: str) -> JobDetail:
         return self._connection.call(JobDetail, "POST", _route(job_id, "/cancel"))
 
     def resume(self, job_id: str) -> JobDetail:
         """Continue a failed, cancelled or stopped job from its last checkpoint."""
-        return self._connection.call(JobDetail, "POST", _route(job_id, "/resume"))
+        return self._steer(job_id, "/resume", already="job_not_resumable")
 
     def delete(self, job_id: str) -> None:
         """Remove a job that has ended, with its rows and files."""
-        self._delete(_route(job_id))
+        self._connection.change("DELETE", _route(job_id), already="job_not_found")
 
     def steps(self, job_id: str) -> Iterator[Step]:
         return self._connection.items(Page[Step], _route(job_id, "/steps"))
@@ -196,8 +198,9 @@ class Client:
     def health(self) -> Health:
         return self._connection.call(Health, "GET", "/healthz")
 
-    def _delete(self, route: str) -> None:
-        self._connection.patiently(lambda: self._connection.send("DELETE", route))
+    def _steer(self, job_id: str, action: str, already: str) -> JobDetail:
+        answer = self._connection.change("POST", _route(job_id, action), already)
+        return self.job(job_id) if answer is None else self._connection.parse(JobDetail, answer)
 
     def _body(self, given: AnyJob, upload: bool) -> dict[str, Any]:
         """The keys that the user wrote, with each path replaced by its upload's id."""

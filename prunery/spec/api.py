@@ -106,7 +106,7 @@ class JobSummary(Record):
     status: Status
     """Where it is. `succeeded` means that it finished: `outcome` says how."""
     waiting_for: str | None = None
-    """Why a queued job cannot start, such as that no worker has the device that it asks for."""
+    """Why a live job stands still: no worker has its device, or its own worker has died."""
     stop_requested: bool = False
     """Whether it was asked to finish now with the best model so far."""
     progress: Progress

@@ -48,7 +48,7 @@ def canned():
                 self.end_headers()
                 self.wfile.write(body if isinstance(body, bytes) else json.dumps(body).encode())
 
-        do_POST = do_GET
+        do_POST = do_DELETE = do_GET
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.answers, server.heard, server.delay = [], [], 0
@@ -104,6 +104,25 @@ def test_a_submission_whose_answer_is_lost_is_repeated_under_one_key(canned):
     assert len(retried) == 3
     assert len(set(retried)) == 1
     assert other not in retried
+
+
+@pytest.mark.parametrize(
+    ("action", "status", "code"),
+    [
+        ("stop", 409, "job_has_ended"),
+        ("resume", 409, "job_not_resumable"),
+        ("delete", 404, "job_not_found"),
+    ],
+)
+def test_a_change_whose_answer_is_lost_is_not_refused_for_having_worked(
+    canned, action, status, code
+):
+    refused = status, {"title": "Refused", "status": status, "code": code, "detail": "Too late."}
+    canned.answers = [refused, HANG_UP, refused, JOB]
+    with pytest.raises(InputError, match="Too late"):
+        getattr(canned.client, action)("j")
+    job = getattr(canned.client, action)("j")
+    assert (job and job.id) == (None if action == "delete" else "j")
 
 
 def test_a_stream_cut_in_mid_event_resumes_after_the_last_whole_one(canned):

@@ -3,7 +3,9 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+import sqlalchemy as sa
 
+from prunery.service.store.tables import jobs
 from tests.service.running import DIGITS
 
 RELATIVE, ABSOLUTE = (f"maximal_{kind}_accuracy_degradation" for kind in ("relative", "absolute"))
@@ -29,6 +31,15 @@ def test_a_job_is_queued_with_its_defaults_and_says_that_it_has_no_worker(api):
     assert job["submitted"] == DIGITS
     assert job["job"]["search"]["patience_epochs"] == 3
     assert "prunery worker" in job["waiting_for"]
+
+
+def test_a_running_job_says_when_its_worker_is_gone(api):
+    job_id = submit(api).json()["id"]
+    with api.app.state.backend.database.write() as connection:
+        connection.execute(sa.update(jobs).values(status="running", worker="dead"))
+    (listed,) = api.get("/v1/jobs").json()["items"]
+    assert listed["waiting_for"].startswith("Its worker is gone. No worker is running.")
+    assert "Its worker is gone" in api.get(f"/jobs/{job_id}").text
 
 
 def test_an_invalid_job_is_a_422_that_names_the_field(open_api):

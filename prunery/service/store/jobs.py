@@ -17,7 +17,7 @@ from prunery.service.store.rows import append_log, find_job
 from prunery.service.store.sources import live_reader, local_inputs, stored_inputs
 from prunery.service.store.tables import jobs, tasks
 from prunery.service.store.text import storable
-from prunery.service.store.workers import missing_workers
+from prunery.service.store.workers import missing_workers, orphaned
 from prunery.spec.api import LIVE, JobDetail, JobSummary, Page, Progress, Status
 from prunery.spec.job import Job, parse_job
 
@@ -205,9 +205,13 @@ def _detail(connection: sa.Connection, job_id: str) -> JobDetail:
 
 
 def _fields(connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> list[dict[str, Any]]:
-    missing = missing_workers(connection) if any(row.status == "queued" for row in rows) else {}
+    missing = missing_workers(connection) if any(row.status in LIVE for row in rows) else {}
+    orphans = orphaned(connection, [row.id for row in rows if row.status == "running"])
     fields = [row._asdict() for row in rows]
     for job in fields:
         job["progress"] = Progress(**job)
         job["waiting_for"] = missing.get(job["device"]) if job["status"] == "queued" else None
+        if job["id"] in orphans:
+            remedy = missing.get(job["device"], "Another will take the job over.")
+            job["waiting_for"] = f"Its worker is gone. {remedy}"
     return fields

@@ -26,6 +26,15 @@ def missing_workers(connection: sa.Connection) -> dict[Device, str]:
     return missing
 
 
+def orphaned(connection: sa.Connection, running: list[str]) -> set[str]:
+    """Those of these jobs whose worker has died. It takes a live one to queue them again."""
+    if not running:
+        return set()
+    alive = sa.select(workers.c.id).where(is_alive(connection))
+    query = sa.select(jobs.c.id).where(jobs.c.id.in_(running), jobs.c.worker.not_in(alive))
+    return set(connection.scalars(query))
+
+
 class Workers:
     """Lists the workers that are running, and those that died in the last day."""
 

@@ -16,6 +16,10 @@ from prunery.trainer.tasks.base import Objective
 from prunery.trainer.tuners.base import Window
 from prunery.trainer.workload import count_parameters
 
+CHEAP_TRIAL_MACS = 5e9
+LEAST_MACS_OF_A_SAMPLE = 50_000
+"""Below this, a step's time is the optimizer's and torch's own."""
+
 
 class Trials:
     def __init__(
@@ -33,7 +37,7 @@ class Trials:
         identity = hashlib.sha256(self._compressor.identity(candidate).encode()).hexdigest()[:32]
         if trial.phase == "search" and identity in self._state.failures:
             return self._repeat(trial, self._run.journal.rows.steps[self._state.failures[identity]])
-        tuned = fine_tune(self._run, candidate, self._plan(trial))
+        tuned = fine_tune(self._run, candidate, self._plan(trial, candidate))
         step = self._step(trial, tuned)
         self._remember(step, tuned.candidate, identity)
         return step
@@ -51,17 +55,26 @@ class Trials:
         self._run.work.accelerator.place(candidate.network)
         return candidate
 
-    def _plan(self, trial: Trial) -> Plan:
+    def _plan(self, trial: Trial, candidate: Candidate) -> Plan:
         settings = self._run.settings.search
         longest = max(settings.patience_epochs, settings.initial_training_phase_epochs, 1)
         length = max(1, min(round(trial.patience), longest))
         window = Window(self._objective, length, trial.lr_scale, self._compressor.penalty)
         # The initial phase carries its model on, and early exit has nowhere else to go.
-        luck = self._luck if trial.phase == "search" else None
+        may_give_up = trial.phase == "search" and not self._is_cheap(trial, candidate)
+        luck = self._luck if may_give_up else None
         # The luckiest of many early scores passes, but seldom certifies.
         scores_part_way = self._run.settings.budget.confidence is None
         goal = WithinBudget(self._thresholds, luck, scores_part_way)
         return Plan(goal, window, trial.patience, step=self._state.search.trials)
+
+    def _is_cheap(self, trial: Trial, candidate: Candidate) -> bool:
+        """A forecast is sometimes wrong, which is not worth risking to save a second or two."""
+        work = self._run.work
+        if work.pooled is None:
+            return False
+        macs = max(work.macs(candidate), LEAST_MACS_OF_A_SAMPLE)
+        return trial.patience * len(work.pooled) * macs < CHEAP_TRIAL_MACS
 
     def _step(self, trial: Trial, tuned: Tuned) -> Step:
         return Step(

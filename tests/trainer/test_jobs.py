@@ -162,6 +162,17 @@ def test_a_trial_that_diverges_fails_and_the_job_goes_on(task, tmp_path):
     assert (report.outcome, report.stop_reason) == ("compressed", "minimal_step")
 
 
+@pytest.mark.parametrize("cheap", [True, False])
+def test_only_a_costly_trial_is_given_up(task, tmp_path, monkeypatch, cheap):
+    monkeypatch.setattr("prunery.trainer.goals.hoped_for", lambda trend, epochs: -np.inf)
+    if not cheap:
+        monkeypatch.setattr("prunery.trainer.trials.CHEAP_TRIAL_MACS", 0)
+    steps = Recorder(tmp_path).run(task).steps
+    failed = [s.epochs for s in steps if s.phase == "search" and not (s.passed or s.repeated)]
+    assert failed
+    assert all((epochs == 3) == cheap for epochs in failed)
+
+
 def test_a_repeated_trial_is_recorded_but_not_trained(task, tmp_path):
     search = {"initial_compression_rate_step": 0.0005, "minimal_compression_rate_step": 0.0005}
     limits = {"initial_training_phase_epochs": 0, "patience_epochs": 1, "maximal_total_epochs": 3}

@@ -34,7 +34,12 @@ def describe_output(name: str, target: Target | None, request: Request) -> Outpu
     if kind == "multilabel":
         width = _floats(target).shape[-1]
         known = request.expects.classes if len(request.expects.classes or ()) == width else None
-        classes = listed or target.tags or known or [str(at) for at in range(width)]
+        classes = (
+            listed
+            or _ordered_tags(name, target, request)
+            or known
+            or [str(at) for at in range(width)]
+        )
     else:
         classes = listed or _classes(name, target, request)
     limits.check_limit(target.name, len(classes), limits.MAX_CLASSES, "classes")
@@ -56,7 +61,11 @@ def encode(target: Target, output: OutputSpec) -> np.ndarray:
     if output.kind in ("values", "multilabel"):
         return _encode_floats(target, output)
     distinct, inverse = np.unique(_one_per_sample(target), return_inverse=True)
-    return _indices(list(map(str, distinct)), output.classes or [], target)[inverse]
+    labels, columns = list(map(str, distinct)), target.columns or []
+    # One-hot columns that are named for the classes may be in another order.
+    if len(columns) > 1 and set(map(_key, columns)) <= set(map(_key, output.classes or ())):
+        labels = [columns[at] for at in distinct]
+    return _indices(labels, output.classes or [], target)[inverse]
 
 
 def _takes_listed_classes(name: str, request: Request) -> bool:
@@ -64,12 +73,18 @@ def _takes_listed_classes(name: str, request: Request) -> bool:
     return name == next((at for at, kind in request.kinds.items() if kind != "values"), None)
 
 
+def _own_classes(name: str, request: Request) -> tuple[list[str] | None, int | None]:
+    """The model's names for an output's classes, and how many it has if that is fixed."""
+    own = request.expects.classes if _takes_listed_classes(name, request) else None
+    widths = dict(zip(request.kinds, request.expects.output_widths or (), strict=False))
+    return own, widths.get(name)
+
+
 def _classes(name: str, target: Target, request: Request) -> list[str]:
     labels = _distinct_labels(target, request)
     keys = {_key(label) for label in labels}
-    own = request.expects.classes if _takes_listed_classes(name, request) else None
-    widths = dict(zip(request.kinds, request.expects.output_widths or (), strict=False))
-    head = max(width, 2) if (width := widths.get(name)) else None
+    own, width = _own_classes(name, request)
+    head = max(width, 2) if width else None
     own_keys = {_key(label) for label in own or ()}
     if own and (keys == own_keys or (head and keys < own_keys)):
         return own
@@ -96,7 +111,8 @@ def _distinct_labels(target: Target, request: Request) -> list[str]:
     """Each label in its commonest spelling, sorted."""
     if target.values.ndim == 2 and target.values.shape[1] > 1:
         _one_per_sample(target)
-        return target.columns or [str(at) for at in range(target.values.shape[1])]
+        places = [str(at) for at in range(target.values.shape[1])]
+        return target.columns if target.columns and len(target.columns) > 1 else places
     spellings: dict[str, Counter[str]] = {}
     for label, count in zip(*np.unique(_one_per_sample(target), return_counts=True), strict=True):
         spellings.setdefault(_key(str(label)), Counter())[str(label).strip()] += count
@@ -109,6 +125,38 @@ def _distinct_labels(target: Target, request: Request) -> list[str]:
             f"each: {listing(merged)}. To keep them apart, list each in dataset.classes.",
         )
     return sorted(seen.most_common(1)[0][0] for seen in spellings.values())
+
+
+def _ordered_tags(name: str, target: Target, request: Request) -> list[str] | None:
+    """As for classes, a trained model's own order comes first."""
+    if not target.tags:
+        return None
+    in_cells = target.tags != target.columns
+    tags = _parted_tags(target.tags, target, request) if in_cells else target.tags
+    keys, (own, head) = set(map(_key, tags)), _own_classes(name, request)
+    own_keys = set(map(_key, own or ()))
+    if own and (keys == own_keys or (head and in_cells and keys < own_keys)):
+        return own
+    if in_cells and head and _are_indices(keys, head):
+        return own if own and len(own) == head else [str(at) for at in range(head)]
+    return (
+        sorted(tags, key=lambda tag: Decimal(_key(tag)))
+        if in_cells and _are_numbers(keys)
+        else tags
+    )
+
+
+def _parted_tags(tags: list[str], target: Target, request: Request) -> list[str]:
+    """If no cell has two tags otherwise, and words recur among them, spaces part the tags."""
+    words = [word for tag in tags for word in set(tag.split())]
+    if (target.values.sum(axis=1) > 1).any() or len(set(words)) == len(words):
+        return tags
+    request.warn(
+        "label_guessed",
+        f"{target.name} is taken to have spaces between its tags. If a tag has several words, "
+        "list the tags in dataset.classes.",
+    )
+    return sorted(set(words))
 
 
 def _indices(labels: list[str], classes: list[str], target: Target) -> np.ndarray:
@@ -157,7 +205,15 @@ def _encode_floats(target: Target, output: OutputSpec) -> np.ndarray:
         raise fault(f"{target.name} has values other than 0 and 1, which multilabel needs.")
     if target.tags and output.classes:
         placed = np.zeros((len(values), len(output.classes)), np.float32)
-        placed[:, _indices(target.tags, output.classes, target)] = values
+        known = set(map(_key, output.classes))
+        meant = [
+            (column, word)
+            for column, tag in enumerate(target.tags)
+            for word in (tag.split() if _is_several(tag, known) else [tag])
+        ]
+        places = _indices([word for _, word in meant], output.classes, target)
+        for (column, _), place in zip(meant, places, strict=True):
+            placed[values[:, column] > 0, place] = 1
         return placed
     if output.width not in (None, values.shape[-1]):
         raise fault(
@@ -165,6 +221,10 @@ def _encode_floats(target: Target, output: OutputSpec) -> np.ndarray:
             f"'{output.name}' has {output.width}."
         )
     return values
+
+
+def _is_several(tag: str, known: set[str]) -> bool:
+    return _key(tag) not in known and set(map(_key, tag.split())) <= known
 
 
 def _key(label: str) -> str:

@@ -94,7 +94,19 @@ FRAME = pd.DataFrame(ROWS[1:], columns=ROWS[0])
 @pytest.mark.parametrize(
     "text",
     [
-        *(FRAME.to_json(orient=orient) for orient in ("records", "columns", "index")),
+        *(FRAME.to_json(orient=orient) for orient in ("records", "columns", "index", "split")),
+        *(
+            FRAME.set_axis(list("abcd")).rename(columns={"plan": "label"}).to_json(orient=orient)
+            for orient in ("columns", "index")
+        ),
+        FRAME.set_axis(pd.date_range("2020", periods=4)).to_json(date_format="iso"),
+        FRAME.to_json(orient="table"),
+        json.dumps(
+            [
+                {"about": dict(zip(ROWS[0], row[:-1], strict=False)), "plan": row[-1]}
+                for row in ROWS[1:]
+            ]
+        ),
         FRAME.to_json(orient="table", index=False),
         FRAME.to_json(orient="records", lines=True),
         "\ufeff" + FRAME.to_json(orient="records", indent=2),
@@ -367,3 +379,35 @@ def test_an_earlier_jobs_steps_are_applied_and_not_fitted_again(table):
     for split in (dataset.train, read_labelled(folder / name, earlier.preprocessing, folder)):
         np.testing.assert_array_equal(inputs(split), inputs(earlier.train)[:2])
         assert split.labels["output"].tolist() == [1, 0]
+
+
+@pytest.mark.parametrize("name", ["data.json", "data.parquet"])
+def test_a_list_of_numbers_is_a_feature_for_each(tmp_path, name):
+    features = [[0.5, 1, -2], [1e-9, 0, 3], [0.5, 1, 4]]
+    frame = pd.DataFrame({"x": features, "label": [[0, 1], [1, 0], [0, 1]]})
+    frame.to_json(tmp_path / "data.json", orient="records")
+    frame.to_parquet(tmp_path / "data.parquet")
+    dataset = whole(tmp_path, name, standardize=False)
+    np.testing.assert_allclose(inputs(dataset.train), features, 1e-6)
+    assert dataset.train.labels["output"].tolist() == [1, 0, 1]
+    _, again = read_unlabelled(tmp_path / name, dataset.preprocessing, tmp_path)
+    np.testing.assert_allclose(inputs(again), features, 1e-6)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expectations", "names", "ticks"),
+    [
+        (["[0, 1, 1]", "[1, 0, 0]"], {}, ["0", "1", "2"], [[0, 1, 1], [1, 0, 0]]),
+        (["clear road", "clear"], {}, ["clear", "road"], [[1, 1], [1, 0]]),
+        (["old car; car", "car"], {}, ["car", "old car"], [[1, 1], [1, 0]]),
+        (["2;10", "10"], {}, ["2", "10"], [[1, 1], [0, 1]]),
+        (["0;2", "2"], {"output_widths": [3]}, ["0", "1", "2"], [[1, 0, 1], [0, 0, 1]]),
+        (["a;b", "a"], {"classes": ["B", "A"]}, ["B", "A"], [[1, 1], [0, 1]]),
+    ],
+    ids=["ticks", "spaces", "phrases", "numbers", "indices", "the model's order"],
+)
+def test_tags_as_people_write_them(table, cells, expectations, names, ticks):
+    saved = table(written([["size", "label"], *enumerate(cells)]))
+    dataset = whole(*saved, kinds="multilabel", expects=Expectations(**expectations))
+    assert classes(dataset) == names
+    assert dataset.train.labels["output"].tolist() == ticks

@@ -122,12 +122,23 @@ def json_columns(objects: Objects, name: str) -> tuple[list[int], dict[str, list
     numbers: list[int] = []
     columns: dict[str, list[str]] = {}
     for number, row in objects:
-        for key, value in row.items():
+        for key, value in _flat(row):
             column = columns.setdefault(_as_text(key), [])
-            column += [""] * (len(numbers) - len(column)) + [_as_text(value)]
+            column[len(numbers) :] = [""] * (len(numbers) - len(column)) + [_as_text(value)]
         numbers.append(number)
         limits.check_limit(name, len(numbers) * len(columns), limits.MAX_TABLE_CELLS, "cells")
     return numbers, {key: one + [""] * (len(numbers) - len(one)) for key, one in columns.items()}
+
+
+def _flat(row: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """An object within the row gives columns such as `address.city`."""
+    waiting = list(reversed(row.items()))
+    while waiting:
+        key, value = waiting.pop()
+        if isinstance(value, dict):
+            waiting += [(f"{key}.{inner}", one) for inner, one in reversed(value.items())]
+        else:
+            yield key, value
 
 
 def parquet_columns(path: Path) -> tuple[list[int], dict[str, Any]]:
@@ -142,6 +153,8 @@ def parquet_columns(path: Path) -> tuple[list[int], dict[str, Any]]:
             limits.check_limit(path.name, cells, limits.MAX_TABLE_CELLS, "cells")
             table = file.read()
         table.validate(full=True)
+        while any(pa.types.is_struct(field.type) for field in table.schema):
+            table = table.flatten()
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise fault(f"Cannot read the Parquet file {path.name}: {error}") from None
     columns = {}

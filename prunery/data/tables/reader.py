@@ -5,6 +5,7 @@ from pathlib import Path
 
 from prunery.data.samples import ColumnRoles, Raw, Request, Samples, fault
 from prunery.data.tables.features import TableRows
+from prunery.data.tables.lists import spread
 from prunery.data.tables.roles import aligned, assign_roles, fitted_roles, named_columns, overridden
 from prunery.data.tables.table import Table, open_table
 from prunery.data.tables.targets import labelled_rows, marks, target
@@ -18,6 +19,10 @@ def read_table(path: Path, request: Request, like: Samples | None) -> Samples:
     earlier = fitted_roles(fitted, path.name) if fitted else None
     roles = (like and like.roles) or earlier
     table = open_table(path, request, roles.inputs if roles else list(named_columns(source)))
+    # Only the formats that have no use for a header can hold lists.
+    if "header" not in table.options:
+        known = (name for columns in roles.labels.values() for name in columns) if roles else ()
+        table = spread(table, [*named_columns(source), *known, *(roles.inputs if roles else ())])
     if roles is None and not request.labelled:
         text = "text" if table.find("text") else table.columns[0]
         roles = ColumnRoles(Values(table, source, None).layout, {}, [text], is_text=True)

@@ -46,7 +46,7 @@ def assign_roles(values: Values, request: Request) -> ColumnRoles:
     if text in label_columns:
         raise fault(f"Column '{text}' cannot be both the text and the label.", "text")
     inputs = [name for name in free if name not in label_columns]
-    _refuse_image_names(table, inputs)
+    _check_image_names(table, inputs, request)
     if text is None and inputs:
         text = _text(table, inputs, request)
     if text is not None:
@@ -136,7 +136,7 @@ def likeliest_label(values: Values, free: list[str], request: Request) -> str:
             return by_name[usual]
     if folded(free[-1]) in LABEL_NAMES or len(free) == 1:
         return free[-1]
-    free = [name for name in free if not _is_id(table, name)] or free
+    free = [name for name in free if not is_id(table, name)] or free
     sample = np.arange(len(table.cells))[:: len(table.cells) // SAMPLED_ROWS + 1]
     words = [name for name in free if values.kind(name, sample) == "category"]
     prose = [name for name in words if _is_prose(table, name)]
@@ -163,24 +163,28 @@ def _text(table: Table, inputs: list[str], request: Request) -> str | None:
         return likely[0]
     if len(inputs) == 1 and named:
         return named[0]
-    rest = [name for name in inputs if not _is_id(table, name)]
+    rest = [name for name in inputs if not is_id(table, name)]
     if len(rest) == 1 and _is_prose(table, rest[0]):
         return rest[0]
     few = len(named) == 1 and len(inputs) <= FEW_COLUMNS
     return named[0] if few and _is_prose(table, named[0]) else None
 
 
-def _refuse_image_names(table: Table, inputs: list[str]) -> None:
+def _check_image_names(table: Table, inputs: list[str], request: Request) -> None:
     """A model would learn from the files' names, and never see the images."""
-    rest = [name for name in inputs if len(inputs) == 1 or not _is_id(table, name)]
-    if len(rest) == 1 and all(kind_of(cell) == "image" for cell in table.cells[rest[0]][:100]):
-        raise fault(
-            f"Column '{rest[0]}' of {table.name} names image files. Give the folder or zip that "
-            "holds both the table and its images."
-        )
+    rest = [name for name in inputs if len(inputs) == 1 or not is_id(table, name)]
+    for name in inputs:
+        if all(kind_of(cell) == "image" for cell in table.cells[name].iloc[:100]):
+            message = (
+                f"Column '{name}' of {table.name} names image files. To learn from them, give the "
+                "folder or zip that holds both the table and its images."
+            )
+            if rest == [name]:
+                raise fault(message)
+            request.warn("columns_left_out", message)
 
 
-def _is_id(table: Table, name: str) -> bool:
+def is_id(table: Table, name: str) -> bool:
     """Named like an id, or the row numbers that pandas and R write under an empty name."""
     cells = table.cells[name].iloc[:SAMPLED_ROWS]
     unnamed = table.has_header and name == "0" and cells.str.isdigit().all()

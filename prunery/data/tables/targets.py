@@ -9,6 +9,7 @@ import pandas as pd
 from prunery.data.labels import folded
 from prunery.data.samples import Request, Target, fault, listing
 from prunery.data.tables import notation
+from prunery.data.tables.lists import number_lists
 from prunery.data.tables.table import Table
 from prunery.data.tables.values import Values
 from prunery.spec import limits
@@ -43,6 +44,8 @@ def labelled_rows(table: Table, labels: dict[str, list[str]], request: Request) 
 def target(values: Values, columns: list[str], kind: OutputKind) -> Target:
     table, cells = values.table, values.table.cells[columns[0]]
     name = f"Column {listing(map(repr, columns))} of {table.name}"
+    if len(columns) == 1 and (rows := _listed_numbers(cells, kind)) is not None:
+        return Target(name, rows, columns)
     if kind == "multilabel" and len(columns) == 1 and not cells.isin(["0", "1"]).all():
         return _tags(name, cells, columns)
     if kind in ("values", "multilabel") or len(columns) > 1:
@@ -50,6 +53,18 @@ def target(values: Values, columns: list[str], kind: OutputKind) -> Target:
         return Target(name, numbers, columns, tags=columns if kind == "multilabel" else None)
     labels = cells.str.replace(r"^(-?\d+),0$", r"\1", regex=True)
     return Target(name, _strings(labels), columns, remedy="Name the label column in dataset.label")
+
+
+def _listed_numbers(cells: pd.Series, kind: OutputKind) -> np.ndarray | None:
+    """From cells such as `[0, 1, 0]`, which have a place for each class, or for each value."""
+    if kind == "values":
+        return number_lists(cells)
+    if not cells.str.fullmatch(r"\[?[01](\.0?)?([,;] ?[01](\.0?)?)+\]?").all():
+        return None
+    # 1,0 may be a number with a decimal comma, and 0;1 two tags.
+    if cells.str.fullmatch("[01],0" if kind != "multilabel" else r"\[?0[,;] ?1\]?").all():
+        return None
+    return number_lists(cells.str.strip("[]").str.replace(", ?|; ", ";", regex=True))
 
 
 def _tags(name: str, cells: pd.Series, columns: list[str]) -> Target:

@@ -11,12 +11,15 @@ import numpy as np
 from prunery.data.samples import Parts, Raw, Request, Samples, Target, fault, listing, storable
 from prunery.data.split_names import SplitName, split_named
 from prunery.spec import limits
+from prunery.spec.errors import InputError
 
 SYSTEM_NAME = re.compile(
     r"(\.|~\$).*|.*:zone\.identifier|__macosx|__pycache__|thumbs\.db|desktop\.ini|icon\r|@eadir"
     r"|[$#]recycle(\.bin)?|system volume information|lost\+found",
     re.IGNORECASE | re.DOTALL,
 )
+PART = re.compile(r"(.*[\W_])?(part|batch|shard|chunk|images|imgs)[\W_]*\d+", re.IGNORECASE)
+"""A folder that holds one piece of a large download."""
 ARRANGE = (
     "Arrange the files as CLASS/FILE, or as train/CLASS/FILE with val and test beside train. "
     "Images may instead have a table beside them, with each one's file name and label"
@@ -71,6 +74,18 @@ def read_class_folders(
             f"{listing(left_out)}.",
         )
     return parts
+
+
+def class_folders(files: list[str]) -> dict[str, str]:
+    """Each file's class by its folder. Empty unless the folders look like classes."""
+    try:
+        splits = _layout("", files).values()
+    except InputError:
+        return {}
+    names = {name for level in splits for name in level}
+    if sum(not (split_named(name) or PART.fullmatch(name)) for name in names) < 2:
+        return {}
+    return {file: name for level in splits for name, members in level.items() for file in members}
 
 
 def _is_content(name: str) -> bool:

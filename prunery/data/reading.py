@@ -72,11 +72,10 @@ def _read_folder(folder: Path, name: str, request: Request, like: Samples | None
     beside = 3 * len(whole or found["npy"])
     if len(found["image"]) > beside and len(found["image"]) * 2 >= len(texts):
         samples, read = found["image"], _images(folder, request)
-        tables = found["table"] or [file for file in files if suffix_of(file) == "json"]
-        if request.labelled and 0 < len(tables) <= MOST_TABLES:
+        if request.labelled and (tables := _tables_beside_images(files, found["table"])):
             from prunery.data.images.listed import read_listed_images
 
-            if parts := read_listed_images(folder, name, samples, tables, request):
+            if parts := read_listed_images(folder, samples, tables, request, like):
                 return parts
     elif len(texts) > beside:
         from prunery.data.text.files import read_text_files
@@ -91,13 +90,24 @@ def _read_folder(folder: Path, name: str, request: Request, like: Samples | None
     return read_class_folders(name, samples, sorted(set(files) - set(samples)), read, request)
 
 
+def _tables_beside_images(files: list[str], tables: list[str]) -> list[str]:
+    others = [
+        [file for file in files if suffix_of(file) == suffix and not _is_note(file)]
+        for suffix in ("json", "txt")
+    ]
+    return [file for kind in (tables, *others) if len(kind) <= MOST_TABLES for file in kind]
+
+
+def _is_note(file: str) -> bool:
+    return not NOTES.isdisjoint(words_of(Path(file).name))
+
+
 def _likely_tables(files: list[str]) -> list[str]:
     """Among files whose suffix leaves it open: those named for a split, or the only one."""
     possible = [
         file
         for file in files
-        if (kind_of(file) == "text" or suffix_of(file) == "json")
-        and NOTES.isdisjoint(words_of(Path(file).name))
+        if (kind_of(file) == "text" or suffix_of(file) == "json") and not _is_note(file)
     ]
     return possible if len(possible) == 1 else [file for file in possible if split_named(file)]
 

@@ -1,230 +1,218 @@
 """Image files whose labels are in a table, which names each of them."""
 
-import os
-from collections import defaultdict
-from dataclasses import dataclass, replace
-from pathlib import Path, PurePosixPath
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
 
-import numpy as np
-import pandas as pd
-
+from prunery.data.folders import class_folders
+from prunery.data.images.album import Album
 from prunery.data.images.files import ImageFiles
+from prunery.data.images.listings import Listing, find_listings
 from prunery.data.labels import folded
 from prunery.data.samples import Parts, Request, Samples, fault, listing
-from prunery.data.split_names import SplitName, split_named, words_of
+from prunery.data.split_names import split_named
 from prunery.data.tables.header import LABEL_NAMES
-from prunery.data.tables.roles import likeliest_label, named_columns, named_labels
-from prunery.data.tables.table import Table, open_table
+from prunery.data.tables.roles import is_id, named_labels
+from prunery.data.tables.table import Table
 from prunery.data.tables.targets import labelled_rows, marks, target
 from prunery.data.tables.values import Values
 from prunery.spec.errors import InputError
 
 OPTIONS = frozenset({"label", "group", "client", "ignore", "decimal"})
-SPLIT_COLUMNS = frozenset({"split", "set", "subset", "data set", "dataset", "partition"})
-SAMPLED_ROWS = 200
+TICKS = ("0", "1", "0.0", "1.0")
 
-
-class Album:
-    """Finds an image by its path, its name, or its name without the suffix, in any letter case."""
-
-    def __init__(self, files: list[str]) -> None:
-        self.files = files
-        self._by_name: dict[str, list[str]] = defaultdict(list)
-        for file in files:
-            name = file.rpartition("/")[2].casefold()
-            self._by_name[name].append(file)
-            self._by_name[os.path.splitext(name)[0]].append(file)
-
-    def named(self, cell: str) -> list[str]:
-        """Those that share the most folders with the cell, which may be another machine's path."""
-        *folders, name = cell.casefold().replace("\\", "/").split("/")
-        found = self._by_name.get(name, [])
-        for depth, folder in enumerate(reversed(folders), 2):
-            nearer = [at for at in found if at.casefold().split("/")[-depth:][0] == folder]
-            found = nearer or found
-        return found
-
-    def column_in(self, table: Table) -> str | None:
-        """The one that names the most images. Row numbers may too, so suffixes settle a tie."""
-        sample = table.cells.iloc[:: len(table.cells) // SAMPLED_ROWS + 1]
-
-        def evidence(column: str) -> tuple[bool, bool, int]:
-            hits = [cell for cell in set(sample[column]) if self.named(cell)]
-            return 2 * len(hits) > len(sample), any("." in cell for cell in hits), len(hits)
-
-        best = max(table.columns, key=evidence)
-        return best if evidence(best)[0] else None
-
-
-@dataclass(frozen=True)
-class Listing:
-    """A table, at the path `file`, with a `column` that names images."""
-
-    file: str
-    table: Table
-    column: str
-
-    @property
-    def split(self) -> SplitName | None:
-        return split_named(self.table.name) or split_named(self.file)
-
-    @property
-    def split_column(self) -> str | None:
-        return next((name for name in self.table.columns if folded(name) in SPLIT_COLUMNS), None)
-
-    def unused_columns(self, request: Request) -> list[str]:
-        source = request.source
-        given = [at for at in (source.group, source.client, *source.ignore) if at is not None]
-        taken = {self.column, self.split_column, *map(self.table.find, given)}
-        return [name for name in self.table.columns if name not in taken]
+Labels = dict[str, list[str]]
+"""Columns by the name of the output that they label."""
 
 
 def read_listed_images(
-    folder: Path, name: str, images: list[str], tables: list[str], request: Request
+    folder: Path, images: list[str], tables: list[str], request: Request, like: Samples | None
 ) -> Parts | None:
     """None if no table labels the images, which leaves that to their folders."""
-    album = Album(images)
-    listings = _listings(folder, tables, album, request)
-    if not listings or not _outranks_folders(listings[0], images, request):
+    classes = class_folders(images)
+    album = Album(images, classes.values())
+    trial = replace(request, warnings=[])
+    listings, faults = find_listings(folder, tables, album, trial)
+    if faults and not listings and (request.source.label is not None or not classes):
+        raise next(iter(faults.values()))
+    lacking = {"train", "validation"} - {each.split for each in listings}
+    for file, error in faults.items():
+        if not classes and split_named(file) in lacking:
+            raise error
+        request.warn("table_not_read", f"{file} is not read for labels. {error}")
+    if not listings:
         return None
-    named = [each.split for each in listings]
-    if len(listings) > 1 and (None in named or len(set(named)) < len(named)):
-        raise fault(
-            f"Several tables of {name} list its images ({listing(at.file for at in listings)}). "
-            "Keep one, or name each for its split: train, validation or test."
-        )
-    labels = _label_columns(listings[0], request)
-    parts: Parts = {}
-    for each in listings:
-        # A competition's test table has no labels.
-        if each.split != "test" or all(each.table.find(at) for of in labels.values() for at in of):
-            parts |= _read(folder, each, album, labels, request)
-    used = {file for samples in parts.values() for file in samples.names or ()}
-    if left_out := [file for file in images if file not in used]:
+    asked = _asked_labels(listings[0].table, request, like)
+    # A table beside folders for each class may hold something else, such as credits.
+    optional = bool(classes) and not asked
+    try:
+        labels = asked or _likely_labels(listings[0], request, sure=optional)
+        parts: Parts = {}
+        for each in _one_for_each_split(listings, labels, trial):
+            _add(parts, _read(folder, each, album, labels, trial, like), each)
+        if optional:
+            _compare_with_folders(parts, classes, listings[0], trial)
+    except InputError as error:
+        if not optional:
+            raise
         request.warn(
-            "files_left_out",
-            f"{len(left_out):,} images of {name} are left out, as no table gives them a label: "
-            f"{listing(left_out)}.",
+            "table_not_read",
+            f"The labels are the images' folders, although {listings[0].file} lists images too. "
+            f"{error}",
         )
+        return None
+    for notice in trial.warnings:
+        request.warn(notice.code, notice.message)
+    _warn_of_images(parts, images, request)
     return parts
 
 
-def _listings(folder: Path, tables: list[str], album: Album, request: Request) -> list[Listing]:
-    """Training's first. Other tables may lie about, so only a job that asks for one hears why."""
-    found = []
-    for file in tables:
-        if "submission" in words_of(PurePosixPath(file).name):
-            continue
-        quiet = replace(request, warnings=[])
-        try:
-            table = open_table(folder / file, quiet, list(named_columns(request.source)))
-        except InputError as error:
-            if request.source.label is not None and len(tables) == 1:
-                raise
-            request.warn("table_not_read", f"{file} is not read for labels. {error}")
-            continue
-        if column := album.column_in(table):
-            found.append(Listing(file, table, column))
-            request.warnings.extend(quiet.warnings)
-    return sorted(found, key=lambda each: each.split != "train")
-
-
-def _outranks_folders(first: Listing, images: list[str], request: Request) -> bool:
-    """A table beside folders for each class may hold something else, such as credits."""
-    folders = {PurePosixPath(file).parent.name for file in images}
-    could_be_classes = sum(not split_named(folder) for folder in folders) > 1
-    free = first.unused_columns(request)
-    if request.source.label is not None or any(folded(name) in LABEL_NAMES for name in free):
-        return True
-    if free and could_be_classes:
-        request.warn(
-            "table_not_read",
-            f"The labels are the images' folders, although {first.file} lists the images too. To "
-            f"use one of its columns ({listing(free)}), name it in dataset.label.",
-        )
-    return bool(free) and not could_be_classes
-
-
-def _label_columns(first: Listing, request: Request) -> dict[str, list[str]]:
+def _asked_labels(table: Table, request: Request, like: Samples | None) -> Labels:
+    """The job's columns, or else those that labelled the training images, if they are here."""
     outputs = request.expects.fitted.outputs if request.expects.fitted else []
     earlier = {output.name: output.columns for output in outputs if output.columns}
-    if labels := named_labels(first.table, request) or earlier:
-        return labels
-    values = Values(first.table, request.source, None)
-    return {request.main_output: [likeliest_label(values, first.unused_columns(request), request)]}
+    if like:
+        earlier = {name: of.columns for name, of in like.targets.items() if of.columns}
+    return named_labels(table, request) or (earlier if _has(table, earlier) else {})
+
+
+def _has(table: Table, labels: Labels) -> bool:
+    return all(any(map(table.find, columns)) for columns in labels.values())
+
+
+def _likely_labels(first: Listing, request: Request, *, sure: bool) -> Labels:
+    """A column with a usual name, one-hot columns or, unless one must be `sure`, the only one."""
+    table, free = first.table, first.unused_columns(request)
+    free = [name for name in free if not is_id(table, name)] or free
+    if usual := [name for word in LABEL_NAMES for name in free if folded(name) == word]:
+        return {request.main_output: usual[:1]}
+    if len(free) > 1 and (ticks := table.cells[free]).isin(TICKS).all(axis=None):
+        one_hot = (ticks.astype(float).sum(axis=1) == 1).all()
+        if one_hot or (request.kinds[request.main_output] == "multilabel" and not sure):
+            return {request.main_output: free}
+        raise fault(
+            f"The rows of {first.file} do not each have one 1 among its columns ({listing(free)}). "
+            "Name the labels in dataset.label and, for tags, set model.outputs to multilabel.",
+            "label",
+        )
+    if len(free) == 1 and not sure:
+        return {request.main_output: free}
+    if not free:
+        raise fault(f"{first.file} has no column of labels. Add one.")
+    raise fault(
+        f"To take the labels from a column of {first.file} ({listing(free, 30)}), name it in "
+        "dataset.label.",
+        "label",
+    )
+
+
+def _one_for_each_split(listings: list[Listing], labels: Labels, request: Request) -> list[Listing]:
+    first, *others = listings
+    kept = [first]
+    for each in others:
+        # A competition's test table has no labels.
+        cells = each.table.cells[
+            [own for of in labels.values() for at in of if (own := each.table.find(at))]
+        ]
+        if each.split == "test" and (cells == "").all(axis=None):
+            continue
+        if len(each.table.columns) > 1 and (
+            each.split or (not first.split and _has(each.table, labels))
+        ):
+            kept.append(each)
+        else:
+            request.warn("table_not_read", f"{first.file} is read, and not {each.file}.")
+    if len({each.split for each in kept}) < len(kept):
+        raise fault(
+            f"Several tables list the images ({listing(each.file for each in kept)}). Keep one, "
+            "or name each for its split: train, validation or test."
+        )
+    return kept
+
+
+def _add(parts: Parts, more: Parts, each: Listing) -> None:
+    if both := parts.keys() & more.keys():
+        raise fault(f"{each.file} and another table both give a {min(both)} split. Keep one.")
+    parts |= more
 
 
 def _read(
-    folder: Path, each: Listing, album: Album, labels: dict[str, list[str]], request: Request
+    folder: Path,
+    each: Listing,
+    album: Album,
+    labels: Labels,
+    request: Request,
+    like: Samples | None,
 ) -> Parts:
-    names = {each.table.column(at, "label"): at for columns in labels.values() for at in columns}
-    table = replace(each.table, cells=each.table.cells.rename(columns=names))
-    table = labelled_rows(table, labels, request)
-    files = _files(replace(each, table=table), album, request)
-    splits = _splits(each, files)
+    table = labelled_rows(_with_columns(each.table, labels, request), labels, request)
+    each = replace(each, table=table)
+    files = each.images(album, request)
+    if files.empty:
+        raise fault(f"No labelled row of {each.file} names an image that is there.")
     source, parts = request.source, Parts()
-    for split, members in files.groupby(splits):
+    for split, members in files.groupby(each.splits(files, album)):
         rows = replace(table, cells=table.cells.loc[members.index])
         values, paths = Values(rows, source, None), members.tolist()
         group, client = (
             None if column is None else str(rows.find(column) or column)
             for column in (source.group, source.client)
         )
+        trains = split == "train" and like is None
+        for column in source.ignore if trains else ():
+            rows.column(column, "ignore")
         parts[split] = Samples(
             ImageFiles(folder, request.scratch, paths, OPTIONS | table.options),
             {name: target(values, of, request.kinds[name]) for name, of in labels.items()},
-            groups=marks(rows, group, "group", required=split == "train"),
-            clients=marks(rows, client, "client", required=split == "train"),
+            groups=marks(rows, group, "group", required=trains),
+            clients=marks(rows, client, "client", required=trains),
             names=paths,
         )
     return parts
 
 
-def _files(each: Listing, album: Album, request: Request) -> pd.Series:
-    """The image of each row that has one."""
-    table, home, files = each.table, each.file.rpartition("/")[0], {}
-    for number, cell in table.cells[each.column].items():
-        found = album.named(cell)
-        if len(found) > 1:
-            split = each.split_column and split_named(table.cells[each.split_column][number])
-            found = [at for at in found if at.startswith(f"{home}/")] or found
-            found = [at for at in found if _split_of(at) == (split or each.split)] or found
-        if len(found) > 1:
-            raise fault(
-                f"{table.place(number, each.column)} could mean {listing(found)}. Give each "
-                "image's folder and suffix."
-            )
-        if found:
-            files[number] = found[0]
-    named = pd.Series(files, dtype=object)
-    if len(missing := table.cells.index.difference(named.index)):
+def _with_columns(table: Table, labels: Labels, request: Request) -> Table:
+    """Spelt as in training. A split's one-hot table may lack the classes that it has none of."""
+    cells = table.cells
+    for output, columns in labels.items():
+        one_hot = len(columns) > 1 and request.kinds[output] not in ("values", "multilabel")
+        absent = [name for name in columns if one_hot and not table.find(name)]
+        names = {table.column(name, "label"): name for name in columns if name not in absent}
+        cells = cells.rename(columns=names).assign(**dict.fromkeys(absent, "0"))
+    return replace(table, cells=cells)
+
+
+def _compare_with_folders(
+    parts: Parts, classes: dict[str, str], first: Listing, request: Request
+) -> None:
+    labels: dict[str, set[str]] = {}
+    listed = 0
+    for samples in parts.values():
+        values = samples.targets[request.main_output].values
+        for file, label in zip(samples.names or (), values.tolist(), strict=True):
+            if file in classes:
+                labels.setdefault(classes[file], set()).add(str(label))
+                listed += 1
+    if 2 * listed < len(classes):
+        raise fault(f"It labels only {listed:,} of them. To use it, set dataset.label.")
+    if mixed := [folder for folder, own in labels.items() if len(own) > 1]:
         request.warn(
-            "rows_without_image",
-            f"{len(missing):,} rows of {table.name} name no image that is there, and are left "
-            f"out: {table.unit} {listing(missing)}.",
+            "label_guessed",
+            f"The labels are from {first.file}, and differ within the folders {listing(mixed)}. "
+            "Set dataset.label to confirm or, if the folders are the classes, remove the table.",
         )
-    if len(twice := named[named.duplicated(keep=False)]):
-        lines = twice.index[twice == twice.iloc[0]]
-        raise fault(
-            f"{table.name} lists {twice.iloc[0]} more than once, in {table.unit} {listing(lines)}. "
-            "Keep one row for each image. Several tags go in one cell: sport; politics."
+
+
+def _warn_of_images(parts: Parts, images: list[str], request: Request) -> None:
+    used = Counter(file for samples in parts.values() for file in samples.names or ())
+    if left_out := [file for file in images if file not in used]:
+        request.warn(
+            "files_left_out",
+            f"{len(left_out):,} images are left out, as no table gives them a label: "
+            f"{listing(left_out)}.",
         )
-    return named
-
-
-def _splits(each: Listing, files: pd.Series) -> np.ndarray:
-    """As the table's column says, or else its name, or else each image's folder."""
-    if each.split_column is not None:
-        cells = each.table.cells[each.split_column][files.index]
-        splits = cells.map({cell: split_named(cell) for cell in set(cells)})
-        if splits.notna().all():
-            return splits.to_numpy(object)
-        if splits.notna().any():
-            place = each.table.place(splits.index[splits.isna()][0], each.split_column)
-            raise fault(f"{place} names no split. Write train, validation or test.")
-    return np.array([each.split or _split_of(file) or "train" for file in files], object)
-
-
-def _split_of(file: str) -> SplitName | None:
-    """By the outermost folder that names one: below it, a class may be called train."""
-    return next(filter(None, map(split_named, file.split("/")[:-1])), None)
+    if repeated := [file for file, count in used.items() if count > 1]:
+        request.warn(
+            "repeated_rows",
+            f"{len(repeated):,} images are listed for more than one split ({listing(repeated, 3)}),"
+            " which flatters the score. Keep each in one table.",
+        )

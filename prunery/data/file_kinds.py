@@ -1,5 +1,6 @@
 """What a file holds, as its name tells."""
 
+import re
 from pathlib import Path
 
 from prunery.data.idx import is_idx
@@ -20,6 +21,11 @@ KINDS = {suffix: kind for kind, suffixes in SUFFIXES.items() for suffix in suffi
 
 def suffix_of(name: str) -> str:
     return Path(name.casefold().removesuffix(".gz")).suffix.removeprefix(".")
+
+
+def is_submission(name: str) -> bool:
+    """A competition's sample of answers, whose labels are made up."""
+    return bool(re.search("submission(?!s)", name.rpartition("/")[2].casefold()))
 
 
 def kind_of(name: str) -> str | None:

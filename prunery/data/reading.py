@@ -9,12 +9,13 @@ from functools import partial
 from pathlib import Path
 
 from prunery.data.arrays import read_array_files, read_npz
-from prunery.data.file_kinds import SUFFIXES, kind_of, suffix_of
+from prunery.data.file_kinds import SUFFIXES, is_submission, kind_of, suffix_of
 from prunery.data.folders import list_files, read_class_folders
 from prunery.data.idx import read_idx
 from prunery.data.samples import Parts, Raw, Request, Samples, fault, listing
 from prunery.data.split_names import split_named, words_of
 from prunery.spec.archives import unpack
+from prunery.spec.errors import InputError
 
 FORMS = (
     "Prunery reads .npz arrays, IDX files, a table (CSV, TSV, Excel, Parquet, JSON), a folder or "
@@ -122,6 +123,8 @@ def _read_split_files(
     folder: Path, name: str, files: list[str], request: Request, like: Samples | None
 ) -> Parts:
     """One table or .npz, or one for each split, such as train.csv, dev.csv and test.csv."""
+    if any(map(split_named, files)):
+        files = [file for file in files if split_named(file) or not is_submission(file)]
     if len(files) == 1:
         return read_parts(folder / files[0], request, like)
     named = [(split_named(Path(file).name) or split_named(file), file) for file in files]
@@ -133,6 +136,22 @@ def _read_split_files(
         )
     parts: Parts = {}
     for split in sorted(splits, key=lambda split: split != "train"):
-        found = read_parts(folder / splits[split], request, like or parts.get("train"))
-        parts[split] = found.get(split) or next(iter(found.values()))
+        try:
+            found = read_parts(folder / splits[split], request, like or parts.get("train"))
+            samples = found.get(split) or next(iter(found.values()))
+            if split == "test" and "train" in parts:
+                _check_not_withheld(samples, parts["train"])
+            parts[split] = samples
+        except InputError as error:
+            # Competitions and benchmarks keep their test labels to themselves.
+            if (split, error.field) != ("test", "dataset.label") or "train" not in parts:
+                raise
+            request.warn("files_left_out", f"{splits[split]} has no labels to test on. {error}")
     return parts
+
+
+def _check_not_withheld(test: Samples, train: Samples) -> None:
+    for name, target in test.targets.items():
+        known = train.targets.get(name, target).values
+        if target.values.dtype.kind == "T" and set(target.values) == {"-1"} and "-1" not in known:
+            raise fault(f"{target.name} is -1 in every row.", "label")

@@ -411,3 +411,25 @@ def test_tags_as_people_write_them(table, cells, expectations, names, ticks):
     dataset = whole(*saved, kinds="multilabel", expects=Expectations(**expectations))
     assert classes(dataset) == names
     assert dataset.train.labels["output"].tolist() == ticks
+
+
+@pytest.mark.parametrize("test", ["size\n1\n2\n", "size,label\n1,\n", "size,label\n1,-1\n2,-1\n"])
+def test_a_competitions_folder_is_its_training_table(table, tmp_path, test):
+    (tmp_path / "data").mkdir()
+    table(written([["size", "label"], *([at, at % 2] for at in range(20))]), "data/train.csv")
+    table(test, "data/test.csv")
+    table("id,label\n1,0\n", "data/sample_submission.csv")
+    dataset = load(tmp_path, "data")
+    assert [len(dataset.train), len(dataset.validation), len(dataset.test)] == [16, 2, 2]
+    assert "test.csv has no labels" in warnings(dataset)["files_left_out"]
+
+
+def test_a_column_of_splits_is_named(table):
+    saved = table("size,part,label\n1,train,a\n2,train,b\n3,test,a\n")
+    assert "'part'" in warnings(whole(*saved))["split_column"]
+
+
+def test_images_within_a_parquet_file_are_not_taken_for_features(tmp_path):
+    images = [{"bytes": b"\x89PNG" + bytes([at]), "path": None} for at in range(4)]
+    pd.DataFrame({"image": images, "label": [0, 1, 0, 1]}).to_parquet(tmp_path / "data.parquet")
+    assert "holds whole files" in str(refusal(tmp_path, "data.parquet"))

@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass, replace
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 import pandas as pd
 
-from prunery.data.file_kinds import SUFFIXES, kind_of
+from prunery.data.file_kinds import SUFFIXES, is_submission, kind_of
 from prunery.data.images.album import Album, Clue, plain
 from prunery.data.labels import folded
 from prunery.data.lines import check_size, lines_of
@@ -117,7 +117,7 @@ def find_listings(
     """Training's first, and why other tables that may be meant as listings are none."""
     found, faults = [], {}
     for file in tables:
-        if "submission" in PurePosixPath(file).name.casefold():
+        if is_submission(file):
             continue
         quiet = replace(request, warnings=[])
         try:

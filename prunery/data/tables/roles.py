@@ -8,6 +8,7 @@ import numpy as np
 from prunery.data.file_kinds import kind_of
 from prunery.data.labels import folded
 from prunery.data.samples import ColumnRoles, Request, fault, listing
+from prunery.data.split_names import SPLIT_WORDS, split_named
 from prunery.data.tables.header import ID_NAME, LABEL_NAMES, TEXT_NAMES
 from prunery.data.tables.table import Table
 from prunery.data.tables.values import Values
@@ -47,6 +48,7 @@ def assign_roles(values: Values, request: Request) -> ColumnRoles:
         raise fault(f"Column '{text}' cannot be both the text and the label.", "text")
     inputs = [name for name in free if name not in label_columns]
     _check_image_names(table, inputs, request)
+    _warn_of_splits(table, inputs, request)
     if text is None and inputs:
         text = _text(table, inputs, request)
     if text is not None:
@@ -174,6 +176,11 @@ def _check_image_names(table: Table, inputs: list[str], request: Request) -> Non
     """A model would learn from the files' names, and never see the images."""
     rest = [name for name in inputs if len(inputs) == 1 or not is_id(table, name)]
     for name in inputs:
+        if name.endswith(".bytes") and table.cells[name].iloc[0].startswith(("b'", 'b"')):
+            raise fault(
+                f"Column '{name}' of {table.name} holds whole files, which are not read. Save "
+                "images in a folder for each class, or list the column in dataset.ignore."
+            )
         if all(kind_of(cell) == "image" for cell in table.cells[name].iloc[:100]):
             message = (
                 f"Column '{name}' of {table.name} names image files. To learn from them, give the "
@@ -182,6 +189,17 @@ def _check_image_names(table: Table, inputs: list[str], request: Request) -> Non
             if rest == [name]:
                 raise fault(message)
             request.warn("columns_left_out", message)
+
+
+def _warn_of_splits(table: Table, inputs: list[str], request: Request) -> None:
+    for name in inputs:
+        cells = table.cells[name]
+        if folded(cells.iloc[0]) in SPLIT_WORDS and all(map(split_named, cells.unique())):
+            request.warn(
+                "split_column",
+                f"Column '{name}' of {table.name} names splits, but is not used for them. Save "
+                "each split as a file of its own, or list the column in dataset.ignore.",
+            )
 
 
 def is_id(table: Table, name: str) -> bool:

@@ -20,6 +20,7 @@ SYSTEM_NAME = re.compile(
 )
 PART = re.compile(r"(.*[\W_])?(part|batch|shard|chunk|images|imgs)[\W_]*\d+", re.IGNORECASE)
 """A folder that holds one piece of a large download."""
+UNLABELLED = frozenset({"unsup", "unlabeled", "unlabelled"})
 ARRANGE = (
     "Arrange the files as CLASS/FILE, or as train/CLASS/FILE with val and test beside train. "
     "Images may instead have a table beside them, with each one's file name and label"
@@ -55,7 +56,12 @@ def read_class_folders(
     if not request.labelled:
         return {"train": Samples(read(files), {}, names=files)}
     parts: Parts = {}
-    for split, classes in _layout(name, files).items():
+    unlabelled = UNLABELLED - {label.casefold() for label in request.source.classes or ()}
+    for split, level in _layout(name, files).items():
+        classes = {label: of for label, of in level.items() if label.casefold() not in unlabelled}
+        if not classes and split != "train":
+            continue
+        classes = classes or level
         paths = [path for members in classes.values() for path in members]
         labels = np.repeat(list(map(storable, classes)), list(map(len, classes.values())))
         target = Target(f"The {split} folder of {name}", labels, remedy=ARRANGE)

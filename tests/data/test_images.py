@@ -53,6 +53,14 @@ def test_a_class_may_be_called_train(tmp_path):
     assert classes(load(tmp_path, "data")) == ["bus", "train"]
 
 
+def test_a_folder_of_unlabelled_files_is_no_class_unless_the_job_lists_it(tmp_path):
+    fill(tmp_path / "data", "train/neg", "train/pos", "train/unsup", "test/Unlabeled")
+    dataset = load(tmp_path, "data")
+    assert classes(dataset) == ["neg", "pos"]
+    assert "20 files" in warnings(dataset)["files_left_out"]
+    assert len(load(tmp_path, "data", classes=["neg", "pos", "unsup"]).train) == 24
+
+
 def test_files_that_are_left_out_are_named(tmp_path):
     fill(tmp_path / "data", "train/a", "train/b", "test", count=5)
     (tmp_path / "data/train/a/photo.heic").write_bytes(b"")

@@ -150,7 +150,7 @@ def _read(
     if files.empty:
         raise fault(f"No labelled row of {each.file} names an image that is there.")
     source, parts = request.source, Parts()
-    for split, members in files.groupby(each.splits(files, album)):
+    for split, members in files.groupby(each.splits(files, album, request)):
         rows = replace(table, cells=table.cells.loc[members.index])
         values, paths = Values(rows, source, None), members.tolist()
         group, client = (

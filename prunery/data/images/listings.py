@@ -99,9 +99,16 @@ class Listing:
             )
         return named
 
-    def splits(self, files: pd.Series, album: Album) -> pd.Series:
+    def splits(self, files: pd.Series, album: Album, request: Request) -> pd.Series:
         """As the table's column says, or else its name, or else each image's folder."""
         if self.stated_splits is None:
+            for name in self.unused_columns(request):
+                if folded(name) in ("split", "partition"):
+                    request.warn(
+                        "split_column",
+                        f"Column '{name}' of {self.file} is not used for the splits. For that, "
+                        "its cells must be train, validation or test.",
+                    )
             own = self.split
             return files.map(lambda file: own or album.split_of(file) or "train")
         splits = self.stated_splits[files.index]

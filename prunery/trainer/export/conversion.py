@@ -45,7 +45,8 @@ def convert(specimen: Specimen, threads: int, *, quantized: bool = False) -> ov.
     except NoRoute as failure:
         raise InputError(
             f"The model cannot be converted to OpenVINO. {failure} Replace the operator that is "
-            "named, or whatever in forward() depends on the inputs' sizes or values.",
+            "named, or whatever in forward() depends on the inputs' sizes or values. "
+            "Packed sequences and random sampling in eval mode do not convert.",
             code="export_failed",
             field="model",
         ) from failure

@@ -39,8 +39,11 @@ class Compiled:
         self.request = core(threads).compile_model(model, "CPU").create_infer_request()
 
     def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        outputs = self.request.infer(as_arrays(inputs), share_inputs=True)
-        return tuple(map(torch.from_numpy, outputs.to_tuple()))
+        # On one thread, OpenVINO 2026.5's `infer` hides a failure: it returns the answer before,
+        # and the process crashes at a later model's first call. `wait` raises it.
+        self.request.start_async(as_arrays(inputs), share_inputs=True)
+        self.request.wait()
+        return tuple(map(torch.from_numpy, self.request.results.to_tuple()))
 
 
 def as_arrays(inputs: tuple[Tensor, ...]) -> list[np.ndarray]:

@@ -6,6 +6,7 @@ import random
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -28,6 +29,8 @@ def secluded() -> Iterator[None]:
             warnings.catch_warnings(action="ignore"),
             redirect_stdout(chatter),
             redirect_stderr(chatter),
+            # ONNX's tracer prints the whole graph when it fails, from C++, past any redirection.
+            patch("torch._C._jit_onnx_log", print, create=True),
         ):
             yield
     finally:

@@ -2,6 +2,7 @@ import random
 import zipfile
 
 import numpy as np
+import openvino as ov
 import pytest
 import torch
 from torch import nn
@@ -10,6 +11,7 @@ from prunery.spec.errors import InputError
 from prunery.spec.settings import Target
 from prunery.trainer.export.latency import measure_latency
 from prunery.trainer.export.openvino_exporter import OpenVinoExporter
+from prunery.trainer.export.runtime import Compiled
 from tests.trainer.export.candidates import (
     bert,
     case,
@@ -153,3 +155,18 @@ def test_latency_is_each_models_median_in_milliseconds(tmp_path, monkeypatch):
     models = [(exported, (digits()[0][:samples],)) for samples in (2, 7)]
     assert measure_latency(models, threads=1, seconds=1.0) == pytest.approx([2, 7])
     assert 1.0 <= clock[0] < 1.2
+
+
+def test_a_failed_call_raises_instead_of_repeating_the_last_answer():
+    x = ov.opset13.parameter([-1, 4], np.float32)
+    one_row = Compiled(ov.Model([ov.opset13.reshape(ov.opset13.relu(x), [1, 4], False)], [x]), 1)
+    assert one_row(torch.ones(1, 4))[0].tolist() == [[1, 1, 1, 1]]
+    with pytest.raises(RuntimeError, match="reshape pattern"):
+        one_row(torch.ones(5, 4))
+
+
+def test_an_answer_outlives_the_next_call(tmp_path):
+    candidate, feed = case(nn.Linear(4, 2), {"x": torch.randn(9, 4)})
+    model, batches = export(candidate, feed, tmp_path).load(1), torch.randn(2, 3, 4)
+    answers = [model(x) for x in batches]
+    torch.testing.assert_close(answers, [candidate.network(x) for x in batches])

@@ -78,3 +78,11 @@ def test_an_onnx_trace_that_is_wrong_is_replaced(tmp_path):
     x = torch.randn(3, 4)
     got = with_openvino_alone(tmp_path / "model.onnx", {"x": x})
     torch.testing.assert_close(got, {"output": candidate.network(x)[0]})
+
+
+def test_a_failed_onnx_trace_prints_nothing(tmp_path, capfd):
+    # The tracer has no translation for the `vdot` in spectral norm.
+    layer = nn.utils.parametrizations.spectral_norm(nn.Linear(4, 2))
+    written, _ = write_portable(*case(layer, {"x": torch.randn(9, 4)}), tmp_path)
+    assert "model.pt2" in written
+    assert capfd.readouterr() == ("", "")

@@ -10,9 +10,9 @@ from typing import Any
 
 import torch
 
-from prunery.models.pt2.graph import Graph, Node, Ref, Stored, refs_in
+from prunery.models.pt2.graph import DEVICE, Graph, Node, Ref, Stored, refs_in
 from prunery.models.pt2.operators import SIZE_ARITHMETIC, is_allowed
-from prunery.models.pt2.refusals import in_layer, unsupported
+from prunery.models.pt2.refusals import draws_at_random, in_layer, unsupported
 
 ATEN = "torch.ops.aten."
 _SYNONYMS = {
@@ -35,6 +35,7 @@ _SYNONYMS = {
     "new_empty": "new_zeros",
 }
 _PLACEMENT = ("layout", "pin_memory", "memory_format", "non_blocking", "implicit", "cudnn_enable")
+_RANDOM = ("rand", "bernoulli", "normal", "uniform", "multinomial", "exponential")
 _BATCH_NORMS = ("_native_batch_norm_legit_no_training", "_native_batch_norm_legit")
 
 
@@ -71,7 +72,8 @@ def _completed(node: Node) -> Node:
         return node
     if not node.target.startswith(ATEN) or not is_allowed(_SYNONYMS.get(node.op, node.op)):
         name = node.target.removeprefix("torch.ops.")[:200]
-        raise unsupported(f"The operator {name} {in_layer(node.scope)} is not supported.")
+        what = f"The operator {name} {in_layer(node.scope)} is not supported."
+        raise draws_at_random(what) if node.op.startswith(_RANDOM) else unsupported(what)
     schema = _schema(node)
     if any(argument.is_out for argument in schema):
         raise unsupported(f"An `out=` argument {in_layer(node.scope)} is not supported.")
@@ -79,6 +81,9 @@ def _completed(node: Node) -> Node:
     args = {name: node.args[name] for name in names if not name.startswith(_PLACEMENT)}
     if node.op in ("batch_norm", "instance_norm"):
         args["cudnn_enabled"] = False
+    if {a.name for a in schema} & {"self", "device"} == {"device"}:
+        # A new tensor with no device would take real memory before it is measured.
+        args["device"] = DEVICE
     return replace(node, args=args)
 
 
@@ -156,6 +161,9 @@ def _plain(node: Node, graph: Graph) -> Node:
         case "to" | "_to_copy" | "resolve_conj" | "resolve_neg" if "other" not in args:
             copies = node.op == "_to_copy" or args.get("copy", False)
             return _become(node, "clone.default" if copies else "alias.default", **args)
+        case "stft" if node.target.endswith(".default"):
+            # Its input is padded already, which torch's function would do again.
+            return _become(node, "stft.center", **args | {"center": False})
         case "mT":
             return _become(node, "transpose.int", self=args["self"], dim0=-2, dim1=-1)
         case "scaled_dot_product_attention":

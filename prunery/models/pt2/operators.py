@@ -46,7 +46,7 @@ _ARITHMETIC = """
     logical_and logical_or logical_not logical_xor bitwise_and bitwise_or bitwise_not bitwise_xor
     __and__ __or__ __xor__ __iand__ __ior__ where masked_fill bucketize one_hot
     fft_fft fft_ifft fft_rfft fft_irfft fft_fft2 fft_ifft2 fft_rfft2 fft_irfft2 fft_fftn fft_ifftn
-    fft_rfftn fft_irfftn real imag angle complex view_as_real view_as_complex"""
+    fft_rfftn fft_irfftn stft real imag angle complex view_as_real view_as_complex"""
 _REDUCTIONS = """
     sum mean prod max min amax amin aminmax argmax argmin median std var std_mean var_mean nansum
     nanmean logsumexp all any count_nonzero cumsum cumprod cummax cummin logcumsumexp diff norm
@@ -62,7 +62,7 @@ _ARRANGEMENT = """
     alias numpy_T copy fill zero sym_size sym_numel"""
 _CREATION = """
     zeros ones full zeros_like ones_like full_like new_zeros new_ones new_full arange linspace eye
-    scalar_tensor"""
+    scalar_tensor hann_window hamming_window"""
 ALLOWED = frozenset(
     " ".join(
         [_ACTIVATIONS, _LAYERS, _RESAMPLING, _ARITHMETIC, _REDUCTIONS, _ARRANGEMENT, _CREATION]
@@ -126,6 +126,7 @@ _OWN: dict[str, Callable[..., Any]] = {
     "sym_numel": lambda x: x.numel(),
     "grid_sampler_2d": torch.grid_sampler,
     "following_view": views.following_view,
+    "masked_scores": views.masked_scores,
     "trailing_layer_norm": lambda x, axes, *args, **options: F.layer_norm(
         x, x.shape[-axes:], *args, **options
     ),
@@ -143,6 +144,7 @@ _OWN: dict[str, Callable[..., Any]] = {
         for name in (f"max_pool{n}d", f"adaptive_avg_pool{n}d")
     },
     "pad": F.pad,
+    "stft": torch.stft,
     "take_along_dim": _take_along_dim,
 }
 

@@ -14,6 +14,7 @@ from prunery.models.pt2.canonical import canonicalise
 from prunery.models.pt2.embedded import Embedded
 from prunery.models.pt2.graph import Graph, parse_graph
 from prunery.models.pt2.lifted import Lifted, Program, Step
+from prunery.models.pt2.masks import sharing_masks
 from prunery.models.pt2.refusals import (
     HOW_TO_EXPORT,
     MAX_SAMPLE_BYTES,
@@ -75,6 +76,7 @@ def _generalise(body: Lifted, graph: Graph, signature: Signature) -> list[tuple[
 
     copies = [Step("function", "clone", ref, (ref,)) for ref in small.changed_inputs]
     steps = Unbaking(small.steps, (small.shapes, large.shapes), graph.shapes).steps()
+    steps = sharing_masks(steps, exported.outputs, small.shapes)
     body._program = exported.with_steps([*copies, *steps])
     inputs = signature.example(small_batch)
     with torch.no_grad():

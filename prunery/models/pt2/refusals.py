@@ -27,6 +27,11 @@ def unsupported(what: str) -> InputError:
     return refusal(f"{what} {WAY_AROUND}", "unsupported_model")
 
 
+def draws_at_random(what: str) -> InputError:
+    way_around = "Draw random numbers only in training, and call model.eval() before exporting."
+    return refusal(f"{what} {way_around}", "unsupported_model")
+
+
 def in_layer(scope: str) -> str:
     return f"in layer '{scope[:200]}'" if scope else "in the model's own forward"
 

@@ -1,4 +1,4 @@
-"""A reshape whose sizes follow its input's, so that it still works once channels are gone."""
+"""Reshapes whose sizes follow their input's, so that they still work once channels are gone."""
 
 import math
 from dataclasses import dataclass
@@ -23,3 +23,9 @@ def following_view(x: Tensor, sizes: list[Any]) -> Tensor:
         return whole // math.prod(sizes[axis] for axis in span.beside)
 
     return x.reshape([size_of(size) if isinstance(size, Span) else size for size in sizes])
+
+
+def masked_scores(mask: Tensor, queries: Tensor, keys: Tensor) -> Tensor:
+    """`baddbmm` over merged samples and heads, for a mask of (batch, 1, ...) that heads share."""
+    scores = queries.bmm(keys)
+    return (scores.reshape(mask.shape[0], -1, *scores.shape[1:]) + mask).flatten(0, 1)

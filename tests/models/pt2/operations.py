@@ -112,9 +112,14 @@ def images():
         "windows": lambda x: _windows(x).softmax(1).view(-1, 2, 2, 3, 3, 4),
         "normalised": lambda x: (x - torch.tensor([0.1, 0.2, 0.3, 0.4])[:, None, None]) / 2,
         "spectrum": lambda x: torch.fft.irfft2(torch.fft.rfft2(x) * 2) + torch.fft.fft(x).real,
+        "spectrogram": lambda x: _spectrogram(x.flatten(1)),
         "rotated": lambda x: x.rot90(1, (2, 3)).flip(1).roll((1, 2), (2, 3)),
         "patches": lambda x: x.unfold(2, 2, 2).unfold(3, 3, 3),
     }
+
+
+def _spectrogram(sound):
+    return torch.stft(sound, 16, 8, window=torch.hann_window(16), return_complex=True).abs()
 
 
 def _windows(x):

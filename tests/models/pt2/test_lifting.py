@@ -9,10 +9,10 @@ from torch import nn
 from prunery import export_model
 from prunery.models.pt2.reader import read_pt2
 from prunery.trainer.macs import count_macs
-from tests.architectures import ARCHITECTURES
+from tests.architectures import ARCHITECTURES, Net
 from tests.models.pt2.archives import Varied, assert_same_outputs, save
 from tests.models.pt2.operations import FAMILIES, Family, Using
-from tests.trainer.pruning.bench import pruner
+from tests.trainer.pruning.bench import masked, pruner, replayed
 
 
 def lift(module, inputs, folder, **how):
@@ -131,3 +131,34 @@ def test_a_lifted_model_can_be_exported_and_lifted_again(tmp_path):
     again = read_pt2(path).body
     assert_same_outputs(again, module, inputs)
     assert layers(again) == layers(module)
+
+
+def padded_attention(need_weights, attn_mask):
+    def run(m, x, padding):
+        masks = {"key_padding_mask": padding, "attn_mask": attn_mask(x)}
+        return m.attend(x, x, x, need_weights=need_weights, **masks)[0]
+
+    module = Net(run, attend=nn.MultiheadAttention(32, 4, batch_first=True)).eval()
+    return module, (torch.randn(16, 6, 32), torch.arange(6) >= torch.randint(1, 7, (16, 1)))
+
+
+@pytest.mark.parametrize("batch", [None, 1])
+@pytest.mark.parametrize("need_weights", [False, True])
+@pytest.mark.parametrize("attn_mask", [lambda x: None, lambda x: torch.ones(6, 6).triu(1).bool()])
+def test_heads_are_cut_under_a_padding_mask(attn_mask, need_weights, batch, tmp_path):
+    module, inputs = padded_attention(need_weights, attn_mask)
+    body = lift(module, inputs, tmp_path, batch=batch)
+    assert_same_outputs(body, module, inputs)
+    pruning, baseline = pruner(body, inputs)
+    (cut,) = pruning.cut(baseline, 0.5).cuts
+    narrow = replayed(body, [cut]).network.body
+    assert narrow.attend.in_proj_weight.shape == (3 * 16, 32)
+    assert_same_outputs(narrow, masked(module, cut), inputs)
+    assert_same_outputs(narrow, masked(module, cut), [tensor[:1] for tensor in inputs])
+
+
+@pytest.mark.parametrize("need_weights", [False, True])
+def test_a_mask_for_each_head_is_kept(need_weights, tmp_path):
+    ahead = torch.stack([torch.ones(6, 6).triu(head + 1).bool() for head in range(4)])
+    module, inputs = padded_attention(need_weights, lambda x: ahead.repeat(x.shape[0], 1, 1))
+    assert_same_outputs(lift(module, inputs, tmp_path), module, inputs)

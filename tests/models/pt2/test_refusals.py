@@ -125,6 +125,12 @@ def test_an_argument_cannot_exhaust_memory(op, position, value, members, tmp_pat
     assert refusal(write(members, tmp_path / "model.pt2")).code == "too_large"
 
 
+def test_a_new_tensor_with_no_device_is_measured_before_it_is_made(members, tmp_path):
+    node = node_of(members, "zeros")
+    node["inputs"] = [node["inputs"][0] | {"arg": {"as_ints": [10**15]}}]
+    assert refusal(write(members, tmp_path / "model.pt2")).code == "too_large"
+
+
 def test_a_few_stored_bytes_cannot_stand_for_a_huge_weight(members, tmp_path):
     meta = members[WEIGHTS]["config"]["token"]["tensor_meta"]
     meta["sizes"], meta["strides"] = [{"as_int": 10**6}] * 3, [{"as_int": 0}] * 3
@@ -147,6 +153,7 @@ def test_another_schema_version_is_refused(members, tmp_path):
         (lambda m, x: x.lgamma(), "aten.lgamma.default in layer '0' is not supported"),
         (lambda m, x: x + x[x > 0].sum(), "index in layer '0' depends on a tensor's values"),
         (lambda m, x: x + m.total.add_(1), "changes its own parameters or buffers"),
+        (lambda m, x: x * torch.rand_like(x), "call model.eval() before exporting"),
         (lambda m, x: x.sum(0), "'output' does not have the batch as its first axis"),
     ],
 )

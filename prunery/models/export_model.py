@@ -12,7 +12,13 @@ from pydantic import ValidationError
 from torch import nn
 from torch.export import ExportedProgram
 
-from prunery.models.example_call import ExampleCall, tensors_and_places
+from prunery.models.example_call import (
+    ExampleCall,
+    register_dataclasses,
+    require_batch,
+    require_module,
+    tensors_and_places,
+)
 from prunery.models.names import leaf_names, output_names
 from prunery.models.network import Network
 from prunery.models.pt2.embedded import Embedded, save_program
@@ -38,12 +44,7 @@ def export_model(
     `dataset.preprocessing`, and `classes` are the labels in the order of the outputs, or a mapping
     between labels and their positions. A job uses both unless it gives its own.
     """
-    if not isinstance(module, nn.Module) or isinstance(module, torch.jit.ScriptModule):
-        raise InputError(
-            f"The model is of type {type(module).__name__}, not an ordinary torch.nn.Module. "
-            "Create it from its class, load its weights with load_state_dict(), and pass that.",
-            field="module",
-        )
+    require_module(module)
     try:
         image = None if preprocessing is None else ImageSteps.model_validate(preprocessing)
     except ValidationError as error:
@@ -52,11 +53,7 @@ def export_model(
 
     network = ExampleCall(module, example_input)
     tensors, places = tensors_and_places(network.arguments.arguments)
-    if not tensors or any(tensor.ndim == 0 or len(tensor) == 0 for tensor in tensors):
-        raise InputError(
-            "The example input must be a tensor, or a tuple or dict of tensors, each with at "
-            "least one sample along its first axis."
-        )
+    require_batch(tensors)
     inputs = [
         InputSpec(name=name, dtype="", shape=[None, *tensor.shape[1:]])
         for name, tensor in zip(leaf_names(places), tensors, strict=True)
@@ -65,6 +62,7 @@ def export_model(
     try:
         with evaluating(module), torch.no_grad():
             outputs = network.call_body(*(tensor.clone() for tensor in tensors))
+        register_dataclasses(outputs)
         names = output_names(tensors_and_places(outputs)[1])
         if not names:
             raise TypeError("it returns no tensor, nor a tuple or dict of tensors")
@@ -78,8 +76,8 @@ def export_model(
         raise InputError(
             f"Cannot export {type(module).__name__} for a batch of any size ({_why(error)}). "
             "Check that it runs on the example, which needs a batch axis first, and neither packs "
-            "sequences nor branches on a tensor's values. prunery.compress(...) takes the module "
-            "itself.",
+            "sequences nor branches on a tensor's values. prunery.compress(...) takes a module "
+            "that branches.",
             code="export_failed",
         ) from error
     embedded = Embedded(input_names=input_names, output_names=names, image=image, classes=labels)

@@ -1,5 +1,6 @@
 from collections import namedtuple
 from copy import deepcopy
+from dataclasses import dataclass
 
 import pytest
 import torch
@@ -52,6 +53,24 @@ def test_inputs_and_outputs_keep_their_names(module, constants, scale, with_torc
     assert [spec.name for spec in blueprint.expectations.inputs] == ["left", "right"]
     assert blueprint.expectations.output_names == ["total", "gap"]
     torch.testing.assert_close(blueprint.pt2.body(ROWS, -ROWS), (ROWS * (scale - 1), 2 * ROWS))
+
+
+def test_a_dataclass_goes_in_and_comes_out(tmp_path):
+    @dataclass
+    class Sides:
+        left: torch.Tensor
+        right: torch.Tensor
+
+    @dataclass
+    class Answer:
+        gap: torch.Tensor
+        absent: torch.Tensor | None = None
+
+    module = Using(lambda m, x: Answer(x.left - x.right))
+    blueprint = open_pt2(export_model(module, Sides(ROWS, ROWS.exp()), tmp_path / "model.pt2"))
+    assert [spec.name for spec in blueprint.expectations.inputs] == ["left", "right"]
+    assert blueprint.expectations.output_names == ["gap"]
+    torch.testing.assert_close(blueprint.pt2.body(ROWS, -ROWS), 2 * ROWS)
 
 
 @pytest.mark.parametrize("run", [lambda m, x: x.view(len(x), 2, 2), lambda m, x: x.view(1, 2, 2)])

@@ -30,6 +30,11 @@ class Arguments:
     higher_is_better: bool
     outputs: OutputKind | list[OutputKind] | dict[str, OutputKind] | None
 
+    @property
+    def feeds_the_module(self) -> bool:
+        """Whether the user's own functions call it, with data that we never see."""
+        return bool(self.train_epoch_fn or self.validate_fn)
+
     def settings(self, **sections: Any) -> Settings:
         """Raises `InputError` for an argument that is missing, or that would be ignored."""
         try:

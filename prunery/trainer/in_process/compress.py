@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from prunery.models.example_call import require_module
 from prunery.spec.cuts import Cut
 from prunery.spec.errors import InputError
 from prunery.spec.events import Event
@@ -73,6 +74,7 @@ def compress(
     the metric or, better, each sample's score. `outputs` is a job's `model.outputs`, and the last
     five arguments are a job's sections. Raises `InputError` for a fault in any of them.
     """
+    require_module(module)
     given = Arguments(
         train_loader,
         loss_fn,
@@ -91,7 +93,7 @@ def compress(
     )
     if (weights := next(module.parameters(), None)) is None:
         raise InputError("The module has no parameters to compress.", field="module")
-    if settings.training.device == "auto" and (train_epoch_fn or validate_fn):
+    if settings.training.device == "auto" and given.feeds_the_module:
         # The user's functions put their data where their module is.
         settings = with_choices(settings, {"training.device": "cuda" if weights.is_cuda else "cpu"})
     choices = machine_choices(settings, {})

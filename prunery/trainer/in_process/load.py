@@ -1,6 +1,5 @@
 """`prunery.load`: a delivered model, as the user's own class."""
 
-from copy import deepcopy
 from os import PathLike
 from pathlib import Path
 from typing import TypeVar, cast
@@ -9,6 +8,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import nn
 
+from prunery.models.copying import detached_copy
 from prunery.models.network import Network
 from prunery.spec.cuts import Cuts
 from prunery.spec.errors import InputError
@@ -39,7 +39,7 @@ def load(module: Module, folder: str | PathLike[str]) -> Module:
         return body
 
     try:
-        apply(deepcopy(module))
+        apply(detached_copy(module))
     except (RuntimeError, LookupError, AttributeError, ValueError) as error:
         raise InputError(
             f"The model in {folder} was not made from this {type(module).__name__}. Pass a fresh, "

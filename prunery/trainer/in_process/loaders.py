@@ -1,35 +1,39 @@
 """The user's own loaders, as feeds."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import cached_property
 from itertools import chain, islice
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.utils import _pytree as pytree
 from torch.utils.data import BatchSampler, DataLoader, RandomSampler, SequentialSampler
 
 from prunery.models.network import tensors_in
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Preprocessing
 from prunery.trainer.feed import Batch
+from prunery.trainer.in_process.working_copy import in_float32
 
 
 class LoaderFeed:
     """A batch is the inputs and then the targets, or one mapping that holds both.
 
-    `input_names` are the model's inputs, in order. `read_targets` converts the rest of a batch.
+    `example` has the model's inputs by name, in order. `read_targets` converts the rest of a batch.
     """
 
     def __init__(
         self,
         loader: Iterable[Any],
         name: str,
-        input_names: Sequence[str],
-        read_targets: Callable[[Any], Any] = lambda targets: targets,
+        example: Mapping[str, Tensor],
+        read_targets: Callable[[Any], Any],
+        *,
+        as_float32: bool,
     ) -> None:
-        self._loader, self._name = loader, name
-        self._input_names, self._read_targets = input_names, read_targets
+        self._loader, self.name, self._as_float32 = loader, name, as_float32
+        self._example, self._read_targets = example, read_targets
         if isinstance(loader, Iterator):
             raise self._refusal("can be read only once. Pass a DataLoader or a list of batches")
         if next(self.ordered(), None) is None:
@@ -78,8 +82,10 @@ class LoaderFeed:
         return map(self._batch, chain(first, items))
 
     def _batch(self, item: Any) -> Batch:
+        if self._as_float32:
+            item = pytree.tree_map_only(Tensor, in_float32, item)
         parts = list(item) if isinstance(item, tuple | list) else [item]
-        count = len(self._input_names)
+        count = len(self._example)
         if isinstance(parts[0], Mapping):
             inputs, rest = self._from_mapping(parts[0])
             rest = parts[1:] or rest
@@ -90,16 +96,26 @@ class LoaderFeed:
         if len(inputs) != count or not all(isinstance(tensor, Tensor) for tensor in inputs):
             raise self._refusal(
                 "must give batches that start with the model's inputs "
-                f"({', '.join(self._input_names)}) as tensors, such as (inputs, targets)"
+                f"({', '.join(self._example)}) as tensors, such as (inputs, targets)"
             )
         return Batch(inputs, self._read_targets(rest[0] if len(rest) == 1 else tuple(rest)))
 
     def _from_mapping(self, item: Mapping[str, Any]) -> tuple[tuple[Tensor, ...], list[Any]]:
-        """Inputs are found by name or, when the keys are not the arguments' names, come first."""
-        named = all(name in item for name in self._input_names)
-        keys = list(self._input_names) if named else list(item)[: len(self._input_names)]
+        """Inputs are found by name or else, in order, by their likeness to the example."""
+        keys = list(self._example)
+        if not all(name in item for name in keys):
+            left, keys = list(item), []
+            for wanted in list(self._example.values())[: len(left)]:
+                keys.append(max(left, key=lambda key: _likeness(item[key], wanted)))
+                left.remove(keys[-1])
         others = {key: value for key, value in item.items() if key not in keys}
         return tuple(item[key] for key in keys), [others] if len(others) > 1 else [*others.values()]
 
     def _refusal(self, cause: str) -> InputError:
-        return InputError(f"{self._name} {cause}.", code="invalid_loader", field=self._name)
+        return InputError(f"{self.name} {cause}.", code="invalid_loader", field=self.name)
+
+
+def _likeness(value: Any, wanted: Tensor) -> tuple[bool, ...]:
+    if not isinstance(value, Tensor):
+        return ()
+    return value.ndim == wanted.ndim, value.is_floating_point() == wanted.is_floating_point()

@@ -1,14 +1,13 @@
 """From the user's module, loaders and functions to a workload."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from prunery.models.example_call import ExampleCall, tensors_and_places
+from prunery.models.example_call import register_dataclasses, tensors_and_places
 from prunery.models.names import leaf_names, output_names
 from prunery.models.network import Model, tensors_in
 from prunery.spec.errors import InputError
@@ -19,8 +18,13 @@ from prunery.trainer.accelerator import Accelerator
 from prunery.trainer.choices import with_choices
 from prunery.trainer.in_process.arguments import Arguments
 from prunery.trainer.in_process.loaders import LoaderFeed
-from prunery.trainer.in_process.module_outputs import describe_outputs, register_dataclasses
+from prunery.trainer.in_process.module_outputs import (
+    are_one_hot,
+    describe_outputs,
+    may_hold_classes,
+)
 from prunery.trainer.in_process.user_scores import FunctionScorer, HalfScorer
+from prunery.trainer.in_process.working_copy import answer_to, has_other_floats, working_copy
 from prunery.trainer.tasks.base import Objective, Scorer, Task, Teaching
 from prunery.trainer.tasks.labelled import chance_score
 from prunery.trainer.tasks.metrics import Metric
@@ -34,6 +38,7 @@ from prunery.trainer.tuners.user import UserTuner
 from prunery.trainer.workload import Workload
 
 BATCHES_FOR_SHAPES = 4
+LABEL_KEYS = ("labels", "label", "targets", "target", "y")
 
 
 class ModuleJob:
@@ -41,33 +46,45 @@ class ModuleJob:
 
     def __init__(self, module: nn.Module, example: Any, given: Arguments, settings: Settings):
         self._given, self._settings = given, settings
-        self._network = ExampleCall(deepcopy(module), example).eval()
-        self._network.arguments = deepcopy(self._network.arguments)
-        self._example, places = tensors_and_places(self._network.arguments.arguments)
-        self._input_names = leaf_names(places)
-        device = next(self._network.parameters()).device
-        with torch.no_grad():
-            self._answer = self._network.call_body(*(x.to(device) for x in self._example))
+        # The user's own functions would go on feeding it in its old precision.
+        self._as_float32 = has_other_floats(module) and not given.feeds_the_module
+        if given.feeds_the_module and any(w.dtype == torch.bfloat16 for w in module.parameters()):
+            raise InputError(
+                "A module in bfloat16 cannot be converted to OpenVINO. Pass module.float(), and "
+                "feed it float32 in your functions.",
+                field="module",
+            )
+        self._network = working_copy(module, example, as_float32=self._as_float32)
+        tensors, places = tensors_and_places(self._network.arguments.arguments)
+        self._example = dict(zip(leaf_names(places), tensors, strict=True))
+        self._answer = answer_to(self._network, self._network.example, "example_input")
         if not any(weights.requires_grad for weights in self._network.parameters()):
             self._network.requires_grad_(True)
         register_dataclasses(self._answer)
         self._output_names = output_names(tensors_and_places(self._answer)[1])
         if not self._output_names:
             raise InputError("The module returns no tensor, nor a tuple or dict of tensors.")
+        self._one_hot: set[str] = set()
         self._outputs = self._describe_outputs()
 
     def _describe_outputs(self) -> list[OutputSpec]:
         """From the module's answer to the first batch that has labels which we read."""
-        given = self._given
+        given, budget, names = self._given, self._settings.budget, self._output_names
         trains_on_labels = given.loss_fn is None and given.train_epoch_fn is None
         feed = self._feed("validation_loader") or (trains_on_labels and self._feed("train_loader"))
-        answers, labels = tensors_in(self._answer), {}
-        if feed:
-            batch = feed.first(1)[0].to(answers[0].device)
-            with torch.no_grad():
-                answers, labels = self._network(*batch.inputs), batch.targets
-        named = dict(zip(self._output_names, answers, strict=True))
-        return describe_outputs(named, labels, given, self._settings.budget)
+        if not feed:
+            named = dict(zip(names, tensors_in(self._answer), strict=True))
+            return describe_outputs(named, {}, given, budget)
+        batch = feed.first(1)[0]
+        answers = tensors_in(answer_to(self._network, batch.inputs, feed.name))
+        named = dict(zip(names, answers, strict=True))
+        self._one_hot = {
+            name
+            for name in batch.targets
+            if may_hold_classes(name, names, given, budget)
+            and are_one_hot(named[name], (each.targets[name] for each in feed.ordered()))
+        }
+        return describe_outputs(named, feed.first(1)[0].targets, given, budget)
 
     def workload(self) -> Workload:
         given = self._given
@@ -79,6 +96,8 @@ class ModuleJob:
             raise ValueError("There is no loader to calibrate on.")
         feeds = {"train": train, "validation": validation, "test": test}
         inputs = self._describe_inputs([calibration, *filter(None, feeds.values())])
+        for feed in filter(None, (calibration, *feeds.values())):
+            answer_to(self._network, feed.first(1)[0].inputs, feed.name)
         first = calibration.first(1)[0]
         settings = with_choices(
             self._settings, {"training.batch_size": len((train or calibration).first(1)[0])}
@@ -106,14 +125,15 @@ class ModuleJob:
         loader: Iterable[Any] | None = getattr(self._given, name)
         if loader is None:
             return None
-        if labelled:
-            return LoaderFeed(loader, name, self._input_names, self._labels_by_output)
-        return LoaderFeed(loader, name, self._input_names)
+        read = self._labels_by_output if labelled else lambda targets: targets
+        return LoaderFeed(loader, name, self._example, read, as_float32=self._as_float32)
 
     def _labels_by_output(self, targets: Any) -> dict[str, Tensor]:
         names = self._output_names
         if isinstance(targets, Mapping):
+            usual = (targets[key] for key in LABEL_KEYS if key in targets)
             labels = {name: targets[name] for name in names if name in targets}
+            labels = labels or dict(zip(names[:1], usual, strict=False))
         else:
             labels = dict(zip(names, tensors_in(targets), strict=False))
         if not labels:
@@ -122,13 +142,14 @@ class ModuleJob:
                 "after the inputs, in order or by name, or pass loss_fn and validate_fn.",
                 code="invalid_loader",
             )
-        return labels
+        rows = {name: y for name, y in labels.items() if name in self._one_hot and y.ndim == 2}
+        return labels | {name: y.max(1).indices for name, y in rows.items()}
 
     def _describe_inputs(self, feeds: Sequence[LoaderFeed]) -> list[InputSpec]:
         """An axis is free if the loaders' first batches and the example differ in it."""
         batches = [batch.inputs for feed in feeds for batch in feed.first(BATCHES_FOR_SHAPES)]
         specs = []
-        for name, *tensors in zip(self._input_names, self._example, *batches, strict=True):
+        for name, *tensors in zip(self._example, self._example.values(), *batches, strict=True):
             if len({tensor.ndim for tensor in tensors}) > 1:
                 raise InputError(
                     f"The input '{name}' has the shape {tuple(tensors[0].shape)} in example_input "

@@ -116,3 +116,8 @@ def test_a_mistake_is_explained(module, example, options, message, tmp_path):
     with pytest.raises(InputError, match=message):
         export_model(module, example, tmp_path / "model.pt2", **options)
     assert not (tmp_path / "model.pt2").exists()
+
+
+def test_the_folder_is_made_if_it_is_missing(tmp_path):
+    path = export_model(nn.Linear(2, 3), torch.ones(2, 2), tmp_path / "new/model.pt2")
+    assert torch.export.load(path).module()(torch.ones(5, 2)).shape == (5, 3)

@@ -35,6 +35,7 @@ class Embedded(Record):
 
 
 def save_program(program: ExportedProgram, path: Path, embedded: Embedded) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
     # Given a path, torch would insist on its suffix.
     with path.open("wb") as file:
         torch.export.save(program, file, extra_files={EMBEDDED_FILE: embedded.model_dump_json()})

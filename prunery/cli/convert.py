@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
-import yaml
 from rich.prompt import Confirm
 
 from prunery.cli.terminal import messages, tell
 from prunery.spec.errors import InputError
+from prunery.spec.job_text import as_yaml
 from prunery.spec.nncf_config import convert_nncf_config
 
 
@@ -35,7 +35,7 @@ def convert(
         config, _ask if absolute_budget is None else lambda _: absolute_budget is Scale.PERCENT
     )
     job = {"model": {"path": model}, "dataset": {"path": dataset}, **conversion.settings}
-    text = yaml.safe_dump(job, sort_keys=False)
+    text = as_yaml(job)
     if out is None:
         print(text, end="")
     else:

@@ -6,7 +6,6 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
-import yaml
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
@@ -17,6 +16,7 @@ from prunery.reporting.opinions import opinions
 from prunery.reporting.snippet import python_snippet
 from prunery.reporting.verdict import change, verdict_sentence
 from prunery.spec.base import Record
+from prunery.spec.job_text import as_yaml
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.progress import Epoch, Round, Step
 from prunery.spec.report import ClassChange, Report
@@ -93,7 +93,7 @@ def _embedded(value: Record) -> Markup:
 
 
 def _yaml(job: dict[str, Any]) -> str:
-    return yaml.safe_dump(_without_nulls(job), sort_keys=False, allow_unicode=True)
+    return as_yaml(_without_nulls(job))
 
 
 def _without_nulls(value: Any) -> Any:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Self
 
-import yaml
 from pydantic import Field, ValidationError, model_validator
 
 from prunery.spec.base import refusal
@@ -12,6 +11,7 @@ from prunery.spec.budget import CUSTOM_METRIC, REGRESSION_METRICS
 from prunery.spec.comparison import Compare
 from prunery.spec.dataset import DatasetSource
 from prunery.spec.errors import InputError
+from prunery.spec.job_text import from_json, from_yaml
 from prunery.spec.model import ModelSource
 from prunery.spec.preprocessing import OutputKind
 from prunery.spec.settings import TERM_ALGORITHMS, Settings
@@ -73,9 +73,9 @@ def parse_job(document: Any) -> Job:
 
 def read_job(path: Path) -> Job:
     """Read a JSON or YAML job file."""
+    read = from_json if path.suffix.lower() == ".json" else from_yaml
     try:
-        # JSON may be indented with tabs, which YAML forbids.
-        document = yaml.safe_load(path.read_bytes().expandtabs(2))
-    except (OSError, yaml.YAMLError) as error:
+        document = read(path.read_bytes())
+    except (OSError, ValueError, RecursionError) as error:
         raise InputError(f"Cannot read the job file {path}: {error}", code="invalid_job") from None
     return parse_job(document)

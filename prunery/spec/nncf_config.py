@@ -92,7 +92,9 @@ class _Keys:
 def convert_nncf_config(path: Path, is_percent: Callable[[float], bool]) -> Conversion:
     """`is_percent` is asked about an absolute budget, which NNCF takes in the metric's scale."""
     try:
-        config = _Keys(json5.loads(path.read_bytes().decode("utf-8-sig")))
+        config = _Keys(
+            json5.loads(path.read_bytes().decode("utf-8-sig"), allow_duplicate_keys=False)
+        )
     except InputError:
         raise
     except (OSError, ValueError, RecursionError) as error:

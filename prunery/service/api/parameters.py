@@ -2,14 +2,15 @@
 
 from typing import Annotated, Any
 
+import pydantic_core
 from fastapi import Body, Depends, Path, Query, Request
-from pydantic_core import from_json
 
 from prunery.service.backend import Backend
 from prunery.service.examples import JOB_EXAMPLES, JOB_ID
 from prunery.service.problems import refuse
 from prunery.spec.api import Problem
 from prunery.spec.job import Job
+from prunery.spec.job_text import from_json
 
 
 async def _backend(request: Request) -> Backend:
@@ -17,14 +18,19 @@ async def _backend(request: Request) -> Backend:
 
 
 async def require_json(request: Request) -> None:
-    """Refuse what Python's parser lets through and nothing can store, such as half a character."""
+    """Refuse what Python's parser lets through and would be lost: half a character, a key twice."""
     if "json" not in request.headers.get("content-type", "").lower():
         detail = "Send the job as JSON, with the header `Content-Type: application/json`."
         raise refuse(415, "unsupported_media_type", detail)
+    body = (await request.body()).removeprefix(b"\xef\xbb\xbf")
     try:
-        from_json((await request.body()).removeprefix(b"\xef\xbb\xbf"))
+        pydantic_core.from_json(body)
     except ValueError as error:
         raise refuse(422, "invalid_job", f"The body is not JSON in UTF-8: {error}.") from None
+    try:
+        from_json(body)
+    except ValueError as error:
+        raise refuse(422, "invalid_job", str(error)) from None
 
 
 Store = Annotated[Backend, Depends(_backend)]

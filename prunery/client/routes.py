@@ -171,12 +171,12 @@ class Client:
         return self._connection.items(Page[Artifact], _route(job_id, "/artifacts"))
 
     def download(self, job_id: str, folder: PathLike) -> list[Path]:
-        """Fetch a finished job's files, checked against their SHA-256, in place of any result."""
+        """Fetch the files that a job last delivered, in place of any result in `folder`."""
         job = self.job(job_id)
-        if job.status != "succeeded" or job.files_expired:
+        if not (artifacts := list(self.artifacts(job_id))):
             cause = "its files have expired" if job.files_expired else f"it is {job.status}"
             raise InputError(f"Job {job_id} has nothing to download: {cause}.", code="no_artifacts")
-        return self._transfers.download(list(self.artifacts(job_id)), Path(folder))
+        return self._transfers.download(artifacts, Path(folder))
 
     def export(self, job_id: str, step: int, folder: PathLike) -> Report:
         """Export the frontier's model of that step, without training, and fetch its files."""

@@ -63,6 +63,26 @@ def test_a_browser_is_sent_to_sign_in_and_its_cookie_works_from_this_site_alone(
         assert code_of(api, headers) == "cross_site_request"
 
 
+def test_signing_out_ends_that_session_and_no_other(open_api):
+    api, cookies = open_api(api_token=TOKEN), []
+    for _ in range(2):
+        api.post("/sign-in", data={"token": TOKEN}, follow_redirects=False)
+        [(name, value)] = api.cookies.items()
+        api.cookies.clear()
+        cookies.append({"Cookie": f"{name}={value}"})
+    api.post("/sign-out", headers=cookies[0], follow_redirects=False)
+
+    assert [code_of(api, cookie) for cookie in cookies] == ["unauthorized", None]
+    assert api.get("/", headers=cookies[0] | {"Accept": "text/html"}).url.path == "/sign-in"
+
+
+def test_a_key_that_is_sent_twice_is_refused(api):
+    body = '{"model": {"builtin": "mlp"}, "dataset": {"builtin": "digits"},\n"model": {"id": "1"}}'
+    answer = api.post("/v1/jobs", content=body, headers={"Content-Type": "application/json"})
+
+    assert "'model' is given twice, on lines 1 and 2" in answer.json()["detail"]
+
+
 def test_a_cookie_cannot_be_altered_or_outlive_its_token_or_its_time(open_api, monkeypatch):
     api = open_api(api_token=TOKEN)
     api.post("/sign-in", data={"token": TOKEN}, follow_redirects=False)

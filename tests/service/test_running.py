@@ -129,6 +129,24 @@ def test_short_work_is_done_while_a_job_trains_and_stop_delivers_the_best(server
     eventually(lambda: sum(job_id in str(file) for file in server.stored_files()) == 10)
 
 
+def test_delivered_files_stay_until_new_ones_replace_them(server, tmp_path):
+    job_id = server.submit("hold")
+    url = f"/v1/jobs/{job_id}"
+    server.wait_for_epochs(job_id, 4)
+    server.http.post(f"{url}/stop")
+    server.wait(job_id)
+    delivered = server.items(f"{url}/artifacts")
+    server.http.post(f"{url}/resume")
+    assert server.http.post(f"{url}/cancel").json()["status"] == "cancelled"
+
+    assert server.items(f"{url}/artifacts") == delivered != []
+    assert server.http.get(f"{url}/artifacts/model.bin").text == "model.bin at the rate 0.2"
+    assert f"{url}/artifacts/model.bin" in server.http.get(f"/jobs/{job_id}").text
+    server.http.post(f"{url}/resume")
+    server.wait(job_id)
+    assert server.http.get(f"{url}/artifacts/model.bin").text == "model.bin at the rate 0.325"
+
+
 def test_cancel_ends_the_child_and_delete_frees_the_files(server):
     job_id = server.submit("hold")
     server.wait_for_epochs(job_id, 4)

@@ -34,7 +34,7 @@ def create_app(backend: Backend) -> FastAPI:
         swagger_ui_parameters={"validatorUrl": None},
     )
     app.state.backend = backend
-    app.state.guard = guard = Guard(backend.settings)
+    app.state.guard = guard = Guard(backend.settings, backend.database)
     app.state.metrics = create_registry(backend.database)
 
     for router in (

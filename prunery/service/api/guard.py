@@ -1,12 +1,11 @@
 """Decides who may make a request, before any route sees it."""
 
-import hashlib
 import hmac
 import ipaddress
 import socket
-import time
 from urllib.parse import quote, urlsplit
 
+from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
@@ -15,11 +14,12 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from prunery.service.api.errors import problem_response
 from prunery.service.problems import problem
 from prunery.service.settings import ServiceSettings
+from prunery.service.store.database import Database
+from prunery.service.store.sessions import SESSION_SECONDS, Sessions
 
 SIGN_IN_PATH = "/sign-in"
 HEALTH_PATH = "/healthz"
 COOKIE = "prunery_session"
-SESSION_SECONDS = 30 * 24 * 3600
 _READS = ("GET", "HEAD", "OPTIONS")
 _SAFETY_HEADERS = {"X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY"}
 
@@ -27,12 +27,13 @@ _SAFETY_HEADERS = {"X-Content-Type-Options": "nosniff", "X-Frame-Options": "DENY
 class Guard:
     """With a token, it asks for that. Without one, it keeps other sites' pages out."""
 
-    def __init__(self, settings: ServiceSettings):
+    def __init__(self, settings: ServiceSettings, database: Database):
         self._settings = settings
         self._token = (settings.api_token or "").encode()
+        self._sessions = Sessions(database, self._token)
         self.required = settings.api_token is not None
 
-    def refusal(self, request: Request) -> Response | None:
+    async def refusal(self, request: Request) -> Response | None:
         """The answer to a request that may not pass."""
         if not self.required and not self._is_own_host(request.headers.get("host", "")):
             detail = (
@@ -43,7 +44,7 @@ class Guard:
         if self._has_bearer_token(request):
             return None
         is_open = request.scope["path"] in (SIGN_IN_PATH, HEALTH_PATH)
-        if self.required and not is_open and not self._has_session(request):
+        if self.required and not is_open and not await self._has_session(request):
             return _unauthorized(request)
         if request.method not in _READS and _is_cross_site(request):
             detail = "A page from another site may not change anything here. Use this server's own."
@@ -54,10 +55,9 @@ class Guard:
         """If `token` is right, give the browser a cookie that does not reveal it."""
         if not self._is_token(token):
             return False
-        expiry = str(int(time.time()) + SESSION_SECONDS)
         response.set_cookie(
             COOKIE,
-            f"{expiry}.{self._signature(expiry)}",
+            self._sessions.begin(),
             max_age=SESSION_SECONDS,
             secure=request.url.scheme == "https",
             httponly=True,
@@ -65,7 +65,8 @@ class Guard:
         )
         return True
 
-    def sign_out(self, response: Response) -> None:
+    def sign_out(self, request: Request, response: Response) -> None:
+        self._sessions.end(request.cookies.get(COOKIE, ""))
         response.delete_cookie(COOKIE, httponly=True, samesite="strict")
 
     def _is_token(self, given: str) -> bool:
@@ -75,13 +76,8 @@ class Guard:
         scheme, _, token = request.headers.get("authorization", "").partition(" ")
         return scheme.lower() == "bearer" and self._is_token(token)
 
-    def _has_session(self, request: Request) -> bool:
-        expiry, _, signature = request.cookies.get(COOKIE, "").partition(".")
-        is_genuine = hmac.compare_digest(signature.encode(), self._signature(expiry).encode())
-        return is_genuine and int(expiry) > time.time()
-
-    def _signature(self, expiry: str) -> str:
-        return hmac.new(self._token, f"session {expiry}".encode(), hashlib.sha256).hexdigest()
+    async def _has_session(self, request: Request) -> bool:
+        return await run_in_threadpool(self._sessions.is_open, request.cookies.get(COOKIE, ""))
 
     def _is_own_host(self, header: str) -> bool:
         """Any site can point a name of its own at this machine, and then read it as its origin."""
@@ -126,5 +122,5 @@ class GuardMiddleware:
                 MutableHeaders(scope=message).update(_SAFETY_HEADERS)
             await send(message)
 
-        refusal = self._guard.refusal(Request(scope)) if scope["type"] == "http" else None
+        refusal = await self._guard.refusal(Request(scope)) if scope["type"] == "http" else None
         await (refusal or self._app)(scope, receive, send_safely)

@@ -30,7 +30,7 @@ class Download(StreamingResponse):
 def list_artifacts(
     job_id: JobId, backend: Store, cursor: Cursor = None, limit: LongLimit = 1000
 ) -> Page[Artifact]:
-    """The delivered files, by name. There are none until the job has succeeded."""
+    """The delivered files, by name. A job that is resumed keeps them until it delivers anew."""
     files, start = backend.results.artifacts(job_id), int(cursor or 0)
     end = start + limit
     return Page(items=files[start:end], next=str(end) if end < len(files) else None)

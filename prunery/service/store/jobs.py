@@ -24,7 +24,7 @@ from prunery.spec.job import Job, parse_job
 _SHOWN = {*JobSummary.model_fields, *Progress.model_fields, "number", "device"}
 _SUMMARY = [column for column in jobs.c if column.name in _SHOWN]
 _DETAIL = [jobs.c.resolved.label("job"), jobs.c.submitted, jobs.c.result.label("report")]
-# What starting again by request forgives and forgets.
+# What starting again by request forgives and forgets. Delivered files stay until new ones come.
 FRESH_START: dict[str, Any] = {
     "crashes": 0,
     "takeovers": 0,
@@ -33,7 +33,6 @@ FRESH_START: dict[str, Any] = {
     "error": None,
     "finished_at": None,
     "result": None,
-    "artifacts": [],
 }
 
 

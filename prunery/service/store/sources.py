@@ -74,16 +74,16 @@ def _upload(connection: sa.Connection, key: str, upload_id: str) -> StoredInput:
 
 
 def _earlier_job(connection: sa.Connection, job_id: str) -> StoredInput:
-    columns = (jobs.c.status, jobs.c.outcome, jobs.c.files_expired, jobs.c.artifacts)
+    columns = (jobs.c.status, jobs.c.files_expired, jobs.c.artifacts)
     row = connection.execute(sa.select(*columns).where(jobs.c.id == storable(job_id))).first()
     if row is None:
         cause = "does not exist"
-    elif row.status != "succeeded":
-        cause = f"is {row.status}"
-    elif row.outcome == "budget_not_met":
-        cause = "delivered no model"
     elif row.files_expired:
         cause = "has lost its files to the retention period"
+    elif row.status in LIVE or not row.artifacts:
+        cause = f"is {row.status}"
+    elif not any(StoredFile(**file).name == "model.xml" for file in row.artifacts):
+        cause = "delivered no model"
     else:
         return StoredInput(job_id, [StoredFile(**file).key for file in row.artifacts], True)
     raise InputError(

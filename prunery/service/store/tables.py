@@ -168,3 +168,11 @@ garbage = sa.Table(
     sa.Column("folder", sa.Text, primary_key=True),
     sa.Column("due_at", Moment, nullable=False),
 )
+
+# A sign-in cookie is signed, so it would be good until it expires. These no longer are.
+ended_sessions = sa.Table(
+    "ended_sessions",
+    metadata,
+    sa.Column("id", sa.Text, primary_key=True),
+    sa.Column("expires_at", Moment, nullable=False),
+)

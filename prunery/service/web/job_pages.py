@@ -40,7 +40,8 @@ def show_job(request: Request, job_id: str, epochs: RowsSeen = 0, rounds: RowsSe
             backend.rows.page(job_id, "rounds", rounds, progress.rounds or 1).items
         ),
     )
-    return render(request, "job.html", chart_data=chart_data, **_about(backend, job))
+    kept = backend.results.artifacts(job_id)
+    return render(request, "job.html", chart_data=chart_data, kept=kept, **_about(backend, job))
 
 
 @router.get("/jobs/{job_id}/exports/{step}")

@@ -37,7 +37,7 @@ def sign_in(
 @router.post("/sign-out")
 def sign_out(request: Request) -> Response:
     onward = RedirectResponse("/sign-in", 303)
-    request.app.state.guard.sign_out(onward)
+    request.app.state.guard.sign_out(request, onward)
     return onward
 
 

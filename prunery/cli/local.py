@@ -3,7 +3,7 @@
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -15,8 +15,8 @@ from prunery.cli.progress import job_progress
 from prunery.cli.run_folder import LocalHost, LocalInputs, RunFolder
 from prunery.cli.summary import show_result
 from prunery.cli.terminal import tell
-from prunery.client.delivery import delivering, protect_inputs
 from prunery.client.job_file import LocalJob
+from prunery.reporting.result_folder import delivering, protect_inputs
 from prunery.spec.comparison import Comparison
 from prunery.spec.errors import InputError
 from prunery.spec.preflight import Preflight
@@ -37,11 +37,9 @@ def run(
     """
     local = LocalJob.read(job_file)
     inputs = LocalInputs.of(local)
-    protect_inputs(inputs.by_key, out)
+    protect_inputs({"file": job_file, **inputs.by_key}, out)
     folder = RunFolder(out)
-    with folder.held():
-        if restart:
-            folder.forget()
+    with folder.held(), folder.afresh() if restart else nullcontext():
         with job_progress() as progress, folder.delivering() as staging:
             progress.phase("loading")
             from prunery.trainer.jobs import run_job

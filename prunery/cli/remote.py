@@ -14,8 +14,8 @@ from prunery.cli.progress import JobProgress, job_progress
 from prunery.cli.summary import show_job, show_jobs, show_result, standing
 from prunery.cli.terminal import show, show_json, tell
 from prunery.client import Client
-from prunery.client.delivery import make_folder, protect_inputs
 from prunery.client.job_file import LocalJob
+from prunery.reporting.result_folder import make_folder, protect_inputs
 from prunery.spec.api import JobDetail, Status
 
 Wait = Annotated[bool, typer.Option("--wait", help="Follow the job to its end. --out implies it.")]

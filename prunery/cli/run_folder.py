@@ -9,8 +9,8 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
-from prunery.client.delivery import REPORT, delivering, make_folder
 from prunery.client.job_file import LocalJob
+from prunery.reporting.result_folder import REPORT, delivering, make_folder
 from prunery.spec.errors import InputError
 from prunery.spec.events import Event
 from prunery.spec.report import Report
@@ -53,6 +53,7 @@ class RunFolder:
         self._state = out / ".prunery"
         self._job = self._state / "job.json"
         self.checkpoint = self._state / "checkpoint"
+        self._set_aside = self._state / "checkpoint-before-restart"
 
     @contextmanager
     def held(self) -> Iterator[None]:
@@ -70,14 +71,34 @@ class RunFolder:
         with lock:
             for abandoned in self._state.glob(".incoming-*"):
                 shutil.rmtree(abandoned)
+            self._keep_one_checkpoint()
             yield
 
     def delivering(self) -> AbstractContextManager[Path]:
         return delivering(self.out, self._state)
 
-    def forget(self) -> None:
-        shutil.rmtree(self.checkpoint)
+    @contextmanager
+    def afresh(self) -> Iterator[None]:
+        """Start with no checkpoint. The old one returns if the new job is refused or never runs."""
+        self.checkpoint.rename(self._set_aside)
         self.checkpoint.mkdir()
+        try:
+            yield
+        except InputError:
+            shutil.rmtree(self.checkpoint)
+            self.checkpoint.mkdir()
+            raise
+        finally:
+            self._keep_one_checkpoint()
+
+    def _keep_one_checkpoint(self) -> None:
+        if not self._set_aside.exists():
+            return
+        if any(self.checkpoint.iterdir()):
+            shutil.rmtree(self._set_aside)
+        else:
+            self.checkpoint.rmdir()
+            self._set_aside.rename(self.checkpoint)
 
     def remember(self, local: LocalJob) -> None:
         self._job.write_bytes(TypeAdapter(LocalJob).dump_json(local, exclude_unset=True))

@@ -12,8 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from prunery.client.connection import LONG_TIMEOUT, Connection, ServerError
-from prunery.client.delivery import delivering
 from prunery.client.packing import pack
+from prunery.reporting.result_folder import delivering
 from prunery.spec.api import Artifact, Page, Upload, UploadKind
 from prunery.spec.errors import InputError
 

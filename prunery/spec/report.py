@@ -223,6 +223,8 @@ class Report(Record):
     """Where the train, validation and test splits came from."""
     files: dict[str, Precision] = Field(default_factory=dict)
     """The precision that each delivered model file holds."""
+    checksums: dict[str, str] | None = None
+    """The SHA-256 of each file that was delivered with this one. Null in a report of 0.1."""
     job: dict[str, Any]
     """The job, with every choice that was left open filled in."""
     sha256: dict[str, str] = Field(default_factory=dict)

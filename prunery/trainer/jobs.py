@@ -18,7 +18,7 @@ from prunery.trainer.run import Run, confined
 
 
 def run_job(job: Job, host: Host, out: Path) -> Report:
-    """Run or resume the job, and write its artifacts into `out`.
+    """Run or resume the job, and write its artifacts into the empty folder `out`.
 
     Raises `InputError` for a fault in the job, its model or its data.
     """

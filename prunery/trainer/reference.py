@@ -12,6 +12,7 @@ from prunery.spec.events import BaselineScored
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.report import Notice, Report
 from prunery.trainer.candidate import Candidate
+from prunery.trainer.deployed.folder import baseline_steps
 from prunery.trainer.diagnosis import diagnose_baseline
 from prunery.trainer.export.runtime import Exported
 from prunery.trainer.run import Run
@@ -76,9 +77,8 @@ def first_of_the_chain(work: Workload) -> Deployed | None:
         return None
     first = Report.model_validate_json((work.earlier_job / "report.json").read_bytes()).baseline
     exported = Exported(work.earlier_job / "baseline.xml", "f32")
-    own = work.earlier_job / "baseline_preprocessing.json"
-    steps = Preprocessing.model_validate_json(own.read_bytes()) if own.exists() else None
-    return Deployed(exported, steps or work.preprocessing, first.parameters, first.macs)
+    steps = baseline_steps(work.earlier_job) or work.preprocessing
+    return Deployed(exported, steps, first.parameters, first.macs)
 
 
 def _refuse_steered_certification(work: Workload) -> None:

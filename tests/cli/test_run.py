@@ -182,6 +182,29 @@ def test_the_checkpoint_is_kept_until_a_restart(run, trainer):
     assert resumed == [False, True, False]
 
 
+@pytest.mark.parametrize("fault", [InputError("Column 'lable' is missing."), KeyboardInterrupt()])
+def test_a_restart_that_never_runs_loses_no_work(run, trainer, fault):
+    trainer.during = lambda job, host: (host.checkpoint_dir / "state").write_text("hours")
+    run()
+    trainer.during = raising(fault)
+
+    assert run("--restart").exit_code != 0
+    assert Path("result/.prunery/checkpoint/state").read_text() == "hours"
+
+
+@pytest.mark.parametrize("name", ["model.pt2", "report.json", "report.html", "preprocessing.json"])
+def test_a_file_of_the_users_is_never_replaced(run, trainer, name):
+    Path("result").mkdir()
+    Path("result/report.json").write_text('{"accuracy": 0.9}')
+    Path("result", name).write_text("mine")
+    trainer.during = raising(AssertionError("The work must not start."))
+    result = run()
+
+    assert result.exit_code == 2
+    assert name in result.stderr
+    assert Path("result", name).read_text() == "mine"
+
+
 def test_an_earlier_model_does_not_pass_for_this_jobs(run, trainer):
     run()
     Path("result/notes.txt").touch()

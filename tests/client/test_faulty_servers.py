@@ -12,6 +12,7 @@ import pytest
 from prunery import Client, InputError
 from prunery.client import ServerError
 from prunery.spec.base import GROWING_FIELDS, Record
+from tests.reporting.samples import sample_report
 
 JOB = {
     "id": "j",
@@ -87,12 +88,14 @@ def test_an_artifact_is_never_fetched_from_an_absolute_url(canned, tmp_path):
 
 
 def test_a_damaged_download_leaves_the_earlier_result(canned, tmp_path):
-    (tmp_path / "model.bin").write_bytes(b"earlier")
+    earlier = {"model.bin": "earlier", "report.json": sample_report().model_dump_json()}
+    for name, text in earlier.items():
+        (tmp_path / name).write_text(text)
     canned.answers = [JOB, listing(), b"weighed"]
 
     with pytest.raises(ServerError, match="damaged"):
         canned.client.download("j", tmp_path)
-    assert [path.read_bytes() for path in tmp_path.iterdir()] == [b"earlier"]
+    assert {path.name: path.read_text() for path in tmp_path.iterdir()} == earlier
 
 
 def test_a_submission_whose_answer_is_lost_is_repeated_under_one_key(canned):

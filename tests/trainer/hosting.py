@@ -8,6 +8,7 @@ import torch
 from safetensors.torch import save_file
 
 from prunery.models.networks import Perceptron
+from prunery.reporting.result_folder import delivering
 from prunery.spec.job import parse_job
 from prunery.trainer.jobs import run_job
 
@@ -36,7 +37,8 @@ class Recorder:
         return [event for event in self.events if isinstance(event, kind)]
 
     def run(self, job):
-        return run_job(parse_job(job), self, self.out)
+        with delivering(self.out) as staging:
+            return run_job(parse_job(job), self, staging)
 
 
 def write_task(folder, sizes=(1200, 2000, 600)):

@@ -1,4 +1,5 @@
 import json
+import shutil
 from itertools import pairwise
 
 import numpy as np
@@ -110,6 +111,25 @@ def test_another_job_does_not_take_over_a_checkpoint(task, finished, training):
         Recorder(finished[0].out.parent).run(task | {"training": training})
 
 
+@pytest.mark.parametrize(
+    "damage",
+    [
+        lambda content: content[:-64] + bytes(64),
+        lambda content: content[:-9] + bytes([content[-9] ^ 1]) + content[-8:],
+        lambda content: content[:100],
+    ],
+    ids=["zeroed tail", "one bit", "cut short"],
+)
+def test_a_damaged_checkpoint_is_refused_and_the_result_stays(task, finished, tmp_path, damage):
+    shutil.copytree(finished[0].out.parent, tmp_path, dirs_exist_ok=True)
+    host = Recorder(tmp_path)
+    file = max(host.checkpoint_dir.glob("*.safetensors"), key=lambda file: file.stat().st_size)
+    file.write_bytes(damage(file.read_bytes()))
+    with pytest.raises(InputError, match="checkpoint cannot be read"):
+        host.run(task)
+    assert Report.model_validate_json((host.out / "report.json").read_bytes()) == finished[1]
+
+
 def test_stop_delivers_the_best_so_far_and_the_job_can_go_on(task, finished, tmp_path):
     def in_a_long_trial(event):
         return isinstance(event, Epoch) and event.rate > 0.8
@@ -125,10 +145,9 @@ def test_time_limit_ends_the_search(task, tmp_path):
     assert (report.stop_reason, report.steps) == ("time_limit", [])
 
 
-def test_when_no_cut_passes_there_is_a_report_and_no_model(task, tmp_path):
+def test_when_no_cut_passes_there_is_a_report_and_no_model(task, finished, tmp_path):
     host = Recorder(tmp_path)
-    host.out.mkdir()
-    (host.out / "model.xml").write_text("from an earlier run")
+    shutil.copytree(finished[0].out, host.out)
     report = host.run(task | {"compression": F32 | HEAVY, "search": ONE_RATE})
     assert (report.outcome, report.compressed) == ("budget_not_met", None)
     assert (report.stop_reason, report.epochs) == ("maximal_total_epochs", 3)

@@ -98,4 +98,5 @@ class Journal:
                 "Start the job afresh, or use another output folder.",
                 code="checkpoint_mismatch",
             )
+        self.store.require_intact(state.files)
         return state

@@ -9,14 +9,16 @@ from typing import Any
 
 import safetensors.torch
 import torch
-from safetensors import SafetensorError, safe_open
+from safetensors import safe_open
 from torch import Tensor
 
+from prunery.reporting.result_folder import checksums
 from prunery.spec.errors import InputError
 from prunery.spec.events import MANIFEST_NAME
 
 TENSOR = "__tensor__"
 SUFFIX = ".safetensors"
+NAME_DIGITS = 32
 
 
 class Store:
@@ -38,20 +40,27 @@ class Store:
 
         structure = json.dumps(value, default=set_aside)
         content = safetensors.torch.save(tensors, {"structure": structure})
-        name = hashlib.sha256(content).hexdigest()[:32] + SUFFIX
+        name = hashlib.sha256(content).hexdigest()[:NAME_DIGITS] + SUFFIX
         if not (self.folder / name).exists():
             self._write(self.folder / name, content)
         return name
 
     def get(self, name: str) -> Any:
+        with safe_open(self.folder / name, "pt") as file:
+            return json.loads(
+                file.metadata()["structure"],
+                object_hook=lambda d: file.get_tensor(d[TENSOR]).clone() if TENSOR in d else d,
+            )
+
+    def require_intact(self, names: Collection[str]) -> None:
+        """A file of the right length loads without complaint, whatever became of its numbers."""
         try:
-            with safe_open(self.folder / name, "pt") as file:
-                return json.loads(
-                    file.metadata()["structure"],
-                    object_hook=lambda d: file.get_tensor(d[TENSOR]).clone() if TENSOR in d else d,
-                )
-        except (SafetensorError, FileNotFoundError) as error:
+            digests = checksums(self.folder, names)
+        except FileNotFoundError as error:
             raise self.damaged(error) from None
+        for name, digest in digests.items():
+            if name != digest[:NAME_DIGITS] + SUFFIX:
+                raise self.damaged(f"{name} has changed since it was written")
 
     def commit(self, manifest: str) -> None:
         self._write(self.manifest, manifest.encode())
@@ -61,7 +70,7 @@ class Store:
             if file.name not in names:
                 file.unlink()
 
-    def damaged(self, cause: Exception) -> InputError:
+    def damaged(self, cause: Exception | str) -> InputError:
         return InputError(
             f"The checkpoint cannot be read: {cause}. Start the job afresh.",
             code="checkpoint_mismatch",

@@ -6,6 +6,7 @@ from pathlib import Path
 from safetensors.torch import save
 
 from prunery.reporting.html import write_report
+from prunery.reporting.result_folder import REPORT, checksums
 from prunery.spec.cuts import Cut, Cuts
 from prunery.spec.report import Report
 from prunery.trainer.checkpoint.store import plain_copy
@@ -16,27 +17,20 @@ from prunery.trainer.export.runtime import Exported
 from prunery.trainer.heap import return_free_memory
 from prunery.trainer.workload import Workload
 
-MODEL_FILES = (
-    *("model.xml", "model.bin", "model.onnx", "model.pt2", "baseline.xml", "baseline.bin"),
-    *("preprocessing.json", "baseline_preprocessing.json", "cuts.json", "weights.safetensors"),
-)
-
 
 def write_artifacts(
     selection: Selection, delivery: Delivery | None, report: Report, out: Path | None
 ) -> Report:
-    """Returns the report, completed with the files. With no `out`, nothing is written."""
+    """Fills the empty folder `out`, if any, and returns the report completed with its files."""
     if out is None:
         return report
-    out.mkdir(parents=True, exist_ok=True)
-    # An earlier run's model must not pass for this one's. The report comes last, as the seal.
-    for name in ("report.json", "report.html", *MODEL_FILES):
-        (out / name).unlink(missing_ok=True)
     if delivery is not None:
         report = _write_model(selection, delivery, report, out)
     report = report.model_copy(update={"seconds": selection.run.journal.seconds})
     write_report(report, delivery.model.preprocessing if delivery else None, out / "report.html")
-    (out / "report.json").write_text(report.model_dump_json(indent=2), encoding="utf-8")
+    written = checksums(out, (file.name for file in out.iterdir()))
+    report = report.model_copy(update={"checksums": written})
+    (out / REPORT).write_text(report.model_dump_json(indent=2), encoding="utf-8")
     return report
 
 

@@ -8,9 +8,11 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from prunery.spec.base import Record
+from prunery.spec.cuts import Cuts
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.report import Report
+from prunery.spec.settings import TERM_ALGORITHMS
 from prunery.trainer.export.runtime import Compiled
 
 R = TypeVar("R", bound=Record)
@@ -33,9 +35,7 @@ class Delivered:
 
     @classmethod
     def baseline(cls, folder: Path) -> "Delivered":
-        """It has a preprocessing of its own only if a cut changed the model's."""
-        own = folder / "baseline_preprocessing.json"
-        steps = _read(Preprocessing, own if own.exists() else folder / "preprocessing.json")
+        steps = baseline_steps(folder) or _read(Preprocessing, folder / "preprocessing.json")
         return cls(_existing(folder / "baseline.xml"), steps)
 
     @property
@@ -54,6 +54,16 @@ class Delivered:
             raise _damaged(
                 f"{self.xml} or {weights.name}", str(error).strip().splitlines()[-1]
             ) from error
+
+
+def baseline_steps(folder: Path) -> Preprocessing | None:
+    """A baseline has a preprocessing of its own only if a cut changed the model's terms."""
+    own = folder / "baseline_preprocessing.json"
+    # Version 0.1 left that file behind when another job's result replaced it.
+    is_this_jobs = own.exists() and any(
+        cut.algorithm in TERM_ALGORITHMS for cut in _read(Cuts, folder / "cuts.json").cuts
+    )
+    return _read(Preprocessing, own) if is_this_jobs else None
 
 
 def read_report(folder: Path) -> Report:

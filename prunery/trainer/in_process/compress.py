@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -12,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from prunery.models.example_call import require_module
+from prunery.reporting.result_folder import delivering
 from prunery.spec.cuts import Cut
 from prunery.spec.errors import InputError
 from prunery.spec.events import Event
@@ -97,12 +99,16 @@ def compress(
         # The user's functions put their data where their module is.
         settings = with_choices(settings, {"training.device": "cuda" if weights.is_cuda else "cpu"})
     choices = machine_choices(settings, {})
-    with TemporaryDirectory(prefix="prunery-") as scratch, confined(choices["training.threads"]):
+    with (
+        nullcontext() if out is None else delivering(Path(out)) as staging,
+        TemporaryDirectory(prefix="prunery-") as scratch,
+        confined(choices["training.threads"]),
+    ):
         torch.manual_seed(settings.training.seed)
         work = ModuleJob(module, example_input, given, with_choices(settings, choices)).workload()
         run = Run(work, Journal(_Logging(Path(scratch, "checkpoint")), ""), Path(scratch))
         run.journal.close()
-        report, delivery = compress_within_budget(run, None if out is None else Path(out))
+        report, delivery = compress_within_budget(run, staging)
     if delivery is None:
         return Compressed(None, [], report)
     body = finished(delivery.candidate).network.body.to(weights.device).eval()

@@ -1,6 +1,7 @@
 """A delivered folder of each format version, which every later version must open."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -50,3 +51,13 @@ def holds(read, stored):
     if isinstance(stored, list):
         return len(read) == len(stored) and all(map(holds, read, stored))
     return read == stored
+
+
+def test_a_file_that_an_earlier_job_left_there_is_not_read(folder, tmp_path):
+    shutil.copytree(folder, tmp_path / "result")
+    stale = json.loads((folder / "preprocessing.json").read_bytes())
+    stale["outputs"][0]["classes"].reverse()
+    (tmp_path / "result/baseline_preprocessing.json").write_text(json.dumps(stale))
+    (rows := tmp_path / "rows.csv").write_text(ROWS)
+
+    assert verify(tmp_path / "result", rows, seconds=0.01).budgets[0].baseline == 1

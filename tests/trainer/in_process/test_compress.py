@@ -47,6 +47,17 @@ def loader(count):
     return DataLoader(TensorDataset(*samples(count)), 32, shuffle=True)
 
 
+def test_the_users_own_model_file_is_not_overwritten(two_ways, tmp_path):
+    (tmp_path / "model.pt2").write_text("mine")
+    data = {"train_loader": loader(64), "validation_loader": loader(64)}
+
+    with pytest.raises(prunery.InputError, match=r"model\.pt2"):
+        prunery.compress(
+            two_ways, samples(2)[:2], out=tmp_path, loss_fn=lambda y, _: y["label"].sum(), **data
+        )
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
+
+
 def test_segmentation_with_its_own_loop_and_iou(tmp_path):
     result = segmentation.main(str(tmp_path))
     before, after = result.report.baseline, result.report.compressed

@@ -93,7 +93,7 @@ class JobProgress:
             self._metric = scored.metric
             tell(
                 f"  Baseline {units.metric_name(scored.metric)} {self._score(scored.baseline)}; "
-                f"a step passes at {self._score(scored.search_threshold)} or "
+                f"a step is sure to pass at {self._score(scored.search_threshold)} or "
                 f"{'more' if scored.higher_is_better else 'less'}"
             )
 

@@ -29,11 +29,7 @@ def verdict_sentence(report: Report) -> str:
             f"its {name} is {score(model.validation)} on validation{tested}."
         )
     if delivered is None:
-        return (
-            f"No compressed model met the budget, so none is delivered: validation {name} had to "
-            f"be {score(report.threshold)} or {'more' if report.higher_is_better else 'less'}, "
-            f"against the baseline's {score(baseline.validation)}."
-        )
+        return _why_there_is_no_model(report)
     opinion = "with no test split for a second opinion"
     if report.test_drop is not None:
         opinion = (
@@ -43,6 +39,31 @@ def verdict_sentence(report: Report) -> str:
     return (
         f"The model is {_gains(baseline, delivered)}, within the budget on validation "
         f"({name} from {score(baseline.validation)} to {score(delivered.validation)}), {opinion}."
+    )
+
+
+def _why_there_is_no_model(report: Report) -> str:
+    if any(attempt.vetoed for attempt in report.exports):
+        return (
+            "No model is delivered: the test split showed each one that met the budget on "
+            "validation to be outside it."
+        )
+    if not report.steps and not report.exports:
+        if report.stop_reason == "stopped":
+            return "The job was stopped before it had a model to deliver. Resume it to go on."
+        if report.stop_reason == "time_limit":
+            return "The time limit passed before any cut was tried, so no model is delivered."
+        return "Nothing in this model could be cut, so no model is delivered."
+    needed, baseline = (
+        units.score(value, report.metric)
+        for value in (report.threshold, report.baseline.validation)
+    )
+    margin = ", with a margin" if report.search_threshold != report.threshold else ""
+    return (
+        "No compressed model met the budget, so none is delivered: validation "
+        f"{units.metric_name(report.metric)} had to be {needed} or "
+        f"{'more' if report.higher_is_better else 'less'}{margin}, "
+        f"against the baseline's {baseline}."
     )
 
 

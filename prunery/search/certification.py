@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Sequence
+from itertools import takewhile
 from statistics import NormalDist
 from typing import TypeVar
 
@@ -61,14 +62,9 @@ def worth_testing(removed: Sequence[float], slacks: Sequence[float]) -> list[int
     return [*sorted(best.values()), len(removed) - 1] if removed else []
 
 
-def last_certified(models: Iterable[Model], test: Callable[[Model], bool]) -> Model | None:
+def certified_in_order(models: Iterable[Model], test: Callable[[Model], bool]) -> list[Model]:
     """Test in an order that was fixed beforehand, and stop at the first failure.
 
     A wrong certificate then needs the first model outside the budget to pass its one test.
     """
-    certified = None
-    for model in models:
-        if not test(model):
-            break
-        certified = model
-    return certified
+    return list(takewhile(test, models))

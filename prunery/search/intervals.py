@@ -12,7 +12,7 @@ from statistics import NormalDist
 import numpy as np
 from scipy.optimize import brentq
 
-from prunery.search.budget import Threshold
+from prunery.search.budget import Threshold, Thresholds
 from prunery.search.score import Score
 from prunery.spec.report import Drop, Verdict
 
@@ -35,6 +35,16 @@ def drop_with_interval(threshold: Threshold, baseline: Score, compressed: Score)
         verdict = "outside"
     low, high = pair.drop_bound(1 - TWO_SIDED_95), pair.drop_bound(TWO_SIDED_95)
     return Drop(value=value, low=low, high=high, verdict=verdict)
+
+
+def is_outside(thresholds: Thresholds, baseline: Sequence[Score], model: Sequence[Score]) -> bool:
+    """Whether the samples show that the model misses a budget that they can judge."""
+    return any(
+        not math.isfinite(after.value)
+        or drop_with_interval(threshold, before, after).verdict == "outside"
+        for threshold, before, after in zip(thresholds.each, baseline, model, strict=True)
+        if math.isfinite(before.value)
+    )
 
 
 def standard_error(score: Score) -> float:

@@ -76,6 +76,8 @@ class Allowance(Section):
 class Budget(Allowance):
     """The promise that the delivered model keeps."""
 
+    holds_on: Literal["new_data", "validation"] = "new_data"
+    """`new_data` holds back a margin for the search's luck, and lets the test split veto."""
     confidence: float | None = Field(default=None, gt=0.5, lt=1)
     """Certify the budget at this level, such as 0.95, on samples that the search never sees."""
     expected_baseline: float | None = None

@@ -45,7 +45,8 @@ def from_json(content: bytes) -> Any:
 
 def as_yaml(job: dict[str, Any]) -> str:
     writer, text = YAML(typ="safe", pure=True), io.StringIO()
-    writer.default_flow_style = writer.sort_base_mapping_type_on_output = False
+    writer.default_flow_style = False
+    writer.representer.sort_base_mapping_type_on_output = False
     writer.dump(job, text)
     return text.getvalue()
 

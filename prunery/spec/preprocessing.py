@@ -36,6 +36,8 @@ class OutputSpec(Record):
     """The label of each score, in order. Two classes may share one score: the second's."""
     width: int | None = None
     """How many numbers it has for one sample, when the data says."""
+    class_axis: Literal[1, -1] | None = None
+    """Where the classes lie in an output that has scores for many positions."""
     columns: list[str] | None = None
     """The table columns that held its labels."""
     mean: list[float] | None = None

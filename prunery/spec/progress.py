@@ -25,6 +25,8 @@ class Step(Record):
     """Epochs of fine-tuning that it took. 0 when it needed none."""
     metric: float | None
     """Its best validation score, in the metric's units. Null if it never had a finite one."""
+    threshold: float | None = None
+    """The score that it needed, margins included, in the metric's units."""
     passed: bool
     """Whether every budget held."""
     removed: float = 0.0

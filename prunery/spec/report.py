@@ -69,6 +69,8 @@ class BudgetResult(Record):
     """The baseline's validation score, in the metric's units."""
     threshold: float
     """The worst validation score that passes, in the metric's units."""
+    margin: float | None = None
+    """What the delivered model had to clear the threshold by, for the search's luck."""
     compressed: float | None = None
     """The delivered model's validation score, in the metric's units."""
     test_drop: Drop | None = None
@@ -84,12 +86,16 @@ class ExportAttempt(Record):
     """The precision."""
     fine_tuned: bool = False
     """Whether it had quantization-aware fine-tuning."""
+    keeps_f32: bool = False
+    """Whether the file forbids OpenVINO bf16 and f16, in which it would miss the budget."""
     validation: float | None
     """Its validation score, in the metric's units."""
     passed: bool
     """Whether every budget held."""
     certified: bool | None = None
     """Whether it passed the certification test. Null when it was not tested."""
+    vetoed: bool = False
+    """Whether the test split showed it to be outside the budget."""
 
 
 class Certificate(Record):
@@ -173,8 +179,10 @@ class Report(Record):
     """The metric's direction."""
     threshold: float
     """The worst validation score that passes, in the metric's units."""
+    margin: float | None = None
+    """What the delivered model had to clear the threshold by, for the search's luck."""
     search_threshold: float
-    """The threshold for the steps, in the metric's units: tighter, to leave room for a bound."""
+    """The most that a step may need, with room for luck, INT8 or a bound. Each gives its own."""
     compression_rate: float | None
     """The delivered model's rate, as a fraction. Null when there is no model."""
     removed: float | None = None

@@ -111,6 +111,8 @@ class Target(Section):
     """Threads for measuring latency. Null: as many as training uses."""
     cpu: Literal["any", "host"] = "any"
     """`host` may rely on the worker's CPU; `any` keeps INT8 safe on CPUs without VNNI."""
+    precision_hint: Literal["f32"] | None = None
+    """`f32` says that you set OpenVINO's hint. Null: the budget also holds without it."""
     channel_multiple: int | None = Field(default=None, ge=1, le=1024)
     """Prefer widths that are multiples of this many channels. Null: chosen for the CPU."""
 

@@ -26,6 +26,7 @@ def trained_baseline(run: Run) -> Candidate:
     for stage in _stages(run)[state.baseline_stages :]:
         run.enter("baseline")
         baseline = stage(run, run.in_training() or baseline.copy())
+        run.baseline_was_stopped = run.journal.is_closed and run.interruption() is not None
         state.baseline = run.journal.keep(baseline)
         state.baseline_stages += 1
         run.journal.checkpoint()

@@ -3,6 +3,10 @@
 import math
 from collections.abc import Iterator, Sequence
 
+import numpy as np
+from scipy.sparse import coo_array
+
+from prunery.data.samples import listing
 from prunery.search.budget import Threshold, Thresholds
 from prunery.search.certification import ONE_STANDARD_ERROR, expected_margin, samples_needed
 from prunery.search.intervals import standard_error
@@ -24,11 +28,12 @@ EXPECTED_BASELINE_TOLERANCE = 0.01
 def diagnose_baseline(work: Workload, thresholds: Thresholds, scored: Evaluation) -> list[Notice]:
     """Raises `InputError` for a job that is not worth running."""
     for threshold, score in zip(thresholds.each, scored.scores, strict=True):
-        _refuse_undefined(threshold)
         if work.settings.budget.confidence is not None:
             _refuse_small_certification(threshold, score, work.settings.budget.confidence)
     main, score = thresholds.main, scored.scores[0]
     _refuse_unexpected(main, score, work.settings.budget.expected_baseline)
+    if not work.trains_baseline and work.settings.budget.expected_baseline is None:
+        _refuse_misordered_classes(work, scored)
     if work.settings.compression.only_trains:
         return []
     return [*_against_chance(main, score, work), *_against_noise(main, score)]
@@ -57,8 +62,8 @@ def _noise(score: Score) -> float:
     return 0.0 if score.samples is None else CLEAR_ERRORS * standard_error(score)
 
 
-def _refuse_undefined(threshold: Threshold) -> None:
-    if not math.isfinite(threshold.baseline):
+def refuse_undefined(thresholds: Thresholds) -> None:
+    for threshold in (each for each in thresholds.each if not math.isfinite(each.baseline)):
         raise InputError(
             f"The baseline has no {threshold.allowance.title} on the validation split: its outputs "
             "are not finite, or the split lacks the classes or the variation that this metric "
@@ -66,6 +71,41 @@ def _refuse_undefined(threshold: Threshold) -> None:
             code="baseline_not_scored",
             field="budget.metric",
         )
+
+
+def _refuse_misordered_classes(work: Workload, scored: Evaluation) -> None:
+    """Fine-tuning would teach the model the data's order, and its owner's code keeps the old."""
+    if scored.labels is None or scored.predictions is None or not (names := work.scored_classes):
+        return
+    known = (scored.labels >= 0) & (scored.labels < len(names))
+    labels, answers = scored.labels[known].astype(int), scored.predictions[known].astype(int)
+    if (meant := better_order(labels, answers, len(names))) is None:
+        return
+    order = [names[label] for label in np.argsort(meant)]
+    raise InputError(
+        f"The model is right for {(answers == labels).mean():.1%} of the validation samples, but "
+        f"for {(answers == meant[labels]).mean():.1%} if its outputs are the classes "
+        f"[{listing(order, 30)}] in that order. List them in the model's order in dataset.classes, "
+        "or number a loader's labels in that order.",
+        code="classes_out_of_order",
+        field="dataset.classes",
+    )
+
+
+def better_order(labels: np.ndarray, answers: np.ndarray, classes: int) -> np.ndarray | None:
+    """Each class's output, if some classes are clearly answered by each other's outputs."""
+    counts = coo_array((np.ones(len(labels)), (labels, answers)), (classes, classes)).tocsr()
+    usual, own = counts.argmax(axis=1), counts.diagonal()
+    most = counts.max(axis=1).toarray().ravel()
+    # A weak model answers several classes alike. A misordered one gives each an output of its own.
+    wanted = np.bincount(usual[most > 0], minlength=classes)
+    moved = (2 * most > counts.sum(axis=1)) & (most > own) & (wanted[usual] == 1)
+    gained, lost = most[moved].sum(), own[moved].sum()
+    if moved.sum() < 2 or gained - lost <= CLEAR_ERRORS * math.sqrt(gained + lost):
+        return None
+    meant = np.where((most > 0) & (wanted[usual] == 1), usual, -1)
+    meant[meant < 0] = np.setdiff1d(np.arange(classes), meant)
+    return meant
 
 
 def _refuse_unexpected(threshold: Threshold, score: Score, expected: float | None) -> None:

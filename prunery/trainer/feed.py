@@ -33,7 +33,12 @@ class Batch:
         return replace(self, inputs=inputs, targets=targets)
 
 
-class Feed(Protocol):
+class OrderedFeed(Protocol):
+    def in_order(self, preprocessing: Preprocessing, size: int) -> Iterator[Batch]:
+        """Every sample once, unchanged, always in the same order."""
+
+
+class Feed(OrderedFeed, Protocol):
     """A source of batches. A user's loader keeps its own batch size and order."""
 
     def __len__(self) -> int:
@@ -43,9 +48,6 @@ class Feed(Protocol):
         self, preprocessing: Preprocessing, size: Callable[[], int], seed: int
     ) -> Iterator[Batch]:
         """One epoch of training batches. `size` is asked before each."""
-
-    def in_order(self, preprocessing: Preprocessing, size: int) -> Iterator[Batch]:
-        """Every sample once, unchanged, always in the same order."""
 
     def sample(self, preprocessing: Preprocessing, samples: int, size: int) -> Iterator[Batch]:
         """The same random selection of about `samples` samples each time, unchanged."""

@@ -35,8 +35,7 @@ class Tuned:
     """The best model seen, which is never worse than the one given."""
 
     candidate: Candidate
-    scores: tuple[float, ...]
-    epochs: float
+    trend: Trend
 
 
 def fine_tune(run: Run, candidate: Candidate, plan: Plan) -> Tuned:
@@ -54,9 +53,9 @@ class _FineTuning:
         self._resumed, run.state.tuning = run.state.tuning, None
         self._diverged = False
         if self._resumed is None:
-            scores = run.score(candidate).values
-            margin = plan.goal.margin(scores)
-            self._trend = Trend(best_scores=scores, best_margin=margin)
+            scored = run.score(candidate)
+            scores, (margin, needed) = scored.values, plan.goal.margin(scored.scores)
+            self._trend = Trend(best_scores=scores, best_margin=margin, best_threshold=needed)
             self._best = candidate
             log.debug("Rate %g scores %s untrained", candidate.rate, scores)
         else:
@@ -69,7 +68,7 @@ class _FineTuning:
             self._run.journal.close()
         self._run.state.tuning = None
         self._best.network.eval()
-        return Tuned(self._best, self._trend.best_scores, self._trend.epochs)
+        return Tuned(self._best, self._trend)
 
     def _has_ended(self) -> bool:
         plan, trend = self._plan, self._trend
@@ -125,13 +124,14 @@ class _FineTuning:
 
     def _score(self, progress: Progress, epoch: int) -> float | None:
         trend, journal = self._trend, self._run.journal
-        scores = self._run.score(self._candidate).values
-        margin, metric = self._plan.goal.margin(scores), finite(scores[0])
+        scored = self._run.score(self._candidate)
+        scores, metric = scored.values, finite(scored.values[0])
+        margin, needed = self._plan.goal.margin(scored.scores)
         log.debug("Rate %g scores %s after %g epochs", self._candidate.rate, scores, trend.epochs)
         if margin > trend.best_margin:
             trend.best_at = trend.epochs
         if margin >= trend.best_margin and metric is not None:
-            trend.best_scores, trend.best_margin = scores, margin
+            trend.best_scores, trend.best_margin, trend.best_threshold = scores, margin, needed
             self._best.network.load_state_dict(self._candidate.network.state_dict())
         trend.recent = [*trend.recent[1 - REMEMBERED_SCORINGS :], (trend.epochs, trend.best_margin)]
         if exchange := progress.exchange:

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from prunery.search.budget import Thresholds
+from prunery.search.pass_mark import PassMark
+from prunery.search.score import Score
 from prunery.trainer.checkpoint.state import Trend
 
 LEVEL_EPOCHS = 5
@@ -18,8 +19,8 @@ class Goal(Protocol):
     def scores_part_way(self) -> bool:
         """Whether it may be reached in the middle of an epoch."""
 
-    def margin(self, scores: Sequence[float]) -> float:
-        """Higher is better."""
+    def margin(self, scores: Sequence[Score]) -> tuple[float, float | None]:
+        """Higher is better. It comes with the main score that was needed, if one was."""
 
     def is_over(self, trend: Trend, epochs: float) -> bool:
         """Whether to stop before the most `epochs` that are allowed."""
@@ -33,10 +34,10 @@ class BestScore:
     until_level: bool
     scores_part_way = False
 
-    def margin(self, scores: Sequence[float]) -> float:
-        if not math.isfinite(scores[0]):
-            return -math.inf
-        return scores[0] if self.higher_is_better else -scores[0]
+    def margin(self, scores: Sequence[Score]) -> tuple[float, None]:
+        if not math.isfinite(value := scores[0].value):
+            return -math.inf, None
+        return value if self.higher_is_better else -value, None
 
     def is_over(self, trend: Trend, epochs: float) -> bool:
         return self.until_level and trend.epochs - trend.best_at >= LEVEL_EPOCHS
@@ -46,13 +47,14 @@ class BestScore:
 class WithinBudget:
     """For a trial."""
 
-    thresholds: Thresholds
+    pass_mark: PassMark
     luck: float | None
     """What chance may add to a margin. None for a trial that must never give up."""
     scores_part_way: bool = True
 
-    def margin(self, scores: Sequence[float]) -> float:
-        return self.thresholds.margin(scores)
+    def margin(self, scores: Sequence[Score]) -> tuple[float, float]:
+        thresholds = self.pass_mark.for_model(scores)
+        return thresholds.margin([score.value for score in scores]), thresholds.main.value
 
     def is_over(self, trend: Trend, epochs: float) -> bool:
         if self.luck is None or trend.epochs < EARLIEST_SURRENDER * epochs:

@@ -18,7 +18,9 @@ from prunery.spec.sources import Locate
 from prunery.trainer.accelerator import Accelerator
 from prunery.trainer.choices import batch_size_for, with_choices
 from prunery.trainer.feed import SplitFeed
+from prunery.trainer.input_scale import refuse_misscaled_inputs
 from prunery.trainer.tasks.labelled import labelled_task, steering_and_certification
+from prunery.trainer.tasks.scoring import metrics_for
 from prunery.trainer.tuners.base import FineTuner
 from prunery.trainer.tuners.central import CentralTuner, pauses_for
 from prunery.trainer.tuners.federated import FederatedTuner
@@ -45,6 +47,13 @@ def load_workload(
     example = example_batch(calibration, dataset.preprocessing, 2)
     accelerator = Accelerator.for_model(model.network, example, job.training.device)
     accelerator.place(model.network)
+
+    arrived_trained = model.trained and model.fit is None and model.earlier_job is None
+    if arrived_trained and job.budget.expected_baseline is None:
+        steps = dataset.preprocessing
+        metric = metrics_for([job.budget], steps.outputs, dataset.train.labels)[0]
+        predictor = accelerator.predictor(model.network)
+        refuse_misscaled_inputs(predictor, calibration.split, steps, metric, job.dataset)
 
     tuner: FineTuner
     bytes_per_round = None

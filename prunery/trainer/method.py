@@ -25,6 +25,8 @@ def compress_within_budget(run: Run, out: Path | None) -> tuple[Report, Delivery
             compressor_on(run.work, run.work.original)  # What it refuses must not wait for hours.
         baseline = trained_baseline(run)
         compressor = compressor_on(run.work, baseline)
+        if _stopped_too_soon(run):
+            return _nothing_to_deliver(run, compressor, out), None
         reference = measure_reference(run, baseline, compressor.can_cut)
         objective = run.work.task.objective(Teaching(baseline, reference.quickest))
         trials = Trials(run, compressor, objective, reference)
@@ -33,6 +35,18 @@ def compress_within_budget(run: Run, out: Path | None) -> tuple[Report, Delivery
         delivery = selection.best()
     report = gather_evidence(selection, delivery, stop_reason)
     return write_artifacts(selection, delivery, report, out), delivery
+
+
+def _stopped_too_soon(run: Run) -> bool:
+    """A budget means nothing against half a baseline. A job that only trains needs one epoch."""
+    has_trained = any(epoch.fraction == 1 for epoch in run.journal.rows.epochs)
+    return run.baseline_was_stopped and not (run.settings.compression.only_trains and has_trained)
+
+
+def _nothing_to_deliver(run: Run, compressor: Compressor, out: Path | None) -> Report:
+    reference = measure_reference(run, compressor.bench.baseline, searches=False, trained=False)
+    selection = Selection(run, compressor, reference, None)
+    return write_artifacts(selection, None, gather_evidence(selection, None, "stopped"), out)
 
 
 def search_rates(run: Run, trials: Trials) -> StopReason | None:

@@ -11,7 +11,7 @@ from prunery.spec.preflight import Preflight
 from prunery.spec.report import BudgetResult
 from prunery.spec.sources import Locate
 from prunery.trainer.choices import machine_choices, with_choices
-from prunery.trainer.diagnosis import budget_is_visible, diagnose_baseline
+from prunery.trainer.diagnosis import budget_is_visible, diagnose_baseline, refuse_undefined
 from prunery.trainer.job_workload import load_workload
 from prunery.trainer.method import compressor_on
 from prunery.trainer.reference import first_of_the_chain
@@ -53,6 +53,7 @@ def _with_scores(work: Workload, answer: Preflight) -> Preflight:
     scored = _score_baseline(work)
     allowances, main = work.settings.budget.allowances, scored.scores[0]
     thresholds = Thresholds.of(allowances, work.task.higher_is_better, scored.values)
+    refuse_undefined(thresholds)
     warnings = diagnose_baseline(work, thresholds, scored)
     budgets = [
         BudgetResult(

@@ -10,7 +10,7 @@ import torch
 import prunery
 from prunery.spec.job import Job
 from prunery.spec.sources import Locate
-from prunery.trainer.export.runtime import cpu_name
+from prunery.trainer.export.runtime import cpu_name, default_precision
 from prunery.trainer.workload import Workload
 
 LIBRARIES = ("torch", "openvino", "nncf", "onnx", "numpy")
@@ -30,6 +30,7 @@ def hardware(work: Workload) -> dict[str, str]:
         "training_device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
         "training_precision": "bf16 and f32" if work.accelerator.bf16 else "f32",
         "inference_precision_hint": "f32",
+        "default_inference_precision": default_precision(),
     }
 
 

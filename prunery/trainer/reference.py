@@ -7,13 +7,14 @@ from functools import cached_property, partial
 
 from prunery.search.budget import Threshold, Thresholds
 from prunery.search.certification import ONE_STANDARD_ERROR, expected_margin
+from prunery.search.pass_mark import PassMark
 from prunery.spec.errors import InputError
 from prunery.spec.events import BaselineScored
 from prunery.spec.preprocessing import Preprocessing
-from prunery.spec.report import Notice, Report
+from prunery.spec.report import Report
 from prunery.trainer.candidate import Candidate
 from prunery.trainer.deployed.folder import baseline_steps
-from prunery.trainer.diagnosis import diagnose_baseline
+from prunery.trainer.diagnosis import diagnose_baseline, refuse_undefined
 from prunery.trainer.export.runtime import Exported
 from prunery.trainer.run import Run
 from prunery.trainer.tasks.base import Evaluation, Predictor, Scorer
@@ -53,9 +54,10 @@ class Deployed:
 class Reference:
     model: Deployed
     steering: Evaluation
-    thresholds: Thresholds
-    """For an exported model, on the part of validation that steers the search."""
-    search_thresholds: Thresholds
+    promised: Thresholds
+    """The user's own, on the part of validation that steers the search."""
+    for_exports: PassMark
+    for_trials: PassMark
     """Tighter, to leave room for INT8."""
     quickest: Callable[[], Predictor] | None
     """Loads the fastest export of the baseline that scores as it does."""
@@ -67,7 +69,7 @@ class Reference:
             LUCK_WITHOUT_SAMPLES
             if score.samples is None
             else expected_margin(score, ONE_STANDARD_ERROR) / threshold.unit
-            for threshold, score in zip(self.thresholds.each, self.steering.scores, strict=True)
+            for threshold, score in zip(self.promised.each, self.steering.scores, strict=True)
         )
 
 
@@ -99,7 +101,9 @@ def _refuse_steered_certification(work: Workload) -> None:
         )
 
 
-def measure_reference(run: Run, baseline: Candidate, searches: bool) -> Reference:
+def measure_reference(
+    run: Run, baseline: Candidate, searches: bool, trained: bool = True
+) -> Reference:
     """Raises `InputError` if the baseline's score shows that the job makes no sense."""
     work, budget = run.work, run.settings.budget
     _refuse_steered_certification(work)
@@ -108,34 +112,34 @@ def measure_reference(run: Run, baseline: Candidate, searches: bool) -> Referenc
     )
     steering = model.scored_by(work.task.steering, work.threads)
     promised = Thresholds.of(budget.allowances, work.task.higher_is_better, steering.values)
-    try:
+    refuse_undefined(promised)
+    if trained:
         run.warnings += diagnose_baseline(work, promised, steering)
-    except InputError as error:
-        # A job that was stopped, perhaps with its baseline half trained, still delivers.
-        if run.interruption() is None or not promised.are_met(steering.values):
-            raise
-        run.warnings.append(Notice(code=error.code, message=str(error)))
-    thresholds = promised
+    for_exports = PassMark(promised, steering.scores if budget.holds_on == "new_data" else None)
     if budget.confidence is not None:
         # Trials stop just past the threshold, where a bound would leave nothing to certify.
         margins = [expected_margin(score, budget.confidence) for score in steering.scores]
-        thresholds = promised.holding_back(margins)
-    tightened, quickest = thresholds, None if work.earlier_job else model.exported
-    if searches and (int8 := _in_int8(run, baseline)):
+        for_exports = PassMark(promised.holding_back(margins))
+    for_trials, quickest = for_exports, None if work.earlier_job else model.exported
+    if searches and trained and (int8 := _in_int8(run, baseline)):
         scores = work.task.steering(int8.load(work.threads), baseline.preprocessing).values
         start = run.score(baseline) if work.earlier_job else steering
-        reserves = list(map(_int8_reserve, thresholds.each, start.values, scores))
-        tightened = thresholds.holding_back(reserves)
+        reserves = list(map(_int8_reserve, for_exports.strictest.each, start.values, scores))
+        for_trials = for_exports.holding_back(reserves)
         quickest = quickest if any(reserves) else int8
     main = promised.main
     log.info("The baseline's %s is %.5g", budget.title, main.baseline)
     run.journal.host.emit(
         BaselineScored(
-            budget.title, main.higher_is_better, main.baseline, main.value, tightened.main.value
+            budget.title,
+            main.higher_is_better,
+            main.baseline,
+            main.value,
+            for_trials.strictest.main.value,
         )
     )
     teacher = partial(quickest.load, work.threads) if quickest else None
-    return Reference(model, steering, thresholds, tightened, teacher)
+    return Reference(model, steering, promised, for_exports, for_trials, teacher)
 
 
 def _in_int8(run: Run, baseline: Candidate) -> Exported | None:

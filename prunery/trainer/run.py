@@ -25,6 +25,7 @@ class Run:
         self.exporter = OpenVinoExporter(work.calibration, work.settings.target, work.threads)
         self.warnings = list(work.warnings)
         self.phase: Phase = "loading"
+        self.baseline_was_stopped = False
         reuse_large_blocks()
 
     def enter(self, phase: Phase) -> None:

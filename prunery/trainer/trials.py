@@ -5,7 +5,7 @@ import hashlib
 from prunery.search.rates import Trial
 from prunery.spec.progress import FrontierPoint, Step
 from prunery.trainer.candidate import Candidate
-from prunery.trainer.checkpoint.state import Passed
+from prunery.trainer.checkpoint.state import Passed, Trend
 from prunery.trainer.compressors.base import Compressor
 from prunery.trainer.fine_tuning import Plan, Tuned, fine_tune, finite
 from prunery.trainer.goals import WithinBudget
@@ -26,7 +26,7 @@ class Trials:
         self, run: Run, compressor: Compressor, objective: Objective | None, reference: Reference
     ) -> None:
         self._run, self._state, self._compressor = run, run.state, compressor
-        self._objective, self._thresholds = objective, reference.search_thresholds
+        self._objective, self._pass_mark = objective, reference.for_trials
         self._luck = reference.luck
         self._baseline = compressor.bench.baseline
 
@@ -65,7 +65,7 @@ class Trials:
         luck = self._luck if may_give_up else None
         # The luckiest of many early scores passes, but seldom certifies.
         scores_part_way = self._run.settings.budget.confidence is None
-        goal = WithinBudget(self._thresholds, luck, scores_part_way)
+        goal = WithinBudget(self._pass_mark, luck, scores_part_way)
         return Plan(goal, window, trial.patience, step=self._state.search.trials)
 
     def _is_cheap(self, trial: Trial, candidate: Candidate) -> bool:
@@ -82,13 +82,14 @@ class Trials:
             phase=trial.phase,
             rate=trial.rate,
             step=trial.step,
-            epochs=tuned.epochs,
-            metric=finite(tuned.scores[0]),
-            passed=self._thresholds.are_met(tuned.scores),
+            epochs=tuned.trend.epochs,
+            metric=finite(tuned.trend.best_scores[0]),
+            threshold=tuned.trend.best_threshold,
+            passed=tuned.trend.best_margin >= 0,
             removed=self._compressor.describe(tuned.candidate).removed,
             macs=self._run.work.macs(tuned.candidate),
             parameters=count_parameters(tuned.candidate),
-            total_epochs=self._state.search.epochs + tuned.epochs,
+            total_epochs=self._state.search.epochs + tuned.trend.epochs,
         )
 
     def _remember(self, step: Step, candidate: Candidate, identity: str) -> None:
@@ -113,8 +114,9 @@ class Trials:
         passing = [step for step in self._run.journal.rows.steps if step.passed]
         if rate > 0:
             return min((step for step in passing if step.rate >= rate), key=lambda step: step.rate)
-        scores = tuple(threshold.baseline for threshold in self._thresholds.each)
-        return self._step(Trial("search", 0, 0, 0), Tuned(self._baseline, scores, 0))
+        scores = tuple(threshold.baseline for threshold in self._pass_mark.thresholds.each)
+        untrained = Tuned(self._baseline, Trend(best_scores=scores, best_margin=0))
+        return self._step(Trial("search", 0, 0, 0), untrained)
 
     def _repeat(self, trial: Trial, earlier: Step) -> Step:
         now = self._state.search

@@ -68,6 +68,12 @@ class Workload:
     def threads(self) -> int:
         return self.settings.training.threads or 1
 
+    @property
+    def scored_classes(self) -> list[str]:
+        """Those of the output that the main budget scores."""
+        named, outputs = self.settings.budget.output, self.preprocessing.outputs
+        return next((o.classes for o in outputs if o.classes and named in (None, o.name)), [])
+
     def example(self, preprocessing: Preprocessing, size: int) -> tuple[Tensor, ...]:
         return example_batch(self.calibration, preprocessing, size)
 

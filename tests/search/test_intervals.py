@@ -6,9 +6,9 @@ import pytest
 
 from prunery.search.budget import Threshold, Thresholds
 from prunery.search.certification import (
+    certified_in_order,
     certifies,
     expected_margin,
-    last_certified,
     samples_needed,
     worth_testing,
 )
@@ -81,7 +81,7 @@ def certified_drops(true_drops, runs, samples=5000, accuracy=0.92, disagreement=
                 budgets, [Score.of(right * 1.0)], [Score.of((right ^ flips) * 1.0)], 0.95
             )
 
-        yield last_certified(true_drops, holds)
+        yield max(certified_in_order(true_drops, holds), default=None)
 
 
 def test_confidence_breaks_its_budget_in_at_most_five_percent_of_runs():

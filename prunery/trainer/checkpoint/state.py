@@ -20,6 +20,7 @@ class Trend(_Part):
 
     best_scores: tuple[float, ...]
     best_margin: float
+    best_threshold: float | None = None
     best_at: float = 0.0
     epochs: float = 0.0
     recent: list[tuple[float, float]] = Field(default_factory=list)

@@ -15,6 +15,7 @@ from prunery.trainer.delivery.selection import Delivery, Selection
 from prunery.trainer.export.portable import write_portable
 from prunery.trainer.export.runtime import Exported
 from prunery.trainer.heap import return_free_memory
+from prunery.trainer.tasks.base import Predictor
 from prunery.trainer.workload import Workload
 
 
@@ -50,7 +51,14 @@ def _write_model(selection: Selection, delivery: Delivery, report: Report, out: 
     # `save_file` would leave a file that only its owner can read.
     (out / "weights.safetensors").write_bytes(save({k: plain_copy(w) for k, w in weights.items()}))
     return_free_memory()
-    portable, warnings = write_portable(candidate, work.calibration, out)
+
+    def meets_budget(model: Predictor) -> bool:
+        scored = work.task.steering(model, candidate.preprocessing)
+        return selection.reference.promised.are_met(scored.values)
+
+    portable, warnings = write_portable(
+        candidate, work.calibration, out, meets_budget, work.threads
+    )
     precision = delivery.model.exported.precision
     files = {"model.xml": precision, "model.bin": precision, **portable}
     files |= dict.fromkeys(("weights.safetensors", "baseline.xml", "baseline.bin"), "f32")

@@ -13,6 +13,7 @@ from prunery.spec.report import (
     BudgetResult,
     Certificate,
     ClassChange,
+    ExportAttempt,
     Measurements,
     Notice,
     Outcome,
@@ -51,13 +52,18 @@ def gather_evidence(
     work, settings, rows = run.work, run.settings, run.journal.rows
     models = [reference.model, *([delivery.model] if delivery else [])]
     latencies = selection.latencies(models, HEADLINE_SECONDS)
-    before = _examine(selection, reference.model, reference.steering, latencies[0])
+    before = _examine(
+        selection, reference.model, reference.steering, selection.baseline_on_test, latencies[0]
+    )
     after = None
     if delivery:
-        after = _examine(selection, delivery.model, delivery.steering, latencies[1])
+        after = _examine(selection, delivery.model, delivery.steering, delivery.test, latencies[1])
     directions = work.task.higher_is_better
     thresholds = Thresholds.of(settings.budget.allowances, directions, before.validation.values)
-    budgets = [_budget(n, threshold, before, after) for n, threshold in enumerate(thresholds.each)]
+    budgets = [
+        _budget(n, threshold, delivery.margins[n] if delivery else None, before, after)
+        for n, threshold in enumerate(thresholds.each)
+    ]
     candidate = delivery.candidate if delivery else selection.compressor.bench.baseline
     structure = selection.compressor.describe(candidate)
     if delivery:
@@ -70,7 +76,8 @@ def gather_evidence(
         metric=settings.budget.title,
         higher_is_better=directions[0],
         threshold=thresholds.main.value,
-        search_threshold=reference.search_thresholds.main.value,
+        margin=budgets[0].margin,
+        search_threshold=reference.for_trials.strictest.main.value,
         compression_rate=candidate.rate if delivery else None,
         removed=structure.removed if delivery else None,
         epochs=run.state.search.epochs,
@@ -90,9 +97,10 @@ def gather_evidence(
             *run.warnings,
             *structure.warnings,
             *beaten_baseline(
-                work, reference.thresholds.main, reference.steering.scores[0], rows.steps
+                work, reference.promised.main, reference.steering.scores[0], rows.steps
             ),
             *_result_warnings(before, after, budgets),
+            *_vetoes(selection.attempts, delivery is not None),
         ],
         widths=structure.widths,
         left_whole=structure.left_whole,
@@ -109,11 +117,12 @@ def gather_evidence(
     return report.model_copy(update={"unmet_requirements": unmet})
 
 
-def _examine(selection: Selection, model: Deployed, steering: Evaluation, ms: float) -> _Examined:
+def _examine(
+    selection: Selection, model: Deployed, steering: Evaluation, test: Evaluation | None, ms: float
+) -> _Examined:
     task, threads = selection.run.work.task, selection.run.work.threads
     whole = task.validation is task.steering
     validation = steering if whole else model.scored_by(task.validation, threads)
-    test = None if task.test is None else model.scored_by(task.test, threads)
     measurements = Measurements(
         validation=validation.values[0],
         test=finite(test.values[0]) if test else None,
@@ -128,7 +137,7 @@ def _examine(selection: Selection, model: Deployed, steering: Evaluation, ms: fl
 
 
 def _budget(
-    n: int, threshold: Threshold, before: _Examined, after: _Examined | None
+    n: int, threshold: Threshold, margin: float | None, before: _Examined, after: _Examined | None
 ) -> BudgetResult:
     drop = None
     if after and after.test and before.test:
@@ -140,6 +149,7 @@ def _budget(
         higher_is_better=threshold.higher_is_better,
         baseline=threshold.baseline,
         threshold=threshold.value,
+        margin=margin,
         compressed=after.validation.values[n] if after else None,
         test_drop=drop,
     )
@@ -150,7 +160,7 @@ def _certificate(selection: Selection, delivery: Delivery | None) -> Certificate
     if confidence is None or delivery is None or delivery.certification is None:
         return None
     before, after = selection.baseline_on_certification.scores[0], delivery.certification.scores[0]
-    bound = Paired(selection.reference.thresholds.main, before, after).drop_bound(confidence)
+    bound = Paired(selection.reference.promised.main, before, after).drop_bound(confidence)
     return Certificate(confidence=confidence, samples=len(before.rows), drop_bound=bound)
 
 
@@ -172,11 +182,7 @@ def _class_changes(
     work = selection.run.work
     if old.labels is None or old.predictions is None or new.predictions is None:
         return
-    named = work.settings.budget.output
-    scored = (
-        o.classes for o in work.preprocessing.outputs if o.classes and named in (None, o.name)
-    )
-    for label, name in enumerate(next(scored, [])):
+    for label, name in enumerate(work.scored_classes):
         members = old.labels == label
         if not members.any():
             continue
@@ -214,9 +220,19 @@ def _result_warnings(
         if budget.test_drop and budget.test_drop.verdict == "outside":
             yield Notice(
                 code="outside_budget_on_test",
-                message=f"On the test split, {budget.metric} fell by more than the budget. The "
-                "search favours its luckiest validation score: set budget.confidence, or export "
-                "a less compressed point of the frontier.",
+                message=f"On the test split, {budget.metric} fell by more than the budget. With "
+                "budget.holds_on: new_data, a less compressed model would be delivered.",
             )
     if after and after.measurements.bytes > before.measurements.bytes:
         yield Notice(code="not_smaller", message="The delivered model is larger than the baseline.")
+
+
+def _vetoes(attempts: list[ExportAttempt], delivered: bool) -> Iterator[Notice]:
+    if vetoed := sum(attempt.vetoed for attempt in attempts):
+        sequel = "This is the next one, so its test score is a little flattering. " * delivered
+        yield Notice(
+            code="stepped_back",
+            message=f"The test split showed {vetoed} of the models that passed on validation to "
+            f"be outside the budget. {sequel}Check that the validation split is as hard as the "
+            "test split, and that the model was not trained on it.",
+        )

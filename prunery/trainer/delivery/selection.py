@@ -1,11 +1,14 @@
 """Which model is delivered, and at which precision. Only an exported file's score decides."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 
-from prunery.search.certification import certifies, last_certified, worth_testing
+from prunery.search.certification import certified_in_order, certifies, worth_testing
+from prunery.search.intervals import is_outside
+from prunery.search.pass_mark import PassMark
 from prunery.spec.errors import InputError
 from prunery.spec.report import ExportAttempt, Notice
 from prunery.spec.settings import Precision
@@ -14,6 +17,7 @@ from prunery.trainer.checkpoint.state import Passed
 from prunery.trainer.compressors.base import Compressor
 from prunery.trainer.compressors.registry import finished
 from prunery.trainer.export.latency import measure_latency
+from prunery.trainer.export.low_precision import kept_in_f32, without_a_hint
 from prunery.trainer.fine_tuning import Plan, fine_tune, finite
 from prunery.trainer.goals import WithinBudget
 from prunery.trainer.heap import return_free_memory
@@ -27,6 +31,10 @@ log = logging.getLogger(__name__)
 CHOOSING_SECONDS = 0.2
 # Closer than this, a timing cannot tell the precisions apart, and f32 is the safer.
 CLEARLY_FASTER = 0.95
+NEEDS_THE_HINT = (
+    "A model was passed over because it misses the budget in this CPU's default precision. If you "
+    "set INFERENCE_PRECISION_HINT to f32 where it runs, say so with target.precision_hint: f32."
+)
 
 
 @dataclass(frozen=True)
@@ -35,9 +43,12 @@ class Delivery:
     """As the search left it, in f32."""
     model: Deployed
     steering: Evaluation
+    margins: list[float]
+    """What it had to clear each budget's threshold by."""
     attempt: int
     """Its position among the export attempts."""
     certification: Evaluation | None = None
+    test: Evaluation | None = None
 
 
 class Selection:
@@ -51,22 +62,25 @@ class Selection:
         self._objective, self._may_train = objective, True
         self._in_f32: dict[float, Deployed] = {}
         self._exports = 0
+        self._pass_mark = reference.for_exports
         run.journal.close()
         run.state.tuning = None
         run.enter("export")
 
     def best(self) -> Delivery | None:
-        """The highest rate that passes as exported or, with `confidence`, that certifies."""
-        frontier = self.run.state.frontier
+        """The highest rate that passes as exported or certifies, and that the test allows."""
         if self.run.settings.budget.confidence is None:
-            return next(self._passing(frontier[::-1]), None) or self._unpruned()
-        certified = last_certified(self._least_compressed_first(), self._certify)
-        return certified and replace(
-            certified, certification=self._certification[certified.attempt]
-        )
+            deliveries = chain(self._passing(self.run.state.frontier[::-1]), self._unpruned())
+        else:
+            certified = certified_in_order(self._least_compressed_first(), self._certify)
+            deliveries = chain(
+                replace(each, certification=self._certification[each.attempt])
+                for each in reversed(certified)
+            )
+        return self._first_that_the_test_allows(deliveries)
 
     def at_step(self, step: int) -> Delivery | None:
-        self._may_train = False
+        self._may_train, self._pass_mark = False, PassMark(self.reference.for_exports.thresholds)
         chosen = [passed for passed in self.run.state.frontier if passed.point.step == step]
         if not chosen:
             steps = ", ".join(str(passed.point.step) for passed in self.run.state.frontier)
@@ -74,7 +88,7 @@ class Selection:
                 f"Step {step} is not on the frontier. Its steps are: {steps or 'none'}.",
                 code="not_on_frontier",
             )
-        return next(self._passing(chosen), None)
+        return self._first_that_the_test_allows(self._passing(chosen))
 
     def in_f32(self, passed: Passed) -> Deployed:
         if passed.point.rate not in self._in_f32:
@@ -91,51 +105,70 @@ class Selection:
         return self._on_certification_part(self.reference.model)
 
     @cached_property
+    def baseline_on_test(self) -> Evaluation | None:
+        test = self.run.work.task.test
+        return None if test is None else self.reference.model.scored_by(test, self.run.work.threads)
+
+    @cached_property
     def _certification(self) -> dict[int, Evaluation]:
         return {}
 
+    def _first_that_the_test_allows(self, deliveries: Iterable[Delivery]) -> Delivery | None:
+        """The test split can only veto, and only a model that it shows to be outside the budget."""
+        work = self.run.work
+        for delivery in deliveries:
+            if work.task.test is None or (before := self.baseline_on_test) is None:
+                return delivery
+            after = delivery.model.scored_by(work.task.test, work.threads)
+            may_veto = work.settings.budget.holds_on == "new_data"
+            if not (may_veto and is_outside(self.reference.promised, before.scores, after.scores)):
+                return replace(delivery, test=after)
+            self._amend(delivery.attempt, vetoed=True)
+        return None
+
     def _passing(self, frontier: list[Passed]) -> Iterator[Delivery]:
+        precisions = self.run.settings.compression.precisions
         for passed in frontier:
-            candidate = self.run.restore(passed.model)
-            if delivery := self._at_best_precision(
-                candidate, self.run.settings.compression.precisions
-            ):
-                yield delivery
+            yield from self._best_precision_first(self.run.restore(passed.model), precisions)
 
     def _least_compressed_first(self) -> Iterator[Delivery]:
         """The order and the precisions are settled without a look at the certification part."""
         frontier, rows = self.run.state.frontier, self.run.journal.rows
         removed = [rows.steps[passed.point.step].removed for passed in frontier]
-        slacks = [self.reference.thresholds.main.slack(p.point.validation) for p in frontier]
-        passing = self._passing([frontier[at] for at in worth_testing(removed, slacks)])
-        if first := next(passing, None) or self._unpruned():
+        slacks = [self.reference.promised.main.slack(p.point.validation) for p in frontier]
+        best = (next(self._passing([frontier[at]]), None) for at in worth_testing(removed, slacks))
+        passing = filter(None, best)
+        if first := next(passing, None) or next(self._unpruned(), None):
             yield first
             yield from passing
 
-    def _unpruned(self) -> Delivery | None:
+    def _unpruned(self) -> Iterator[Delivery]:
         """In f32 it is a result only for a job that just trains."""
         compression = self.run.settings.compression
         allowed = [p for p in compression.precisions if p != "f32" or compression.only_trains]
-        return self._at_best_precision(self.compressor.bench.baseline, tuple(allowed))
+        yield from self._best_precision_first(self.compressor.bench.baseline, tuple(allowed))
 
-    def _at_best_precision(
+    def _best_precision_first(
         self, candidate: Candidate, precisions: tuple[Precision, ...]
-    ) -> Delivery | None:
+    ) -> Iterator[Delivery]:
         plain = finished(candidate)
         f32 = self._check(candidate, self._export(plain, "f32")) if "f32" in precisions else None
-        if "int8" not in precisions:
-            return f32
+        int8 = self._in_int8(candidate, plain, f32) if "int8" in precisions else None
+        yield from filter(None, (int8, f32))
+
+    def _in_int8(
+        self, candidate: Candidate, plain: Candidate, f32: Delivery | None
+    ) -> Delivery | None:
         try:
             calibrated = self._export(plain, "int8")
             if f32 is not None and not self._is_faster(calibrated, f32.model):
-                return f32
-            int8 = self._check(candidate, calibrated) or self._fine_tuned_in_int8(candidate)
+                return None
+            return self._check(candidate, calibrated) or self._fine_tuned_in_int8(candidate)
         except InputError as error:
             if error.code != "int8_failed" or self.run.settings.compression.precision == "int8":
                 raise
             self._warn("int8_failed", str(error))
-            return f32
-        return int8 or f32
+            return None
 
     def _is_faster(self, one: Deployed, other: Deployed) -> bool:
         first, second = self.latencies([one, other], CHOOSING_SECONDS)
@@ -148,7 +181,7 @@ class Selection:
         plain = finished(candidate)
         trainable = run.exporter.prepare_quantization_aware(plain)
         run.work.accelerator.place(trainable.network)
-        goal = WithinBudget(self.reference.thresholds, self.reference.luck)
+        goal = WithinBudget(self._pass_mark, self.reference.luck)
         tuned = fine_tune(run, trainable, Plan(goal, Window(self._objective, epochs), epochs))
         return self._check(candidate, self._export(plain, "int8", tuned.candidate), fine_tuned=True)
 
@@ -168,25 +201,45 @@ class Selection:
         self, candidate: Candidate, model: Deployed, fine_tuned: bool = False
     ) -> Delivery | None:
         scored = model.scored_by(self.run.work.task.steering, self.run.work.threads)
+        # Nothing chose the unpruned model for its score, so it has had no luck.
+        was_chosen = fine_tuned or bool(candidate.cuts)
+        pass_mark = self._pass_mark if was_chosen else PassMark(self._pass_mark.thresholds)
+        passed = pass_mark.is_met(scored.scores)
+        if passed and not self._holds_without_a_hint(model):
+            folder = model.exported.xml.parent / "kept-in-f32"
+            model = replace(model, exported=kept_in_f32(model.exported, folder))
+            if not (passed := self._holds_without_a_hint(model)):
+                self._warn("needs_precision_hint", NEEDS_THE_HINT)
         attempt = ExportAttempt(
             rate=candidate.rate,
             precision=model.exported.precision,
             fine_tuned=fine_tuned,
+            keeps_f32=model.exported.keeps_f32,
             validation=finite(scored.values[0]),
-            passed=self.reference.thresholds.are_met(scored.values),
+            passed=passed,
         )
         log.info("Rate %g scores %.5g in %s", attempt.rate, scored.values[0], attempt.precision)
         self.attempts.append(attempt)
+        margins = pass_mark.margins(scored.scores)
         return (
-            Delivery(candidate, model, scored, len(self.attempts) - 1) if attempt.passed else None
+            Delivery(candidate, model, scored, margins, len(self.attempts) - 1) if passed else None
         )
+
+    def _holds_without_a_hint(self, model: Deployed) -> bool:
+        work = self.run.work
+        return all(
+            self.reference.promised.are_met(work.task.steering(way, model.preprocessing).values)
+            for way in without_a_hint(model.exported, work.settings.target, work.threads)
+        )
+
+    def _amend(self, attempt: int, **changes: bool) -> None:
+        self.attempts[attempt] = self.attempts[attempt].model_copy(update=changes)
 
     def _certify(self, delivery: Delivery) -> bool:
         scored = self._certification[delivery.attempt] = self._on_certification_part(delivery.model)
         before, confidence = self.baseline_on_certification, self.run.settings.budget.confidence
-        holds = certifies(self.reference.thresholds, before.scores, scored.scores, confidence or 1)
-        attempt = self.attempts[delivery.attempt]
-        self.attempts[delivery.attempt] = attempt.model_copy(update={"certified": holds})
+        holds = certifies(self.reference.promised, before.scores, scored.scores, confidence or 1)
+        self._amend(delivery.attempt, certified=holds)
         return holds
 
     def _on_certification_part(self, model: Deployed) -> Evaluation:

@@ -15,14 +15,16 @@ from prunery.trainer.candidate import Candidate
 from prunery.trainer.export.routes import NoRoute, first_that_works
 from prunery.trainer.export.runtime import Compiled
 from prunery.trainer.export.seclusion import secluded
-from prunery.trainer.export.specimen import Specimen
+from prunery.trainer.export.specimen import Mismatch, Specimen
 from prunery.trainer.feed import Feed
+from prunery.trainer.tasks.base import Predictor
 
 ONNX_OPSET = 18
+Judge = Callable[[Predictor], bool]
 
 
 def write_portable(
-    candidate: Candidate, calibration: Feed, folder: Path
+    candidate: Candidate, calibration: Feed, folder: Path, meets_budget: Judge, threads: int
 ) -> tuple[dict[str, Precision], list[Notice]]:
     """The files that were written and check out, and a notice for each that is left out."""
     written: dict[str, Precision] = {}
@@ -32,12 +34,24 @@ def write_portable(
     with secluded():
         specimen = Specimen.of(candidate, calibration)
         program = cache(specimen.program)
+
+        def check(model: Predictor) -> None:
+            specimen.check(model)
+            try:
+                holds = meets_budget(model)
+            except (RuntimeError, AssertionError) as error:
+                raise Mismatch(f"it fails on a validation sample: {error}") from error
+            if not holds:
+                raise Mismatch("it misses the budget on the validation split")
+
         routes: dict[Path, dict[str, Callable[[], None]]] = {
             onnx: {
-                "tracing": lambda: _trace_onnx(specimen, onnx),
-                "torch.export": lambda: _translate_onnx(specimen, program(), onnx),
+                "tracing": lambda: check(Compiled(_trace_onnx(specimen, onnx), threads)),
+                "torch.export": lambda: check(
+                    Compiled(_translate_onnx(specimen, program(), onnx), threads)
+                ),
             },
-            pt2: {"torch.export": lambda: _save_pt2(specimen, program(), pt2)},
+            pt2: {"torch.export": lambda: check(_save_pt2(specimen, program(), pt2))},
         }
         for path, ways in routes.items():
             try:
@@ -51,7 +65,7 @@ def write_portable(
 
 
 @torch.no_grad()
-def _trace_onnx(specimen: Specimen, path: Path) -> None:
+def _trace_onnx(specimen: Specimen, path: Path) -> Path:
     free_axes = {
         spec.name: {
             axis: f"{spec.name}_{axis}" if axis else "batch"
@@ -70,10 +84,10 @@ def _trace_onnx(specimen: Specimen, path: Path) -> None:
         opset_version=ONNX_OPSET,
         dynamo=False,
     )
-    _check_onnx(specimen, path)
+    return path
 
 
-def _translate_onnx(specimen: Specimen, program: ExportedProgram, path: Path) -> None:
+def _translate_onnx(specimen: Specimen, program: ExportedProgram, path: Path) -> Path:
     torch.onnx.export(
         program,
         f=path,
@@ -82,16 +96,11 @@ def _translate_onnx(specimen: Specimen, program: ExportedProgram, path: Path) ->
         external_data=False,
         verbose=False,
     )
-    _check_onnx(specimen, path)
+    return path
 
 
-def _check_onnx(specimen: Specimen, path: Path) -> None:
-    specimen.check(Compiled(path, threads=1))
-
-
-def _save_pt2(specimen: Specimen, program: ExportedProgram, path: Path) -> None:
+def _save_pt2(specimen: Specimen, program: ExportedProgram, path: Path) -> Predictor:
     save_program(program, path, Embedded.of(specimen.preprocessing))
     # Never for an upload, but this file is our own, and this is how its user will load it.
     module = torch.export.load(path).module()
-    with torch.no_grad():
-        specimen.check(lambda *inputs: tensors_in(module(*inputs)))
+    return torch.no_grad()(lambda *inputs: tensors_in(module(*(x.cpu() for x in inputs))))

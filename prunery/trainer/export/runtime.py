@@ -35,8 +35,9 @@ def core(threads: int) -> ov.Core:
 class Compiled:
     """Called like a `Network`: input tensors in, a tuple of CPU tensors out."""
 
-    def __init__(self, model: ov.Model | Path, threads: int) -> None:
-        self.request = core(threads).compile_model(model, "CPU").create_infer_request()
+    def __init__(self, model: ov.Model | Path, threads: int, floats: str = "f32") -> None:
+        hint = {"INFERENCE_PRECISION_HINT": floats}
+        self.request = core(threads).compile_model(model, "CPU", hint).create_infer_request()
 
     def __call__(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         # On one thread, OpenVINO 2026.5's `infer` hides a failure: it returns the answer before,
@@ -56,6 +57,8 @@ class Exported:
 
     xml: Path
     precision: Precision
+    keeps_f32: bool = False
+    """Whether it tells OpenVINO not to compute its floats in a lower precision."""
 
     @property
     def files(self) -> tuple[Path, Path]:
@@ -75,6 +78,12 @@ class Exported:
     def load(self, threads: int) -> Compiled:
         """Read the files from disk, as whoever deploys them will."""
         return Compiled(self.xml, threads)
+
+
+@cache
+def default_precision() -> str:
+    """What a plain `compile_model` computes floats in on this CPU."""
+    return ov.Core().get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
 
 
 def cpu_name() -> str:

@@ -1,10 +1,13 @@
 """The user's own loaders, as feeds."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
+from operator import itemgetter
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils import _pytree as pytree
@@ -113,6 +116,22 @@ class LoaderFeed:
 
     def _refusal(self, cause: str) -> InputError:
         return InputError(f"{self.name} {cause}.", code="invalid_loader", field=self.name)
+
+
+@dataclass(frozen=True)
+class HalfOf:
+    """A seeded half of a loader's samples, for scoring. Every metric sees the same half."""
+
+    feed: LoaderFeed
+    second: bool
+    seed: int
+
+    def in_order(self, preprocessing: Preprocessing, size: int) -> Iterator[Batch]:
+        rng = np.random.default_rng(self.seed)
+        for batch in self.feed.ordered():
+            if (kept := torch.from_numpy((rng.random(len(batch)) < 0.5) == self.second)).any():
+                whole = batch.inputs, batch.targets
+                yield Batch(*pytree.tree_map_only(Tensor, itemgetter(kept), whole))
 
 
 def _likeness(value: Any, wanted: Tensor) -> tuple[bool, ...]:

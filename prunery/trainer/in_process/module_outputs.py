@@ -1,6 +1,8 @@
 """Works out what a module's outputs hold, where the user has not said."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Literal
 
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -9,23 +11,40 @@ from prunery.spec.budget import CUSTOM_METRIC, REGRESSION_METRICS, Budget
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import OutputKind, OutputSpec
 from prunery.trainer.in_process.arguments import Arguments
+from prunery.trainer.tasks.outputs import IGNORED
 
 CLASS_LOSSES = (nn.CrossEntropyLoss, nn.NLLLoss, F.cross_entropy, F.nll_loss)
+CLEAR_LEAD = 8
+"""In standard errors: many, as the positions of one sample are far from independent."""
+Answered = tuple[dict[str, Tensor], dict[str, Tensor]]
+"""One batch's outputs and those of its labels that are known, by output name."""
 
 
 def describe_outputs(
-    answers: dict[str, Tensor], labels: dict[str, Tensor], given: Arguments, budget: Budget
+    samples: Callable[[], Iterable[Answered]], given: Arguments, budget: Budget
 ) -> list[OutputSpec]:
-    """`answers` are for one batch, and `labels` are that batch's, where they are known."""
+    """Most outputs are settled by the first batch. `samples` starts again at each call."""
+    answers, labels = next(iter(samples()))
     names, kinds = list(answers), given.outputs
     if kinds is None:
         scored = list(labels) or names[:1]
         kinds = {name: _kind(answers[name], labels.get(name), given, budget) for name in scored}
-    by_name = _kinds_by_name(kinds, names)
-    return [
-        _described(name, by_name.get(name, "values"), answer, labels.get(name))
-        for name, answer in answers.items()
-    ]
+    by_name, outputs = _kinds_by_name(kinds, names), []
+    for name, answer in answers.items():
+        if (kind := by_name.get(name, "values")) not in ("logits", "probabilities"):
+            outputs.append(OutputSpec(name=name, kind=kind, width=answer.shape[1:].numel()))
+            continue
+        axis = None
+        if answer.ndim > 2:
+            pairs = ((batch[name], known[name]) for batch, known in samples())
+            # With no labels to go by, the loss is torch's, which has the classes first.
+            axis = _class_axis(name, pairs) if name in labels else 1
+        width = 1 if answer.ndim == 1 else answer.shape[axis or 1]
+        classes = [str(number) for number in range(max(width, 2))]
+        outputs.append(
+            OutputSpec(name=name, kind=kind, classes=classes, width=width, class_axis=axis)
+        )
+    return outputs
 
 
 def may_hold_classes(name: str, names: list[str], given: Arguments, budget: Budget) -> bool:
@@ -61,7 +80,7 @@ def _kind(answer: Tensor, labels: Tensor | None, given: Arguments, budget: Budge
     if labels is None:
         loss = given.loss_fn
         return "logits" if loss in CLASS_LOSSES or type(loss) in CLASS_LOSSES else "values"
-    are_binary = bool(((labels == 0) | (labels == 1)).all())
+    are_binary = bool(((labels == 0) | (labels == 1) | (labels == IGNORED)).all())
     one_each = answer.numel() == labels.numel()
     if labels.is_floating_point():
         may_be_numbers = one_each or budget.metric == CUSTOM_METRIC
@@ -78,10 +97,31 @@ def _kind(answer: Tensor, labels: Tensor | None, given: Arguments, budget: Budge
     return "probabilities" if answer.min() >= 0 and answer.max() <= 1 else "logits"
 
 
-def _described(name: str, kind: OutputKind, answer: Tensor, labels: Tensor | None) -> OutputSpec:
-    if kind not in ("logits", "probabilities"):
-        return OutputSpec(name=name, kind=kind, width=answer.shape[1:].numel())
-    last = answer.ndim < 3 or (labels is not None and answer.shape[:-1] == labels.shape)
-    width = 1 if answer.ndim == 1 else answer.shape[-1 if last else 1]
-    classes = [str(number) for number in range(max(width, 2))]
-    return OutputSpec(name=name, kind=kind, classes=classes, width=width)
+def _class_axis(name: str, batches: Iterable[tuple[Tensor, Tensor]]) -> Literal[1, -1]:
+    """By the labels' shape. If it fits either axis, by which of them gives the labels."""
+    only_first = only_last = 0
+    for answer, labels in batches:
+        first, last = (
+            _without_ones(answer.select(axis, 0).shape[1:]) == _without_ones(labels.shape[1:])
+            for axis in (1, -1)
+        )
+        if not (first and last) or answer.shape[1] == 1:
+            return -1 if last and not first else 1
+        first_is_right, last_is_right = (
+            answer.argmax(axis).cpu().flatten() == labels.cpu().flatten() for axis in (1, -1)
+        )
+        only_first += int((first_is_right & ~last_is_right).sum())
+        only_last += int((last_is_right & ~first_is_right).sum())
+        if abs(only_first - only_last) > CLEAR_LEAD * math.sqrt(only_first + only_last):
+            return 1 if only_first > only_last else -1
+    raise InputError(
+        f"The output '{name}' has as many positions as classes, and the labels do not show which "
+        "axis holds the classes. Give it another number of positions, or pass loss_fn and "
+        "validate_fn.",
+        code="ambiguous_class_axis",
+        field="outputs",
+    )
+
+
+def _without_ones(shape: Sequence[int]) -> list[int]:
+    return [size for size in shape if size != 1]

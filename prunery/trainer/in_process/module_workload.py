@@ -1,6 +1,6 @@
 """From the user's module, loaders and functions to a workload."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -17,8 +17,9 @@ from prunery.spec.settings import Settings
 from prunery.trainer.accelerator import Accelerator
 from prunery.trainer.choices import with_choices
 from prunery.trainer.in_process.arguments import Arguments
-from prunery.trainer.in_process.loaders import LoaderFeed
+from prunery.trainer.in_process.loaders import HalfOf, LoaderFeed
 from prunery.trainer.in_process.module_outputs import (
+    Answered,
     are_one_hot,
     describe_outputs,
     may_hold_classes,
@@ -37,7 +38,6 @@ from prunery.trainer.tuners.central import CentralTuner, pauses_for
 from prunery.trainer.tuners.user import UserTuner
 from prunery.trainer.workload import Workload
 
-BATCHES_FOR_SHAPES = 4
 LABEL_KEYS = ("labels", "label", "targets", "target", "y")
 
 
@@ -74,17 +74,21 @@ class ModuleJob:
         feed = self._feed("validation_loader") or (trains_on_labels and self._feed("train_loader"))
         if not feed:
             named = dict(zip(names, tensors_in(self._answer), strict=True))
-            return describe_outputs(named, {}, given, budget)
-        batch = feed.first(1)[0]
-        answers = tensors_in(answer_to(self._network, batch.inputs, feed.name))
-        named = dict(zip(names, answers, strict=True))
+            return describe_outputs(lambda: [(named, {})], given, budget)
+
+        def answered() -> Iterator[Answered]:
+            for batch in feed.ordered():
+                answers = tensors_in(answer_to(self._network, batch.inputs, feed.name))
+                yield dict(zip(names, answers, strict=True)), batch.targets
+
+        named, labels = next(answered())
         self._one_hot = {
             name
-            for name in batch.targets
+            for name in labels
             if may_hold_classes(name, names, given, budget)
             and are_one_hot(named[name], (each.targets[name] for each in feed.ordered()))
         }
-        return describe_outputs(named, feed.first(1)[0].targets, given, budget)
+        return describe_outputs(answered, given, budget)
 
     def workload(self) -> Workload:
         given = self._given
@@ -146,20 +150,28 @@ class ModuleJob:
         return labels | {name: y.max(1).indices for name, y in rows.items()}
 
     def _describe_inputs(self, feeds: Sequence[LoaderFeed]) -> list[InputSpec]:
-        """An axis is free if the loaders' first batches and the example differ in it."""
-        batches = [batch.inputs for feed in feeds for batch in feed.first(BATCHES_FOR_SHAPES)]
-        specs = []
-        for name, *tensors in zip(self._example, self._example.values(), *batches, strict=True):
-            if len({tensor.ndim for tensor in tensors}) > 1:
+        """An axis is free if any two batches differ in it, of the loaders or of `validate_fn`."""
+        seen = {_shapes(batch.inputs) for feed in dict.fromkeys(feeds) for batch in feed.ordered()}
+        if (validate := self._given.validate_fn) is not None:
+
+            def noting(*inputs: Tensor) -> tuple[Tensor, ...]:
+                seen.add(_shapes(inputs))
+                return self._network(*inputs)
+
+            FunctionScorer(validate, "validate_fn", self._network, self._answer).of(noting)
+        specs, first = [], feeds[0].first(1)[0].inputs
+        for (name, example), fed, *shapes in zip(self._example.items(), first, *seen, strict=True):
+            if odd := [shape for shape in shapes if len(shape) != example.ndim]:
                 raise InputError(
-                    f"The input '{name}' has the shape {tuple(tensors[0].shape)} in example_input "
-                    f"and {tuple(tensors[-1].shape)} in a loader. Pass a batch as the example.",
+                    f"The input '{name}' has the shape {tuple(example.shape)} in example_input "
+                    f"and {odd[0]} in a loader. Pass a batch as the example.",
                     field="example_input",
                 )
-            axes = [set(sizes) for sizes in zip(*(x.shape[1:] for x in tensors), strict=True)]
+            axes = [set(sizes) for sizes in zip(example.shape, *shapes, strict=True)][1:]
             shape = [None, *(sizes.pop() if len(sizes) == 1 else None for sizes in axes)]
-            dtype = str(tensors[1].dtype).removeprefix("torch.")
-            specs.append(InputSpec(name=name, dtype=dtype, shape=shape))
+            specs.append(
+                InputSpec(name=name, dtype=str(fed.dtype).removeprefix("torch."), shape=shape)
+            )
         return specs
 
     def _task(
@@ -201,7 +213,13 @@ class ModuleJob:
             held_out = given.test_fn and replace(whole, function=given.test_fn, name="test_fn")
         if settings.budget.confidence is None:
             return Task(objective, directions, whole, whole, None, held_out, chance)
-        first, second = (HalfScorer(whole, half, settings.training.seed) for half in (False, True))
+        seed = settings.training.seed
+        first, second = (
+            FeedScorer(HalfOf(validation, half, seed), metrics, 0)
+            if validation is not None
+            else HalfScorer(whole, half, seed)
+            for half in (False, True)
+        )
         return Task(objective, directions, whole, first, second, held_out, chance)
 
     def _chance(self, validation: LoaderFeed, metric: Metric) -> float | None:
@@ -227,3 +245,7 @@ class ModuleJob:
             raise ValueError("There is no loader to train on.")
         pauses = pauses_for(len(train), sizes.get("validation", len(train)), settings.training)
         return CentralTuner(train, settings.training, accelerator, pauses, pretrained=True)
+
+
+def _shapes(inputs: tuple[Tensor, ...]) -> tuple[tuple[int, ...], ...]:
+    return tuple(tuple(tensor.shape) for tensor in inputs)

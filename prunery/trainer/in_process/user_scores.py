@@ -51,6 +51,9 @@ class FunctionScorer:
     """The original's answer to the example, for its structure."""
 
     def __call__(self, model: Predictor, preprocessing: Preprocessing) -> Evaluation:
+        return self.of(model)
+
+    def of(self, model: Predictor) -> Evaluation:
         model = model.network if isinstance(model, Relocating) else model
         if isinstance(model, Network):
             module = model.body

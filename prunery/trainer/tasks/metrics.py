@@ -98,8 +98,14 @@ def _for_classes(allowance: Allowance, output: OutputSpec, chosen: int) -> dict[
     def rankings(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
         if labels.shape[1] > 1:
             spread = np.linspace(0, labels.shape[1] - 1, RANKED_POSITIONS).astype(int)
-            answers, labels = answers[:, spread], labels[:, spread]
+            # A short sample has positions left over, which must not count twice.
+            is_new = np.diff(spread, prepend=-1) > 0
+            answers, labels = (
+                answers[:, spread],
+                np.where(is_new, labels[:, spread].astype(int), -1),
+            )
         members = labels[..., None] == np.arange(answers.shape[2])
+        members = np.where(_is_a_class(answers, labels)[..., None], members, -1)
         return _side_by_side(softmax(answers.astype(np.float64), axis=2), members)
 
     return {
@@ -113,13 +119,13 @@ def _for_classes(allowance: Allowance, output: OutputSpec, chosen: int) -> dict[
 
 def _for_labels(allowance: Allowance, output: OutputSpec, chosen: int) -> dict[str, Metric]:
     def right(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        return ((answers > 0) == (labels > 0.5)).mean(axis=1)
+        return _share((answers > 0) == (labels > 0.5), labels >= 0)
 
     def found(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return (answers[labels[:, chosen] > 0.5, chosen] > 0).astype(np.float64)
 
     def decisions(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        return np.stack([labels > 0.5, answers > 0], axis=1)
+        return np.stack([labels > 0.5, (answers > 0) & (labels >= 0)], axis=1)
 
     def counts(rows: np.ndarray) -> Counts:
         return rows.all(axis=1).sum(axis=0), rows[:, 0].sum(axis=0), rows[:, 1].sum(axis=0)
@@ -166,13 +172,13 @@ def _tally(true: np.ndarray, predicted: np.ndarray, classes: int) -> Counts:
 
 
 def _is_a_class(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Any other label, such as -100 or 255, marks a position to ignore."""
+    """A head lets no other label through but those that mark a position to ignore."""
     return (labels >= 0) & (labels < answers.shape[2])
 
 
 def _share(right: np.ndarray, known: np.ndarray) -> np.ndarray:
     scored = known.any(axis=1)
-    return right[scored].sum(axis=1) / known[scored].sum(axis=1)
+    return (right & known)[scored].sum(axis=1) / known[scored].sum(axis=1)
 
 
 def _side_by_side(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
@@ -192,6 +198,8 @@ def _roc_auc(rows: np.ndarray) -> float:
 
     members, scores = (rows[:, side].reshape(-1, rows.shape[-1]) for side in (0, 1))
     inside = (members > 0.5).sum(axis=0)
-    pairs = inside * (len(members) - inside)
+    pairs = inside * ((members >= 0).sum(axis=0) - inside)
+    # What is not scored goes to the top, where it changes no other rank.
+    scores = np.where(members >= 0, scores, np.inf)
     wins = (rankdata(scores, axis=0) * (members > 0.5)).sum(axis=0) - inside * (inside + 1) / 2
     return (wins[pairs > 0] / pairs[pairs > 0]).mean() if pairs.any() else math.nan

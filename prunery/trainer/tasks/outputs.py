@@ -10,6 +10,9 @@ from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import OutputSpec
 
 TINY = 1e-12
+IGNORED = -100
+"""Torch's own label for what is not scored."""
+IGNORED_IN_MASKS = (-1, 255)
 
 
 class Head:
@@ -50,8 +53,10 @@ class Logits(Head):
         logits = self.answers(output, labels)
         weights = None if self._class_weights is None else self._class_weights.to(logits.device)
         logits, labels = logits.flatten(0, 1), labels.reshape(-1).long()
+        scored = (labels >= 0) & (labels < logits.shape[1])
+        total = F.cross_entropy(logits, labels.where(scored, IGNORED), weights, reduction="sum")
         # Dividing by the batch's own weights, as torch's mean does, would undo the balance.
-        return F.cross_entropy(logits, labels, weights, reduction="sum") / len(labels)
+        return total / scored.sum().clamp_min(1)
 
     def distillation_loss(self, output: Tensor, teacher: Tensor, temperature: float) -> Tensor:
         student, teacher = (
@@ -65,13 +70,24 @@ class Logits(Head):
         logits = self.by_position(output)
         if logits.shape[:2].numel() != labels.numel():
             raise self._misfit(output, labels)
+        _, positions, classes = logits.shape
+        if labels.min() < 0 or int(labels.max()) >= classes:
+            ignored = {IGNORED, *(IGNORED_IN_MASKS if positions > 1 else ())}
+            if odd := sorted(set(labels.unique().tolist()) - ignored - set(range(classes))):
+                raise InputError(
+                    f"The labels include {odd[0]}, but the classes of the output "
+                    f"'{self.spec.name}' are 0 to {classes - 1}. Number them from 0, and give "
+                    f"{IGNORED} to what is not scored.",
+                    code="unknown_label",
+                    field="model.outputs",
+                )
         return logits
 
     def by_position(self, output: Tensor) -> Tensor:
         if output.ndim == 1:
             output = output.unsqueeze(1)
-        classes = len(self.spec.classes or ())
-        if output.ndim > 2 and (output.shape[1] == classes or output.shape[-1] != classes):
+        is_pooled = self.spec.class_axis is None and output.shape[2:].numel() == 1
+        if self.spec.class_axis == 1 or is_pooled:
             output = output.movedim(1, -1)
         return self._logits(output.reshape(len(output), -1, output.shape[-1]))
 
@@ -111,7 +127,11 @@ class Multilabel(Head):
     def label_loss(self, output: Tensor, labels: Tensor) -> Tensor:
         weights = None if self._class_weights is None else self._class_weights.to(output.device)
         logits = self._shaped_like(output, labels)
-        return F.binary_cross_entropy_with_logits(logits, labels.float(), pos_weight=weights)
+        scored = labels != IGNORED
+        losses = F.binary_cross_entropy_with_logits(
+            logits, labels.float() * scored, scored.float(), reduction="sum", pos_weight=weights
+        )
+        return losses / scored.sum().clamp_min(1)
 
     def distillation_loss(self, output: Tensor, teacher: Tensor, temperature: float) -> Tensor:
         return F.binary_cross_entropy_with_logits(output, teacher.sigmoid())

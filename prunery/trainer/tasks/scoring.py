@@ -12,7 +12,7 @@ from prunery.search.score import Score
 from prunery.spec.budget import Allowance
 from prunery.spec.errors import InputError, suggestion
 from prunery.spec.preprocessing import OutputSpec, Preprocessing
-from prunery.trainer.feed import Feed
+from prunery.trainer.feed import OrderedFeed
 from prunery.trainer.tasks.base import Evaluation, Predictor
 from prunery.trainer.tasks.metrics import Metric, metric_for
 from prunery.trainer.tasks.outputs import head_for
@@ -42,7 +42,7 @@ def metrics_for(
 class FeedScorer:
     """Keeps a row for each sample and metric, never the outputs themselves."""
 
-    def __init__(self, feed: Feed, metrics: Sequence[Metric], batch_size: int) -> None:
+    def __init__(self, feed: OrderedFeed, metrics: Sequence[Metric], batch_size: int) -> None:
         self._feed, self._metrics, self._batch_size = feed, metrics, batch_size
 
     @torch.no_grad()

@@ -11,6 +11,12 @@ from tests.trainer.export import candidates
 from tests.trainer.export.candidates import case, with_openvino_alone
 
 BOTH = {"model.onnx": "f32", "model.pt2": "f32"}
+
+
+def write(candidate, feed, folder, meets_budget=lambda model: True):
+    return write_portable(candidate, feed, folder, meets_budget, threads=1)
+
+
 TORCH_ALONE = """
 import sys, torch
 sys.modules["prunery"] = sys.modules["tests"] = None
@@ -21,7 +27,7 @@ print(tuple(torch.export.load(sys.argv[1]).module()(torch.zeros(1, 1, 8, 8)).sha
 def test_both_files_hold_the_module_under_its_own_names(tmp_path, capfd):
     candidate, feed = candidates.trained_digits()
     candidate.network.to(memory_format=torch.channels_last)
-    assert write_portable(candidate, feed, tmp_path) == (BOTH, [])
+    assert write(candidate, feed, tmp_path) == (BOTH, [])
     assert capfd.readouterr() == ("", "")
 
     x = candidates.digits()[0][:33]
@@ -45,7 +51,7 @@ def test_both_files_hold_the_module_under_its_own_names(tmp_path, capfd):
 )
 def test_several_inputs_of_any_size(tmp_path, make, inputs):
     candidate, feed = make()
-    assert write_portable(candidate, feed, tmp_path) == (BOTH, [])
+    assert write(candidate, feed, tmp_path) == (BOTH, [])
     names = [output.name for output in candidate.preprocessing.outputs]
     expected = dict(zip(names, candidate.network(*inputs.values()), strict=True))
     torch.testing.assert_close(with_openvino_alone(tmp_path / "model.onnx", inputs), expected)
@@ -60,7 +66,7 @@ class BranchesOnValues(nn.Linear):
 
 def test_a_file_that_cannot_be_made_is_left_out_with_a_notice(tmp_path, capfd):
     candidate, feed = case(BranchesOnValues(4, 2), {"x": torch.randn(9, 4)})
-    written, (notice,) = write_portable(candidate, feed, tmp_path)
+    written, (notice,) = write(candidate, feed, tmp_path)
     assert written == {"model.onnx": "f32"}
     assert [file.name for file in tmp_path.iterdir()] == ["model.onnx"]
     assert notice.message.startswith("model.pt2 is left out")
@@ -74,7 +80,7 @@ class DiffersWhenTraced(nn.Linear):
 
 def test_an_onnx_trace_that_is_wrong_is_replaced(tmp_path):
     candidate, feed = case(DiffersWhenTraced(4, 2), {"x": torch.randn(9, 4)})
-    assert write_portable(candidate, feed, tmp_path) == (BOTH, [])
+    assert write(candidate, feed, tmp_path) == (BOTH, [])
     x = torch.randn(3, 4)
     got = with_openvino_alone(tmp_path / "model.onnx", {"x": x})
     torch.testing.assert_close(got, {"output": candidate.network(x)[0]})
@@ -83,6 +89,6 @@ def test_an_onnx_trace_that_is_wrong_is_replaced(tmp_path):
 def test_a_failed_onnx_trace_prints_nothing(tmp_path, capfd):
     # The tracer has no translation for the `vdot` in spectral norm.
     layer = nn.utils.parametrizations.spectral_norm(nn.Linear(4, 2))
-    written, _ = write_portable(*case(layer, {"x": torch.randn(9, 4)}), tmp_path)
+    written, _ = write(*case(layer, {"x": torch.randn(9, 4)}), tmp_path)
     assert "model.pt2" in written
     assert capfd.readouterr() == ("", "")

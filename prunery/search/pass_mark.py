@@ -1,0 +1,70 @@
+"""What a model must score on validation for its budget to hold on new data too.
+
+A search stops at the first score that passes, which is more often a lucky one than not. So the
+threshold moves towards the baseline by about as much as luck can give.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from prunery.search.budget import Threshold, Thresholds
+from prunery.search.score import Score
+
+STANDARD_ERRORS = 1.645
+"""Chance makes a drop look smaller by more than this once in twenty times."""
+LARGEST_MARGIN = 0.5
+"""As a share of the budget, so that a small split still compresses."""
+JACKKNIFE_GROUPS = 20
+"""A bootstrap would compute the metric a hundred times as often, at every scoring."""
+
+
+@dataclass(frozen=True)
+class PassMark:
+    thresholds: Thresholds
+    baseline: Sequence[Score] | None = None
+    """Its scores on the same samples. Without them no margin is held back."""
+
+    def margins(self, scores: Sequence[Score]) -> list[float]:
+        """For each budget, in its metric's units."""
+        if self.baseline is None:
+            return [0.0] * len(scores)
+        return list(map(_margin, self.thresholds.each, self.baseline, scores))
+
+    @property
+    def strictest(self) -> Thresholds:
+        """With the largest margins that any model can be given."""
+        share = 0.0 if self.baseline is None else LARGEST_MARGIN
+        return self.thresholds.holding_back([share * t.allowed_drop for t in self.thresholds.each])
+
+    def for_model(self, scores: Sequence[Score]) -> Thresholds:
+        return self.thresholds.holding_back(self.margins(scores))
+
+    def is_met(self, scores: Sequence[Score]) -> bool:
+        return self.for_model(scores).are_met([score.value for score in scores])
+
+    def holding_back(self, reserves: Sequence[float]) -> Self:
+        return replace(self, thresholds=self.thresholds.holding_back(reserves))
+
+
+def _margin(threshold: Threshold, baseline: Score, model: Score) -> float:
+    largest, error = LARGEST_MARGIN * threshold.allowed_drop, paired_error(baseline, model)
+    return min(STANDARD_ERRORS * error, largest) if math.isfinite(error) else largest
+
+
+def paired_error(one: Score, other: Score) -> float:
+    """The standard error of the difference. Infinite without two scores for each sample."""
+    if one.samples is None or other.samples is None or len(one.rows) != len(other.rows):
+        return math.inf
+    count = len(one.rows)
+    if one.statistic is None:
+        return float((one.rows.astype(float) - other.rows).std() / math.sqrt(count))
+    groups = min(JACKKNIFE_GROUPS, count)
+    # Shuffled, as a file's order may put a whole class into one group.
+    group_of = np.random.default_rng(0).permutation(count) % groups
+    without = (np.flatnonzero(group_of != group) for group in range(groups))
+    differences = [one.on(rest).value - other.on(rest).value for rest in without]
+    return float(np.std(differences) * math.sqrt(groups - 1))

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from prunery.data.copies import WIDE, digests, unless_coincidences
 from prunery.data.dataset import Features
 from prunery.data.images.pixels import Framing, check_channels, pair, resized, scaled
 from prunery.data.samples import Raw, Request, fault, listing
@@ -73,6 +74,15 @@ class Arrays(Raw):
         if steps and len(sizes) == 1 and steps.resize is None:
             steps = steps.model_copy(update={"resize": sizes.pop()})
         return Preprocessing(inputs=inputs, image=steps)
+
+    def fingerprints(self, *, quick: bool) -> np.ndarray | None:
+        arrays = [array.values for array in self._arrays.values()]
+        prints = digests(
+            b"".join(one.tobytes() for one in row) for row in zip(*arrays, strict=True)
+        )
+        if sum(array[0].size for array in arrays) > WIDE:
+            return prints
+        return unless_coincidences(prints, np.hstack([at.reshape(len(at), -1) for at in arrays]))
 
     def check_like(self, training: Raw, request: Request) -> None:
         assert isinstance(training, Arrays)
@@ -171,7 +181,7 @@ def _image_take(
     channels, size = spec.shape[1] or own_channels, resized((height, width), steps)
     framing = Framing.of(pair(steps.crop or size), steps, augmentation)
     convert: Callable[[np.ndarray], np.ndarray] = np.asarray
-    if (channels, *size) != pixels.shape[1:]:
+    if (channels, *size) != pixels.shape[1:] or steps.zoom:
         from prunery.data.images.decoding import convert_batch
 
         if not {channels, own_channels} <= set(CHANNEL_COUNTS):

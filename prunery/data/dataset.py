@@ -35,6 +35,10 @@ class Features:
         """One row of features for each sample: a SciPy CSR array for terms, else a dense array."""
         return self.take(rows)[0].reshape(len(rows), -1)
 
+    def originals(self, rows: np.ndarray) -> list[Any] | None:
+        """The texts or the Pillow images that these samples are made from."""
+        return None
+
     def check(self, rows: np.ndarray) -> None:
         """Read these samples now, so that a damaged one is named before any training."""
 
@@ -49,7 +53,9 @@ class Split:
     """By output name, aligned with `rows`: int64 class indices, or float32 (samples, ...)."""
     origin: Literal["given", "cut_from_training"] = "given"
     groups: np.ndarray | None = None
+    """Equal for samples that must stay together."""
     clients: np.ndarray | None = None
+    times: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -70,6 +76,7 @@ class Split:
             labels={name: labels[indices] for name, labels in self.labels.items()},
             groups=None if self.groups is None else self.groups[indices],
             clients=None if self.clients is None else self.clients[indices],
+            times=None if self.times is None else self.times[indices],
         )
 
     def under(self, preprocessing: Preprocessing) -> Self:

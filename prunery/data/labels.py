@@ -14,6 +14,9 @@ from prunery.spec.preprocessing import OutputSpec
 NUMBER = re.compile(r"[+-]?\d{1,30}(\.\d{1,30})?")
 INDEX = re.compile(r"[0-9]{1,9}")
 FEW_CLASSES = 20
+RARE_SPELLING = 0.15
+INITIALS = ({"y", "n"}, {"m", "f"}, {"t", "f"})
+"""Letters that stand for words, which people type in either case."""
 
 
 def folded(text: str) -> str:
@@ -81,9 +84,11 @@ def _own_classes(name: str, request: Request) -> tuple[list[str] | None, int | N
 
 
 def _classes(name: str, target: Target, request: Request) -> list[str]:
+    own, width = _own_classes(name, request)
+    if own and set(map(_key, own)) == {_key(str(one)) for one in np.unique(target.values)}:
+        return own
     labels = _distinct_labels(target, request)
     keys = {_key(label) for label in labels}
-    own, width = _own_classes(name, request)
     head = max(width, 2) if width else None
     own_keys = {_key(label) for label in own or ()}
     if own and (keys == own_keys or (head and keys < own_keys)):
@@ -118,13 +123,46 @@ def _distinct_labels(target: Target, request: Request) -> list[str]:
         spellings.setdefault(_key(str(label)), Counter())[str(label).strip()] += count
     if _are_numbers(set(spellings)):
         return sorted(spellings, key=Decimal)
+    mixed = [seen for seen in spellings.values() if len(set(map(_spaced, seen))) > 1]
+    if request.source.screen and _case_matters(mixed, spellings, target):
+        return sorted({_spaced(label) for seen in spellings.values() for label in seen})
     if merged := [" = ".join(map(repr, seen)) for seen in spellings.values() if len(seen) > 1]:
         request.warn(
             "labels_merged",
             f"{target.name} has labels that differ only by case or spaces, taken as one class "
-            f"each: {listing(merged)}. To keep them apart, list each in dataset.classes.",
+            f"each: {listing(merged)}.",
         )
     return sorted(seen.most_common(1)[0][0] for seen in spellings.values())
+
+
+def _case_matters(
+    mixed: list[Counter[str]], spellings: dict[str, Counter[str]], target: Target
+) -> bool:
+    """Rare spellings are slips, and so are those of every word. Letters and symbols are classes."""
+    common = [seen for seen in mixed if not _has_one_usual(seen)]
+    if not common:
+        return False
+    are_short = all(len(_spaced(label)) <= 2 for seen in common for label in seen)
+    if are_short and set(spellings) not in INITIALS:
+        return True
+    if len(mixed) == len(spellings) > 1 and not are_short:
+        return False
+    raise fault(
+        f"{target.name} has labels that differ only by case: "
+        f"{listing(' and '.join(map(repr, seen)) for seen in common)}. List the classes in "
+        "dataset.classes: both spellings to keep them apart, or one to join them.",
+        "classes",
+        "ambiguous_label",
+    )
+
+
+def _has_one_usual(spellings: Counter[str]) -> bool:
+    usual = max(spellings.values())
+    return usual > 1 and spellings.total() - usual <= max(1, RARE_SPELLING * spellings.total())
+
+
+def _spaced(label: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", label).split())
 
 
 def _ordered_tags(name: str, target: Target, request: Request) -> list[str] | None:
@@ -162,7 +200,13 @@ def _parted_tags(tags: list[str], target: Target, request: Request) -> list[str]
 def _indices(labels: list[str], classes: list[str], target: Target) -> np.ndarray:
     exact = {label: at for at, label in enumerate(classes)}
     loose = {_key(label): at for at, label in enumerate(classes)}
-    found = [exact.get(label.strip(), loose.get(_key(label))) for label in labels]
+    case_matters = len(loose) < len(exact)
+    found = [
+        exact.get(
+            label.strip(), exact.get(_spaced(label)) if case_matters else loose.get(_key(label))
+        )
+        for label in labels
+    ]
     if None not in found:
         return np.array(found, np.int64)
     keys = [_key(label) for label in labels]

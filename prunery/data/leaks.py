@@ -1,35 +1,36 @@
-"""Warnings for held-out samples that training has, in effect, already seen."""
+"""Keeps what the user's own held-out splits contain out of training."""
 
 import numpy as np
 
-from prunery.data.dataset import Split
 from prunery.data.samples import Parts, Request, listing
-from prunery.data.split_names import SplitName
+
+MOST_REMOVED = 0.5
+"""Past this share the splits are plainly meant to overlap, as when one file is given for both."""
 
 
-def warn_of_leaks(splits: dict[SplitName, Split], parts: Parts, request: Request) -> None:
-    prints = {name: samples.raw.fingerprints() for name, samples in parts.items()}
-    train = splits["train"]
-    for name, split in splits.items():
-        if name == "train":
+def unseen_rows(
+    parts: Parts, prints: np.ndarray | None, request: Request, quick: bool
+) -> np.ndarray:
+    """The training samples of which no held-out split has a copy, or a member of the group."""
+    train = parts["train"]
+    kept = np.ones(len(train.raw), bool)
+    for name, held in parts.items() if request.source.screen else ():
+        if held is train:
             continue
-        seen, held = prints["train"], prints.get(name, prints["train"])
-        if seen is not None and held is not None:
-            repeated = split.rows[np.isin(held[split.rows], seen[train.rows])]
-            names = parts.get(name, parts["train"]).names
-            if len(repeated) and names:
-                request.warn(
-                    "repeated_rows",
-                    f"{len(repeated):,} of the {len(split):,} {name} samples are also in the "
-                    f"training split ({listing((names[at] for at in repeated), 3)}), which "
-                    "flatters the score. Remove the repeats, or keep them together with "
-                    "dataset.group.",
-                )
-        if train.groups is not None and split.groups is not None:
-            shared = sorted(set(map(str, train.groups)) & set(map(str, split.groups)))
-            if shared:
-                request.warn(
-                    "groups_in_two_splits",
-                    f"The groups {listing(shared)} are in both the training and the {name} split "
-                    "that you brought, which flatters the score. Move each to one split.",
-                )
+        shared = np.zeros(len(kept), bool)
+        if prints is not None and (others := held.raw.fingerprints(quick=quick)) is not None:
+            shared |= np.isin(prints, others)
+        if train.groups is not None and held.groups is not None:
+            groups = set(map(str, held.groups))
+            shared |= np.fromiter((str(group) in groups for group in train.groups), bool)
+        names = (train.names[at] if train.names else at for at in np.flatnonzero(shared))
+        found = (
+            f"{shared.sum():,} of the {len(kept):,} training samples have a copy, or a member of "
+            f"their group, in the {name} split ({listing(names, 3)})"
+        )
+        if shared.mean() > MOST_REMOVED:
+            request.warn("repeated_rows", f"{found}, so its score says nothing about new data.")
+        elif shared.any() and (kept & ~shared).any():
+            request.warn("repeated_rows", f"{found}. They are left out of training.")
+            kept &= ~shared
+    return np.flatnonzero(kept)

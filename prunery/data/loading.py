@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from prunery.data import labels
+from prunery.data import copies, labels
 from prunery.data.arrays import read_digits
 from prunery.data.dataset import Dataset, Split
-from prunery.data.leaks import warn_of_leaks
+from prunery.data.leaks import unseen_rows
 from prunery.data.reading import read_parts
 from prunery.data.samples import Parts, Request, Samples, fault, listing
 from prunery.data.split_names import SplitName
-from prunery.data.splitting import cut, strata_of
+from prunery.data.splitting import cut, cut_latest, strata_of
 from prunery.spec.dataset import Augmentation, DatasetSource
 from prunery.spec.errors import InputError, suggestion
 from prunery.spec.preprocessing import Expectations, OutputKind, OutputSpec, Preprocessing
@@ -20,7 +20,9 @@ from prunery.spec.sources import Locate
 
 HELD_OUT_SHARE = 0.1
 QUICK_SAMPLES = 300
-ALWAYS_APPLY = frozenset({*DatasetSource.ORIGINS, "validation", "test", "unseen", "classes"})
+ALWAYS_APPLY = frozenset(
+    {*DatasetSource.ORIGINS, "validation", "test", "unseen", "screen", "classes"}
+)
 
 
 def load_dataset(
@@ -43,7 +45,10 @@ def load_dataset(
     _check_options(request, parts["train"])
     outputs = _describe_outputs(request, parts["train"])
     training_labels = encode_labels(parts["train"], outputs)
-    rows = _cut_missing(parts, training_labels, seed)
+    prints = parts["train"].raw.fingerprints(quick=quick) if source.screen else None
+    unseen = unseen_rows(parts, prints, request, quick)
+    parts["train"] = replace(parts["train"], groups=copies.joined(parts["train"].groups, prints))
+    rows = _cut_missing(parts, unseen, training_labels, seed)
     if (preprocessing := expects.fitted) is None:
         kept = {name: values[rows["train"]] for name, values in training_labels.items()}
         outputs = [labels.with_scale(output, kept.get(output.name)) for output in outputs]
@@ -60,7 +65,6 @@ def load_dataset(
         splits[name] = part if name == "train" else replace(part, origin="cut_from_training")
     for split in splits.values():
         split.features.check(split.rows[:: len(split) // QUICK_SAMPLES + 1 if quick else 1])
-    warn_of_leaks(splits, parts, request)
     _warn_of_absent_classes(splits["validation"], whole, outputs, request)
     return Dataset(
         splits["train"], splits["validation"], splits.get("test"), preprocessing, request.warnings
@@ -76,6 +80,7 @@ def as_split(
         encode_labels(samples, preprocessing.outputs),
         groups=samples.groups,
         clients=samples.clients,
+        times=samples.times,
     )
 
 
@@ -166,19 +171,26 @@ def _describe_outputs(request: Request, train: Samples) -> list[OutputSpec]:
 
 
 def _cut_missing(
-    parts: Parts, training_labels: dict[str, np.ndarray], seed: int
+    parts: Parts, usable: np.ndarray, training_labels: dict[str, np.ndarray], seed: int
 ) -> dict[SplitName, np.ndarray]:
     """The rows of the given training data that train, and those of each split cut from it."""
-    samples, groups = len(parts["train"].raw), parts["train"].groups
-    rows: dict[SplitName, np.ndarray] = {"train": np.arange(samples)}
+    groups, times = parts["train"].groups, parts["train"].times
+    rows: dict[SplitName, np.ndarray] = {"train": usable}
     if "validation" in parts:
         return rows
-    strata, rng = strata_of(training_labels.values(), samples), np.random.default_rng(seed)
-    name: SplitName
-    for name in ("validation", "test"):
+    strata = strata_of(training_labels.values(), len(parts["train"].raw))
+    rng, size = np.random.default_rng(seed), round(len(usable) * HELD_OUT_SHARE)
+    names: tuple[SplitName, ...] = (
+        ("validation", "test") if times is None else ("test", "validation")
+    )
+    for name in names:
         if name not in parts:
-            left, size = rows["train"], round(samples * HELD_OUT_SHARE)
-            kept, held = cut(strata[left], None if groups is None else groups[left], size, rng)
+            left = rows["train"]
+            together = None if groups is None else groups[left]
+            if times is None:
+                kept, held = cut(strata[left], together, size, rng)
+            else:
+                kept, held = cut_latest(times[left], together, size)
             rows["train"], rows[name] = left[kept], left[held]
     return rows
 

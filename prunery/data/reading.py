@@ -57,7 +57,7 @@ def read_parts(path: Path, request: Request, like: Samples | None = None) -> Par
         return {"train": read_lines(path)}
     from prunery.data.tables.reader import read_table
 
-    return {"train": read_table(path, request, like)}
+    return read_table(path, request, like)
 
 
 def _read_folder(folder: Path, name: str, request: Request, like: Samples | None) -> Parts:
@@ -141,7 +141,8 @@ def _read_split_files(
             samples = found.get(split) or next(iter(found.values()))
             if split == "test" and "train" in parts:
                 _check_not_withheld(samples, parts["train"])
-            parts[split] = samples
+            # A training table may mark its own validation rows.
+            parts |= (found if split == "train" else {}) | {split: samples}
         except InputError as error:
             # Competitions and benchmarks keep their test labels to themselves.
             if (split, error.field) != ("test", "dataset.label") or "train" not in parts:

@@ -52,6 +52,11 @@ class Request:
         return next(iter(self.kinds))
 
     @property
+    def fewest_sightings(self) -> int:
+        """Delivered files hold no value seen less often in training, as it may be a secret."""
+        return 2 if self.source.screen else 1
+
+    @property
     def model_inputs(self) -> list[InputSpec] | None:
         """The inputs of a model that does not size itself from the data."""
         return self.expects.fitted.inputs if self.expects.fitted else self.expects.inputs
@@ -91,8 +96,8 @@ class Raw:
     def check_like(self, training: "Raw", request: Request) -> None:
         """Refuse a held-out split that would be changed, unasked, to resemble training."""
 
-    def fingerprints(self) -> np.ndarray | None:
-        """A number for each sample that is equal for equal samples, where that is cheap."""
+    def fingerprints(self, *, quick: bool) -> np.ndarray | None:
+        """A number that is equal for copies. None if samples may well be equal by chance."""
         return None
 
 
@@ -121,6 +126,8 @@ class ColumnRoles:
     is_text: bool
     group: str | None = None
     client: str | None = None
+    time: str | None = None
+    split: str | None = None
 
 
 @dataclass(frozen=True)
@@ -130,6 +137,7 @@ class Samples:
     """By output name."""
     groups: np.ndarray | None = None
     clients: np.ndarray | None = None
+    times: np.ndarray | None = None
     names: Sequence[str] | None = None
     """What to call each sample. None: its number from 0."""
     roles: ColumnRoles | None = None

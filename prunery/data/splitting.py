@@ -39,13 +39,31 @@ def cut(
     else:
         held = _hold_groups(strata, counts, groups, max(size, 1), rng)
     if not held.any():
-        unit, key = ("sample", None) if groups is None else ("group", "group")
+        unit = "sample" if groups is None else "group, or set of copies,"
         raise fault(
             f"Cannot cut a split from {len(strata)} samples: every {unit} is the last of some "
-            f"class. Bring more {unit}s, or splits of your own.",
-            key,
+            "class. Bring more different samples, or splits of your own.",
+            None if groups is None else "group",
             "too_few_samples",
         )
+    return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def cut_latest(
+    times: np.ndarray, groups: np.ndarray | None, size: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Holds out the latest, and parts no moment. A group is as old as its first sample."""
+    if groups is not None:
+        groups = np.unique(groups, return_inverse=True)[1]
+        firsts = np.full(groups.max() + 1, np.inf)
+        np.minimum.at(firsts, groups, times)
+        times = firsts[groups]
+    moments, counts = np.unique(times, return_counts=True)
+    if len(moments) < 2:
+        cause = "the samples have too few different times, or every group starts at once"
+        raise fault(f"Cannot cut a split by time: {cause}. Bring splits of your own.", "time")
+    from_then_on = np.cumsum(counts[::-1])[::-1]
+    held = times >= moments[1 + np.argmin(abs(from_then_on[1:] - size))]
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
@@ -69,24 +87,39 @@ def _hold_groups(
     strata: np.ndarray, counts: np.ndarray, groups: np.ndarray, size: int, rng: np.random.Generator
 ) -> np.ndarray:
     """Takes groups in random order, each if it brings the classes nearer to their shares."""
+    from scipy.sparse import coo_array
+
     _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
-    members = np.split(strata[np.argsort(groups, kind="stable")], np.cumsum(sizes)[:-1])
-    shares, taken = counts * size / len(strata), np.zeros(len(counts))
+    table = coo_array((np.ones(len(strata)), (groups, strata))).tocsr()
+    # Plain lists, as there may be a group for nearly every sample.
+    starts, members = (
+        table.indptr.tolist(),
+        list(zip(table.indices.tolist(), table.data.tolist(), strict=True)),
+    )
+    shares, totals, taken = (
+        (counts * size / len(strata)).tolist(),
+        counts.tolist(),
+        [0.0] * len(counts),
+    )
     chosen, order = np.zeros(len(sizes), bool), rng.permutation(len(sizes))
 
     def offer(group: int, *, needed: bool) -> None:
-        classes, added = np.unique(members[group], return_counts=True)
-        lack = shares[classes] - taken[classes]
-        nearer = (((lack - added) ** 2 - lack**2) / counts[classes]).sum() < 0
-        if (nearer or needed) and (taken[classes] + added < counts[classes]).all():
-            taken[classes] += added
+        own, change = members[starts[group] : starts[group + 1]], 0.0
+        for stratum, added in own:
+            if taken[stratum] + added >= totals[stratum]:
+                return
+            lack = shares[stratum] - taken[stratum]
+            change += ((lack - added) ** 2 - lack**2) / totals[stratum]
+        if change < 0 or needed:
+            for stratum, added in own:
+                taken[stratum] += added
             chosen[group] = True
 
-    for group in order:
+    for group in order.tolist():
         offer(group, needed=False)
     # A group far larger than its class's share never helps, so the smallest make up the size.
     for group in order[np.argsort(sizes[order], kind="stable")]:
-        if chosen.any() and taken.sum() + sizes[group] / 2 >= size:
+        if any(taken) and sum(taken) + sizes[group] / 2 >= size:
             break
         if not chosen[group]:
             offer(group, needed=True)

@@ -60,6 +60,8 @@ class Model:
     """Whether each training batch should hold as many samples of every class."""
     fit: Callable[[nn.Module, Any, np.ndarray, bool], None] | None = None
     """Trains the body with no epochs: from features, labels and whether to balance the classes."""
+    confirm_inputs: Callable[[list[Any], tuple[Tensor, ...]], None] | None = None
+    """Refuses unless these inputs are what the model's own code makes of these texts or images."""
 
 
 class Blueprint(Protocol):

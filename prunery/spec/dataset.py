@@ -37,14 +37,20 @@ class DatasetSource(Source):
     """The split that is read only after the model is chosen."""
     unseen: bool = False
     """States that the model was not trained on this data, so splits cut from it can certify."""
+    screen: bool = True
+    """Guard against leaks: ids, copies, stated splits, values seen once. False: data as it is."""
     classes: list[str] | None = Field(default=None, min_length=2)
     """The labels in the order of the model's outputs. Null: the training labels, sorted."""
     label: Columns | dict[str, Columns] | None = None
     """A table's label column, by name or position from 0; a list of them; or those by output."""
+    features: list[Column] | None = Field(default=None, min_length=1)
+    """The table columns to learn from, taken as they are. Null: all that are safe."""
     text: Column | None = None
     """A table's column of texts, for a text classifier."""
     group: Column | None = None
     """A column or array whose equal values mark samples that must stay in one split."""
+    time: Column | None = None
+    """A table column of dates or numbers. The latest rows are held out. Null: dates in order."""
     client: Column | None = None
     """A column or array that names each sample's client, for the `natural` partition."""
     ignore: list[Column] = Field(default_factory=list)
@@ -58,7 +64,7 @@ class DatasetSource(Source):
     separator: str | None = Field(default=None, pattern=r'^[^"\r\n]$')
     """The character between a table's cells. Null: told from its first rows."""
     sheet: str | None = None
-    """The sheet of a workbook. Null: the largest."""
+    """The sheet of a workbook. Null: those named for splits, or the largest."""
     encoding: str | None = Field(default=None, max_length=40)
     """The encoding of text files, such as cp1252 or utf-16. Null: UTF-8."""
     decimal: Literal[".", ","] | None = None

@@ -1,5 +1,6 @@
 """What `preprocessing.json` holds: how raw data becomes inputs, and what the outputs mean."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -45,10 +46,17 @@ class OutputSpec(Record):
     std: list[float] | None = None
     """For `values`, the standard deviation of each training target, or 1 if it is constant."""
 
+    def axis_of_classes(self, shape: Sequence[int]) -> int:
+        """Sizes tell it where none is stated: for a single position, and in files of 0.1."""
+        classes = len(self.classes or ())
+        return self.class_axis or (1 if shape[1] == classes or shape[-1] != classes else -1)
+
 
 class ImageSteps(Section):
-    """Applied in this order: resize, centre crop, divide by 255, subtract mean, divide by std."""
+    """Applied in this order: zoom, resize, crop, divide by 255, subtract mean, divide by std."""
 
+    zoom: float | None = Field(default=None, ge=1, le=100)
+    """Keep the central square whose side is the shorter side divided by this."""
     resize: Side | tuple[Side, Side] | None = None
     """The shorter side, or height and width, in pixels."""
     crop: Side | tuple[Side, Side] | None = None

@@ -32,8 +32,8 @@ class Terms(Section):
     """The `hyperbolic` weighting's scale (null: 1), or the `sigmoid`'s steepness (null: 0.05)."""
     k2: float | None = Field(default=None, ge=0)
     """The words after which the `sigmoid` weighting has fallen to about half. Null: 60."""
-    min_texts: int = Field(default=1, ge=1)
-    """Leave out terms that occur in fewer training texts than this."""
+    min_texts: int | None = Field(default=None, ge=1)
+    """Leave out terms in fewer training texts. Null: 2, as a word seen once may be a secret."""
     max_terms: int | None = Field(default=None, ge=1)
     """Keep only this many terms, those in the most training texts. Null: all."""
 

@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from prunery.data.dataset import Dataset, Split
@@ -26,14 +27,22 @@ from prunery.trainer.tuners.central import CentralTuner, pauses_for
 from prunery.trainer.tuners.federated import FederatedTuner
 from prunery.trainer.workload import Workload, example_batch
 
+CONFIRMED_SAMPLES = 4
+UNSCREENED = Notice(
+    code="unscreened",
+    message="This job goes on from a checkpoint of version 0.1, so its data is read as it was "
+    "then: ids, copies and values seen once included. Start it afresh to have them left out.",
+)
+
 
 def load_workload(
     job: Job, locate: Locate, choices: dict[str, Any], scratch: Path, *, quick: bool = False
 ) -> Workload:
     """Adds to `choices` those that depend on the data. `quick` checks only a sample of files."""
-    job = with_choices(job, choices)
+    was_to_screen, job = job.dataset.screen, with_choices(job, choices)
     dataset, model = _load(job, locate, scratch, quick)
     warnings = [*dataset.warnings, *model.warnings, *_seen_splits(job, dataset, model)]
+    warnings += [UNSCREENED] * (was_to_screen and not job.dataset.screen)
     model = fitted_directly(model, dataset.train, job.training)
     chosen = job.training.batch_size or batch_size_for(len(dataset.train))
     job = with_choices(
@@ -104,7 +113,15 @@ def _load(job: Job, locate: Locate, scratch: Path, quick: bool) -> tuple[Dataset
         scratch=scratch,
         quick=quick,
     )
-    return dataset, blueprint.build(dataset.preprocessing, len(dataset.train))
+    model = blueprint.build(dataset.preprocessing, len(dataset.train))
+    if model.confirm_inputs is not None:
+        split, lengths = dataset.train, dataset.train.features.lengths
+        order = np.arange(len(split)) if lengths is None else lengths[split.rows].argsort()
+        # From the shortest text to the longest, which shows both padding and truncation.
+        some = order[np.linspace(0, len(order) - 1, CONFIRMED_SAMPLES).astype(int)]
+        if originals := split.features.originals(split.rows[some]):
+            model.confirm_inputs(originals, tuple(map(torch.from_numpy, split.inputs(some))))
+    return dataset, model
 
 
 def _seen_splits(job: Job, dataset: Dataset, model: Model) -> list[Notice]:

@@ -13,7 +13,7 @@ from prunery.trainer.checkpoint.journal import Journal
 from prunery.trainer.choices import machine_choices
 from prunery.trainer.job_workload import load_workload
 from prunery.trainer.method import compress_within_budget, export_frontier_point
-from prunery.trainer.provenance import fingerprint, input_digests
+from prunery.trainer.provenance import fingerprint, fingerprint_without_label, input_digests
 from prunery.trainer.run import Run, confined
 
 
@@ -36,7 +36,7 @@ def export_point(job: Job, host: Host, step: int, out: Path) -> Report:
 @contextmanager
 def _opened(job: Job, host: Host) -> Iterator[Run]:
     digests = input_digests(job, host.locate)
-    journal = Journal(host, fingerprint(job, digests))
+    journal = Journal(host, fingerprint(job, digests), fingerprint_without_label(job, digests))
     host.emit(PhaseStarted("loading"))
     choices = journal.state.choices = machine_choices(job, journal.state.choices)
     with TemporaryDirectory(prefix="prunery-") as scratch, confined(choices["training.threads"]):

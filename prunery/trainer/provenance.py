@@ -10,6 +10,7 @@ import torch
 import prunery
 from prunery.spec.job import Job
 from prunery.spec.sources import Locate
+from prunery.trainer.choices import with_choices
 from prunery.trainer.export.runtime import cpu_name, default_precision
 from prunery.trainer.workload import Workload
 
@@ -52,6 +53,11 @@ def fingerprint(job: Job, digests: dict[str, str]) -> str:
     # Every optimizer's name is its own options' default, so the dump leaves it out.
     optimizer = job.training.optimizer.name
     return hashlib.sha256(f"{described}{optimizer}{sorted(digests.items())}".encode()).hexdigest()
+
+
+def fingerprint_without_label(job: Job, digests: dict[str, str]) -> str:
+    """Version 0.1 guessed a table's label, which the same job must now name."""
+    return fingerprint(with_choices(job, {"dataset.label": None}), digests)
 
 
 def _digest(path: Path) -> str:

@@ -175,7 +175,7 @@ def test_idx_files_are_read_from_a_folder_or_its_zip(tmp_path):
         (tmp_path / f"raw/{split}-labels.idx1-ubyte").write_bytes(labels)
     shutil.make_archive(tmp_path / "all", "zip", tmp_path, "raw")
     for path in ("raw", "all.zip"):
-        dataset = load(tmp_path, path)
+        dataset = load(tmp_path, path, screen=False)
         assert (len(dataset.train), classes(dataset)) == (36, ["0", "1"])
         np.testing.assert_array_equal(inputs(dataset.test), PIXELS[:10, :1].astype("float32") / 255)
     (tmp_path / "raw/t10k-labels.idx1-ubyte").write_bytes(labels[:-1])

@@ -13,10 +13,12 @@ NOISE = np.random.default_rng(0).integers(256, size=(20, 31, 3), dtype=np.uint8)
 
 
 def fill(folder, *places, count=10):
-    for place in places:
+    for down, place in enumerate(places):
         (folder / place).mkdir(parents=True)
         for at in range(count):
-            Image.fromarray(np.roll(NOISE, at, axis=1)).save(folder / place / f"{at}.png")
+            Image.fromarray(np.roll(NOISE, (down, at), axis=(0, 1))).save(
+                folder / place / f"{at}.png"
+            )
 
 
 @pytest.mark.parametrize(

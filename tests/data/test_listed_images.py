@@ -124,7 +124,7 @@ def test_rows_and_images_that_lack_each_other_are_named(tmp_path):
 def test_splits_given_as_numbers_are_not_passed_over_in_silence(tmp_path):
     paint(tmp_path / "data")
     (tmp_path / "data/labels.csv").write_text("file,label,partition\n" + rows("{at}.png,{label},0"))
-    assert "'partition'" in warnings(load(tmp_path, "data"))["split_column"]
+    assert "'partition'" in str(refusal(tmp_path, "data"))
 
 
 def test_what_is_ambiguous_is_named(tmp_path):

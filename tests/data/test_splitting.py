@@ -56,13 +56,14 @@ def test_too_few_groups_are_refused(tmp_path):
     assert refusal(tmp_path, "data.npz", group="subject").field == "dataset.group"
 
 
-def test_given_splits_that_share_a_group_or_lack_a_class_get_warnings(tmp_path):
+def test_a_held_out_group_leaves_training_and_an_absent_class_is_named(tmp_path):
     train = {"x_train": np.zeros((3, 1)), "y_train": [0, 1, 2], "subject_train": [5, 6, 7]}
     np.savez(
         tmp_path / "data.npz", **train, x_val=np.zeros((2, 1)), y_val=[0, 1], subject_val=[7, 8]
     )
-    found = warnings(load(tmp_path, "data.npz", group="subject"))
-    assert "The groups 7 are in both" in found["groups_in_two_splits"]
+    dataset = load(tmp_path, "data.npz", group="subject")
+    found = warnings(dataset)
+    assert dataset.train.groups.tolist() == [5, 6]
     assert "classes '2'" in found["class_not_in_validation"]
 
 

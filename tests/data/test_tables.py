@@ -17,7 +17,7 @@ from prunery.spec.preprocessing import Expectations, Preprocessing
 from tests.data.loaded import classes, inputs, load, model, refusal, warnings, whole
 
 ROWS = [
-    ["joined", "city", "income", "visits", "plan"],
+    ["joined", "city", "income", "visits", "class"],
     ["1970-01-14", "Köln", "1234.5", "3", "pro"],
     ["1970-02-01", "New York", "-0.25", "", "basic"],
     ["1970-01-02", "Köln", "20000", "1", "basic"],
@@ -85,7 +85,9 @@ SPELLINGS = {
 
 @pytest.mark.parametrize("spelling", SPELLINGS)
 def test_a_table_as_people_save_it_gives_the_clean_result(table, spelling):
-    assert_is_the_clean_table(*table(SPELLINGS[spelling]))
+    assert_is_the_clean_table(
+        *table(SPELLINGS[spelling]), label=-1 if spelling == "no header" else None
+    )
 
 
 FRAME = pd.DataFrame(ROWS[1:], columns=ROWS[0])
@@ -96,14 +98,14 @@ FRAME = pd.DataFrame(ROWS[1:], columns=ROWS[0])
     [
         *(FRAME.to_json(orient=orient) for orient in ("records", "columns", "index", "split")),
         *(
-            FRAME.set_axis(list("abcd")).rename(columns={"plan": "label"}).to_json(orient=orient)
+            FRAME.set_axis(list("abcd")).rename(columns={"class": "label"}).to_json(orient=orient)
             for orient in ("columns", "index")
         ),
         FRAME.set_axis(pd.date_range("2020", periods=4)).to_json(date_format="iso"),
         FRAME.to_json(orient="table"),
         json.dumps(
             [
-                {"about": dict(zip(ROWS[0], row[:-1], strict=False)), "plan": row[-1]}
+                {"about": dict(zip(ROWS[0], row[:-1], strict=False)), "class": row[-1]}
                 for row in ROWS[1:]
             ]
         ),
@@ -181,16 +183,20 @@ def test_what_is_ambiguous_is_asked_for(table, text, key, value, column, expecte
 @pytest.mark.parametrize(
     ("text", "options", "words"),
     [
-        (written(), {"label": "paln"}, "Column 'paln' is not in data.csv. Its columns are joined,"),
+        (
+            written(),
+            {"label": "clsas"},
+            "Column 'clsas' is not in data.csv. Its columns are joined,",
+        ),
         (written(), {"ignore": [9]}, "Column '9' is not in"),
-        (written(ROWS[1:]), {"label": "plan"}, "seems to have no header"),
+        (written(ROWS[1:]), {"label": "class"}, "seems to have no header"),
         (written() + "1970-01-01,Köln\n", {}, "Line 6 of data.csv has 2 cells, not 5"),
         (written() + '1970-01-01,"Köln,1,1,pro\n', {}, "Line 6 of data.csv has a stray quot"),
         (written(with_column(2, "1", "2", "1O", "4")), {}, "Line 4 of data.csv, column 'income'"),
         (written(with_column(2, "1", "2", "inf", "4")), {}, "'inf', which is not a finite number"),
         (written().replace("visits", "city"), {}, "'city' more than once"),
         (written(), {"group": "visits"}, "Line 3 of data.csv, column 'visits', is empty"),
-        (written(), {"kinds": "values"}, "column 'plan', has 'pro'"),
+        (written(), {"kinds": "values"}, "column 'class', has 'pro'"),
         (written(), {"expects": model(4)}, "gives 5 features: joined, city (2 one-hot), income"),
         (written(), {"augmentation": {"flip": True}}, "augmentation does not apply to a table"),
         (written(ROWS[:1]), {}, "rows of data"),
@@ -227,21 +233,23 @@ def test_limits_are_enforced(table, monkeypatch, limit, value):
 
 
 @pytest.mark.parametrize(
-    ("text", "label", "guessed"),
+    ("text", "label"),
     [
-        ("a,Target,b\n" + "1,0,2\n2,1,3\n" * 2, "Target", False),
-        ("T,2,8\nI,5,12\n" * 2, "0", True),
-        ("a,b,quality\n" + "1,2,5\n2,3,6\n" * 2, "quality", True),
-        ("colour,shape,edible\n" + "red,flat,e\nblue,bell,p\n" * 2, "edible", True),
-        ("a,b,price index\n1,2,0.5\n2,3,1.5\n1,3,2.5\n2,2,3.5\n", "price index", True),
-        ("id,diagnosis,size\n7,M,1\n8,B,2\n9,M,1\n10,B,3\n", "diagnosis", True),
-        (",diagnosis,size\n0,M,1\n1,B,2\n2,M,1\n3,B,3\n", "diagnosis", True),
+        ("a,Target,b\n" + "1,0,2\n2,1,3\n" * 2, "Target"),
+        ("a,b,y\n" + "1,0,2\n2,1,3\n" * 2, "y"),
+        ("x,y,z\n" + "1,0,2\n2,1,3\n" * 2, None),
+        ("a,class,label\n" + "1,0,2\n2,1,3\n" * 2, None),
+        ("T,2,8\nI,5,12\n" * 2, None),
+        ("Survived,Pclass,Age,Embarked\n" + "0,3,22,S\n1,1,38,C\n" * 2, None),
+        ("size,price,category\n" + "1,2,a\n2,3,b\n" * 2, None),
     ],
 )
-def test_an_unnamed_label_column_is_found(table, text, label, guessed):
-    dataset = whole(*table(text))
-    assert (dataset.preprocessing.outputs[0].columns, len(dataset.train)) == ([label], 4)
-    assert ("label_guessed" in warnings(dataset)) == guessed
+def test_a_label_that_is_not_plainly_named_is_asked_for(table, text, label):
+    if label:
+        assert whole(*table(text)).preprocessing.outputs[0].columns == [label]
+    else:
+        error = refusal(*table(text))
+        assert (error.field, "Its columns are" in str(error)) == ("dataset.label", True)
 
 
 @pytest.mark.parametrize("columns", ["id,tweet,mood", "id,mood,tweet", "mood,tweet,id"])
@@ -253,12 +261,8 @@ def test_texts_and_labels_are_found_beside_an_id(table, columns):
     assert (steps.text.column, steps.outputs[0].columns) == ("tweet", ["mood"])
 
 
-def test_a_wrong_guess_of_the_label_names_the_key(table):
-    assert "dataset.label" in str(refusal(*table("a,plan,note\n1,x,ok\n2,y,ok\n3,y,ok\n")))
-
-
 def test_a_line_of_spaces_is_skipped_when_the_job_names_one_column(table):
-    assert len(whole(*table(written().replace("\n", "\n  \n")), label="plan").train) == 4
+    assert len(whole(*table(written().replace("\n", "\n  \n")), label="class").train) == 4
 
 
 @pytest.mark.parametrize(
@@ -279,7 +283,7 @@ def test_a_folder_may_hold_its_table_under_any_suffix(tmp_path, name, text):
 
 
 def test_steps_are_fitted_on_training_alone_and_can_be_followed_by_hand(table):
-    table("plan,income,City\npro,,Oslo\nbasic,1000,köln\n", "held.csv")
+    table("class,income,City\npro,,Oslo\nbasic,1000,köln\n", "held.csv")
     options = {"ignore": ["joined", 3], "validation": {"path": "held.csv"}}
     dataset = load(*table(written()), **options)
     income = np.array([1234.5, -0.25, 20000, 7])
@@ -316,7 +320,7 @@ def test_truth_values_and_percentages_are_numbers(table):
 
 
 def test_codes_can_be_declared_categories(table):
-    dataset = whole(*table("zip,label\n10,a\n20,b\n10,b\n"), categorical=["zip"])
+    dataset = whole(*table("zip,label\n10,a\n20,b\n10,b\n"), categorical=["zip"], screen=False)
     assert inputs(dataset.train).tolist() == [[1, 0], [0, 1], [1, 0]]
 
 
@@ -345,15 +349,12 @@ def test_groups_and_clients_are_no_features(table):
     assert dataset.train.clients.tolist() == [rows[at][1] for at in dataset.train.rows]
 
 
-def test_ids_repeats_and_unlabelled_rows_get_warnings(table):
+def test_ids_and_unlabelled_rows_are_left_out_and_named(table):
     rows = [[at, f"u{at}", at % 3, "" if at == 5 else at % 2] for at in range(60)]
     text = written([["", "key", "x", "label"], *rows])
     dataset = load(*table(text))
-    ids = [one.message.split("'")[1] for one in dataset.warnings if one.code == "id_like_column"]
-    assert ids == ["0", "key"]
+    assert "The columns 0, key of" in warnings(dataset)["columns_left_out"]
     assert "left out: line 7." in warnings(dataset)["rows_without_label"]
-    assert "repeated_rows" not in warnings(dataset)
-    assert "6 of the 6" in warnings(load(*table(text), ignore=[0, "key"]))["repeated_rows"]
 
 
 @pytest.mark.parametrize("training", ["clean", "no header"])
@@ -363,7 +364,7 @@ def test_ids_repeats_and_unlabelled_rows_get_warnings(table):
     ids=["whole", "no header", "features alone", "no label"],
 )
 def test_one_new_row_is_read_as_the_job_read_it(table, training, rows):
-    dataset = whole(*table(SPELLINGS[training]))
+    dataset = whole(*table(SPELLINGS[training]), label=-1)
     delivered = Preprocessing.model_validate_json(dataset.preprocessing.model_dump_json())
     folder, name = table(written(rows), "new.csv")
     names, split = read_unlabelled(folder / name, delivered, folder)
@@ -416,17 +417,12 @@ def test_tags_as_people_write_them(table, cells, expectations, names, ticks):
 @pytest.mark.parametrize("test", ["size\n1\n2\n", "size,label\n1,\n", "size,label\n1,-1\n2,-1\n"])
 def test_a_competitions_folder_is_its_training_table(table, tmp_path, test):
     (tmp_path / "data").mkdir()
-    table(written([["size", "label"], *([at, at % 2] for at in range(20))]), "data/train.csv")
+    table(written([["size", "label"], *([at / 4, at % 2] for at in range(20))]), "data/train.csv")
     table(test, "data/test.csv")
     table("id,label\n1,0\n", "data/sample_submission.csv")
     dataset = load(tmp_path, "data")
     assert [len(dataset.train), len(dataset.validation), len(dataset.test)] == [16, 2, 2]
     assert "test.csv has no labels" in warnings(dataset)["files_left_out"]
-
-
-def test_a_column_of_splits_is_named(table):
-    saved = table("size,part,label\n1,train,a\n2,train,b\n3,test,a\n")
-    assert "'part'" in warnings(whole(*saved))["split_column"]
 
 
 def test_images_within_a_parquet_file_are_not_taken_for_features(tmp_path):

@@ -1,6 +1,7 @@
 import csv
 import json
 import math
+from functools import partial
 
 import numpy as np
 import pytest
@@ -11,7 +12,11 @@ from prunery.data.raw import read_unlabelled
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Expectations, Preprocessing
 from prunery.spec.text import Terms
-from tests.data.loaded import classes, inputs, load, refusal, whole
+from tests.data import loaded
+from tests.data.loaded import classes, inputs, load, refusal
+
+# So few texts have hardly a word twice.
+whole = partial(loaded.whole, screen=False)
 
 TEXTS = ['Oil rose, "oil" fell', "Grain\nrose", "", "Нефть и oil", "grain ships; grain ports"]
 
@@ -42,7 +47,7 @@ def dense(split, terms):
 def test_constant_weights_are_scikit_learns_tf_idf_fitted_on_training(texts):
     held = ["oil and gas", "nothing known"]
     texts(held, "held.csv")
-    dataset = load(*texts(), text="story", validation={"path": "held.csv"})
+    dataset = load(*texts(), text="story", terms={"min_texts": 1}, validation={"path": "held.csv"})
     reference = TfidfVectorizer(token_pattern=r"\w+").fit(TEXTS)
     assert vocabulary(dataset) == list(reference.get_feature_names_out())
     for split, own in ((dataset.train, TEXTS), (dataset.validation, held)):

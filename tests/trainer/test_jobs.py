@@ -56,7 +56,7 @@ def test_openvino_alone_confirms_the_report(task, finished):
 def test_the_highest_passing_rate_is_delivered_with_every_file(finished):
     host, report = finished
     assert report.compression_rate == max(step.rate for step in report.steps if step.passed)
-    assert all(step.passed == (step.metric >= report.threshold) for step in report.steps)
+    assert all(step.passed == (step.metric >= step.threshold) for step in report.steps)
     assert {file.name for file in host.out.iterdir()} == {
         *("model.xml", "model.bin", "model.onnx", "model.pt2", "baseline.xml", "baseline.bin"),
         *("preprocessing.json", "cuts.json", "weights.safetensors", "report.json", "report.html"),

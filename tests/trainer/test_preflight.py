@@ -44,10 +44,9 @@ def test_an_untrained_model_has_no_score_yet(task):
     assert (answer.needs_baseline_training, answer.budgets) == (True, [])
 
 
-def test_classes_in_another_order_look_like_chance(task):
-    answer = check(task | {"dataset": task["dataset"] | {"classes": [3, 2, 1, 0]}})
-    assert codes(answer)[0] == "baseline_near_chance"
-    assert "dataset.classes" in answer.warnings[0].message
+def test_a_model_that_knows_nothing_of_the_labels_gets_a_warning(task, tmp_path):
+    job = with_arrays(task, tmp_path, lambda arrays: arrays | {"y_val": arrays["y_val"][::-1]})
+    assert codes(check(job))[0] == "baseline_near_chance"
 
 
 def test_splits_cut_from_training_are_small_and_probably_seen(task, tmp_path):

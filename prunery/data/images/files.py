@@ -9,11 +9,13 @@ import tempfile
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from prunery.data.copies import digests
 from prunery.data.dataset import Features
-from prunery.data.images.decoding import MODES, decode, opened
+from prunery.data.images.decoding import MODES, decode, opened, upright
 from prunery.data.images.pixels import Framing, Size, check_channels, pair, scaled
 from prunery.data.samples import Raw, Request, fault
 from prunery.spec.dataset import Augmentation
@@ -26,6 +28,8 @@ SURVEYED_IMAGES = 2000
 LARGEST_SIDE_KEPT = 128
 BUILTIN_SIDE = 64
 TRAINED_SIDE = 224
+THUMBNAIL_SIDE = 64
+"""A JPEG decodes several times sooner at about this size."""
 DECODING_THREADS = 4
 DECODED_AT_ONCE = 256
 
@@ -72,6 +76,20 @@ class ImageFiles(Raw):
         if preprocessing.image is None or len(preprocessing.inputs) > 1:
             raise fault("This model does not take images alone. Give it data like its own.")
         return CachedImages(self, preprocessing.inputs[0], preprocessing.image, augmentation)
+
+    def fingerprints(self, *, quick: bool) -> np.ndarray:
+        """Of the pixels, so that a copy is found under any format or metadata."""
+
+        def content(file: str) -> bytes:
+            if quick:
+                return file.encode(errors="replace")
+            with opened(self.folder / file, file) as image:
+                image.draft(None, (THUMBNAIL_SIDE, THUMBNAIL_SIDE))
+                is_plain = image.mode in ("1", "L", "P", "RGB")
+                return (image.convert("RGBA") if is_plain else image).tobytes()
+
+        with ThreadPoolExecutor(min(DECODING_THREADS, os.cpu_count() or 1)) as pool:
+            return np.concatenate(list(pool.map(lambda file: digests([content(file)]), self.files)))
 
     def _survey(self, rows: np.ndarray) -> tuple[Counter[Size], bool]:
         """The sizes of some training images, and whether all of them are grey."""
@@ -133,6 +151,11 @@ class CachedImages(Features):
         for pixels, row in zip(batch, rows.tolist(), strict=True):
             pixels[:] = self._pixels(row)
         return (scaled(self._framing(batch, rng), self._steps, self._dtype),)
+
+    def originals(self, rows: np.ndarray) -> list[Any]:
+        files = (self._images.files[row] for row in rows)
+        mode = MODES[self._shape[0]]
+        return [upright(self._images.folder / file, file, mode) for file in files]
 
     def check(self, rows: np.ndarray) -> None:
         with ThreadPoolExecutor(min(DECODING_THREADS, os.cpu_count() or 1)) as pool:

@@ -1,6 +1,5 @@
 """Image files whose labels are in a table, which names each of them."""
 
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +11,8 @@ from prunery.data.labels import folded
 from prunery.data.samples import Parts, Request, Samples, fault, listing
 from prunery.data.split_names import split_named
 from prunery.data.tables.header import LABEL_NAMES
-from prunery.data.tables.roles import is_id, named_labels
+from prunery.data.tables.roles import named_labels
+from prunery.data.tables.screening import is_row_id
 from prunery.data.tables.table import Table
 from prunery.data.tables.targets import labelled_rows, marks, target
 from prunery.data.tables.values import Values
@@ -83,7 +83,7 @@ def _has(table: Table, labels: Labels) -> bool:
 def _likely_labels(first: Listing, request: Request, *, sure: bool) -> Labels:
     """A column with a usual name, one-hot columns or, unless one must be `sure`, the only one."""
     table, free = first.table, first.unused_columns(request)
-    free = [name for name in free if not is_id(table, name)] or free
+    free = [name for name in free if not is_row_id(table, name)] or free
     if usual := [name for word in LABEL_NAMES for name in free if folded(name) == word]:
         return {request.main_output: usual[:1]}
     if len(free) > 1 and (ticks := table.cells[free]).isin(TICKS).all(axis=None):
@@ -203,16 +203,10 @@ def _compare_with_folders(
 
 
 def _warn_of_images(parts: Parts, images: list[str], request: Request) -> None:
-    used = Counter(file for samples in parts.values() for file in samples.names or ())
+    used = {file for samples in parts.values() for file in samples.names or ()}
     if left_out := [file for file in images if file not in used]:
         request.warn(
             "files_left_out",
             f"{len(left_out):,} images are left out, as no table gives them a label: "
             f"{listing(left_out)}.",
-        )
-    if repeated := [file for file, count in used.items() if count > 1]:
-        request.warn(
-            "repeated_rows",
-            f"{len(repeated):,} images are listed for more than one split ({listing(repeated, 3)}),"
-            " which flatters the score. Keep each in one table.",
         )

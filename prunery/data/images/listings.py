@@ -9,18 +9,15 @@ import pandas as pd
 
 from prunery.data.file_kinds import SUFFIXES, is_submission, kind_of
 from prunery.data.images.album import Album, Clue, plain
-from prunery.data.labels import folded
 from prunery.data.lines import check_size, lines_of
 from prunery.data.samples import Request, fault, listing
 from prunery.data.split_names import SplitName, split_named
 from prunery.data.tables.header import LABEL_NAMES
 from prunery.data.tables.roles import named_columns
+from prunery.data.tables.stated_splits import refuse_unread_splits, split_column, stated_splits
 from prunery.data.tables.table import Table, open_table
 from prunery.spec.errors import InputError
 
-SPLIT_COLUMNS = frozenset({"split", "set", "subset", "data set", "dataset", "partition"})
-IS_VALID = {"true": "valid", "1": "valid", "false": "train", "0": "train"}
-"""The cells of fastai's column is_valid."""
 PATH_AND_LABEL = re.compile(
     rf"(?i)([^\t,;|]+?\.(?:{SUFFIXES['image'].replace(' ', '|')})) +([^\t,;|]+)"
 )
@@ -40,23 +37,13 @@ class Listing:
         return split_named(name) or split_named(self.file)
 
     @cached_property
-    def stated_splits(self) -> pd.Series | None:
-        """From a column for them, under that column's name."""
-        for name, cells in self.table.cells.items():
-            if folded(name) == "is_valid":
-                cells = cells.str.lower().replace(IS_VALID)
-            elif folded(name) not in SPLIT_COLUMNS:
-                continue
-            if (splits := cells.map({cell: split_named(cell) for cell in set(cells)})).any():
-                return splits
-        return None
+    def split_column(self) -> str | None:
+        return split_column(self.table, self.table.columns)
 
     def unused_columns(self, request: Request) -> list[str]:
         source = request.source
         given = [at for at in (source.group, source.client, *source.ignore) if at is not None]
-        taken = {self.column, *map(self.table.find, given)}
-        if self.stated_splits is not None:
-            taken.add(str(self.stated_splits.name))
+        taken = {self.column, self.split_column, *map(self.table.find, given)}
         return [name for name in self.table.columns if name not in taken]
 
     def images(self, album: Album, request: Request) -> pd.Series:
@@ -66,7 +53,9 @@ class Listing:
         reused = [cell for cell in cells if len(album.named(cell)) > 1]
         # Then a missing image's namesake in the test folder is another image.
         namesakes = any(album.is_in(cell, "train") and album.is_in(cell, "test") for cell in reused)
-        stated = {} if self.stated_splits is None else self.stated_splits.dropna().to_dict()
+        stated = (
+            {} if self.split_column is None else stated_splits(table, self.split_column).to_dict()
+        )
         own_split = self.split
         for (number, cell), row in zip(cells.items(), table.cells.to_numpy(object), strict=True):
             split = stated.get(number, own_split)
@@ -101,21 +90,13 @@ class Listing:
 
     def splits(self, files: pd.Series, album: Album, request: Request) -> pd.Series:
         """As the table's column says, or else its name, or else each image's folder."""
-        if self.stated_splits is None:
-            for name in self.unused_columns(request):
-                if folded(name) in ("split", "partition"):
-                    request.warn(
-                        "split_column",
-                        f"Column '{name}' of {self.file} is not used for the splits. For that, "
-                        "its cells must be train, validation or test.",
-                    )
-            own = self.split
-            return files.map(lambda file: own or album.split_of(file) or "train")
-        splits = self.stated_splits[files.index]
-        if splits.isna().any():
-            place = self.table.place(splits.index[splits.isna()][0], str(splits.name))
-            raise fault(f"{place} names no split. Write train, validation or test.")
-        return splits
+        if self.split_column is not None:
+            return stated_splits(self.table, self.split_column)[files.index]
+        refuse_unread_splits(
+            self.table, self.unused_columns(request) if request.source.screen else ()
+        )
+        own = self.split
+        return files.map(lambda file: own or album.split_of(file) or "train")
 
 
 def find_listings(

@@ -1,11 +1,13 @@
 """A table's rows as a model's input: filled, scaled and one-hot, as learnt from training rows."""
 
+import math
+
 import numpy as np
 import pandas as pd
 
+from prunery.data.copies import WIDE, unless_coincidences
 from prunery.data.dataset import Features
 from prunery.data.samples import Raw, Request, fault, listing
-from prunery.data.tables.header import ID_NAME
 from prunery.data.tables.values import Kind, Values
 from prunery.spec.dataset import Augmentation
 from prunery.spec.preprocessing import ColumnSteps, InputSpec, Preprocessing
@@ -32,8 +34,12 @@ class TableRows(Raw):
         steps = []
         for name in self._columns:
             kind = "category" if name in categorical else self._values.kind(name, rows)
-            steps.append(fit_column(self._values, name, kind, rows, standardize=standardize))
-            self._warn(steps[-1], rows, request)
+            fewest = 1 if wanted else request.fewest_sightings
+            column = fit_column(
+                self._values, name, kind, rows, standardize=standardize, fewest=fewest
+            )
+            self._warn(column, rows, request)
+            steps.append(_discreet(column, self._values, rows) if source.screen else column)
         steps = [column for column in steps if column.width]
         width = sum(column.width for column in steps)
         if not width:
@@ -42,8 +48,8 @@ class TableRows(Raw):
             widths = (at.name + (f" ({at.width} one-hot)" if at.categories else "") for at in steps)
             raise fault(
                 f"The model takes inputs of shape {tuple(wanted.shape[1:])}, but {table.name} "
-                f"gives {width} features: {listing(widths, 30)}. Leave columns out with "
-                "dataset.ignore, or save the model's own features as the table or as an .npz."
+                f"gives {width} features: {listing(widths, 30)}. List its columns in "
+                "dataset.features, or save the model's own features as the table or as an .npz."
             )
         spec = InputSpec(
             name=wanted.name if wanted else "input",
@@ -55,59 +61,61 @@ class TableRows(Raw):
     def features(self, preprocessing: Preprocessing, augmentation: Augmentation | None) -> Features:
         return TableFeatures(self._values, preprocessing)
 
-    def fingerprints(self) -> np.ndarray:
+    def fingerprints(self, *, quick: bool) -> np.ndarray | None:
         cells = self._values.table.cells[self._columns]
-        return pd.util.hash_pandas_object(cells, index=False).to_numpy()
+        prints = pd.util.hash_pandas_object(cells, index=False).to_numpy()
+        if len(self._columns) > WIDE or pd.Index(prints).is_unique:
+            return prints
+        return unless_coincidences(
+            prints, np.column_stack([cells[at].factorize()[0] for at in cells])
+        )
 
     def _warn(self, steps: ColumnSteps, rows: np.ndarray, request: Request) -> None:
-        name, cells = steps.name, self._values.table.cells[steps.name].iloc[rows]
-        distinct = cells.nunique()
+        name = steps.name
         if steps.categories is None:
-            numbers = self._values.numbers(name, steps.kind)[rows]
-            is_id = steps.kind == "number" and distinct == len(rows) and _counts_rows(name, numbers)
-            if request.model_inputs and (empty := np.isnan(numbers).sum()):
+            empty = np.isnan(self._values.numbers(name, steps.kind)[rows]).sum()
+            if request.model_inputs and empty:
                 request.warn(
                     "empty_cells_filled",
-                    f"Column '{name}' has {empty:,} empty cells, which get its median, "
-                    f"{steps.fill:g}. If the model was trained otherwise, fill them yourself.",
+                    f"Column '{name}' has {empty:,} empty cells, which get its median. If the "
+                    "model was trained otherwise, fill them yourself.",
                 )
-        else:
-            is_id = distinct > 0.9 * len(rows)
-            if not is_id and len(steps.categories) < len(
-                set(self._values.categories(name)[0][rows])
-            ):
-                request.warn(
-                    "rare_categories",
-                    f"Column '{name}' has {distinct:,} different values. Only the "
-                    f"{steps.width:,} commonest get a feature of their own.",
-                )
-        if is_id and len(rows) >= FEWEST_ROWS_FOR_AN_ID:
+        elif steps.width < (distinct := len(set(self._values.categories(name)[0][rows]))):
             request.warn(
-                "id_like_column",
-                f"Column '{name}' looks like a row id: it differs in nearly every row, so a model "
-                "can only memorise it. List it in dataset.ignore or, if it holds texts to "
-                "classify, name it in dataset.text.",
+                "rare_categories",
+                f"Column '{name}' has {distinct:,} different values. Only the {steps.width:,} "
+                "commonest get a feature of their own. If it holds texts, name it in dataset.text.",
             )
 
 
-def _counts_rows(name: str, numbers: np.ndarray) -> bool:
-    """Whether these distinct numbers are whole and named like an id, in order, or close-packed."""
-    rises = np.diff(numbers) > 0
-    ordered = rises.all() or not rises.any()
-    return bool((numbers % 1 == 0).all()) and bool(
-        ID_NAME.search(name) or ordered or np.ptp(numbers) < 2 * len(numbers)
+def _discreet(column: ColumnSteps, values: Values, rows: np.ndarray) -> ColumnSteps:
+    """Without any value that only one training row has, as the steps are handed to others."""
+    if column.categories is not None:
+        codes, distinct = values.categories(column.name)
+        once = set(distinct[np.bincount(codes[rows], minlength=len(distinct)) == 1])
+        # A trained model needs the place kept. No folded cell has capitals, so none matches.
+        names = [
+            f"RARE {at}" if name in once else name for at, name in enumerate(column.categories)
+        ]
+        return column.model_copy(update={"categories": names})
+    numbers = values.numbers(column.name, column.kind)[rows]
+    if (numbers == column.fill).sum() != 1:
+        return column
+    spread = float(np.nanstd(numbers)) or abs(column.fill) or 1.0
+    return column.model_copy(
+        update={"fill": round(column.fill, 2 - math.floor(math.log10(spread)))}
     )
 
 
 def fit_column(
-    values: Values, name: str, kind: Kind, rows: np.ndarray, *, standardize: bool
+    values: Values, name: str, kind: Kind, rows: np.ndarray, *, standardize: bool, fewest: int = 1
 ) -> ColumnSteps:
     if kind == "category":
         codes, distinct = values.categories(name)
         counts = np.bincount(codes[rows], minlength=len(distinct))
         many = np.count_nonzero(counts) > max(FEWEST_ROWS_FOR_AN_ID, len(rows) // 2)
         commonest = np.sort(np.argsort(-counts, kind="stable")[:MOST_CATEGORIES])
-        kept = commonest[counts[commonest] >= (2 if many else 1)]
+        kept = commonest[counts[commonest] >= (2 if many else fewest)]
         return ColumnSteps(name=name, kind=kind, categories=distinct[kept].tolist())
     numbers = values.numbers(name, kind)[rows]
     empty = np.isnan(numbers)

@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from prunery.data.lines import check_size, lines_of
 from prunery.data.samples import Request, fault, listing
+from prunery.data.split_names import SplitName, split_named
 from prunery.data.tables.json_rows import Objects
 from prunery.spec import limits
 from prunery.spec.errors import suggestion
@@ -84,7 +85,8 @@ def _unquoted(cell: str) -> str:
     return cell[1:-1].replace('""', '"') if QUOTED.fullmatch(cell) else cell
 
 
-def workbook_rows(path: Path, request: Request) -> Iterator[Row]:
+def _filled_sheets(path: Path, wanted: str | None) -> list[Any]:
+    """The largest first."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     with suppress(zipfile.BadZipFile), zipfile.ZipFile(path) as zipped:
@@ -92,15 +94,39 @@ def workbook_rows(path: Path, request: Request) -> Iterator[Row]:
         limits.check_limit(path.name, size, limits.MAX_DOCUMENT_BYTES, "bytes unpacked")
     try:
         with CalamineWorkbook.from_path(path) as workbook:
-            names, wanted = workbook.sheet_names, request.source.sheet
+            names = workbook.sheet_names
             if wanted is not None and wanted not in names:
                 raise fault(
                     f"{path.name} has no sheet '{wanted}'. {suggestion(wanted, names)}", "sheet"
                 )
             sheets = (workbook.get_sheet_by_name(name) for name in ([wanted] if wanted else names))
-            filled = sorted(filter(_cells_in, sheets), key=_cells_in, reverse=True)
+            return sorted(filter(_cells_in, sheets), key=_cells_in, reverse=True)
     except (CalamineError, OSError) as error:
         raise fault(f"Cannot read the workbook {path.name}: {error}. Save it again.") from None
+
+
+def sheets_of_splits(path: Path) -> dict[SplitName, str]:
+    """Training's first. Empty unless a workbook has a sheet for training and one held out."""
+    names = [sheet.name for sheet in _filled_sheets(path, None)]
+    named = [(split, name) for name in names if (split := split_named(name))]
+    splits = dict(named)
+    training = splits.pop("train", None) or next((n for n in names if not split_named(n)), None)
+    if len(dict(named)) < len(named):
+        cause = f"Several sheets of {path.name} are named for one split: {listing(names)}."
+        raise fault(f"{cause} Rename them, or name one in dataset.sheet.", "sheet")
+    return {"train": training, **splits} if training and splits else {}
+
+
+def workbook_rows(path: Path, request: Request) -> Iterator[Row]:
+    filled = _filled_sheets(path, request.source.sheet)
+    tops = [next(sheet.iter_rows()) for sheet in filled]
+    if request.source.screen and tops and len(tops[0]) > 1 and tops[0] in tops[1:]:
+        alike = (sheet.name for sheet, top in zip(filled, tops, strict=True) if top == tops[0])
+        raise fault(
+            f"The sheets {listing(alike)} of {path.name} have the same columns. Name one in "
+            "dataset.sheet, join them, or call them train, validation and test.",
+            "sheet",
+        )
     if len(filled) > 1:
         request.warn(
             "sheets_left_out",

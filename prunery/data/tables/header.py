@@ -9,7 +9,6 @@ from prunery.data.tables.notation import MISSING
 
 LABEL_NAMES = ("label", "labels", "target", "class", "y", "outcome", "category", "sentiment")
 TEXT_NAMES = ("text", "sentence", "review", "content", "message", "document", "body")
-ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|key|index|idx|no)([\W_]|$))|[a-z]I[dD]$")
 VALUE = re.compile("[-+\u2212\u2013(.,$€£¥₽₹ ]*[0-9][-+0-9.,:/'\u2019etz%)$€£¥₽₹ ]*")
 """Looks like a number or a date, however it is written."""
 MOST_TITLE_ROWS = 30
@@ -23,7 +22,8 @@ def find_start(
     wanted = {folded(name) for name in names if not name.isdigit()}
     if wanted and header is not False:
         for at, row in enumerate(rows[:MOST_TITLE_ROWS]):
-            if wanted <= set(row) and (len(row) > 1 or len(rows[-1]) == 1):
+            fits = wanted <= set(row) and (len(row) > 1 or len(rows[-1]) == 1)
+            if fits and _names_columns(rows, at, wanted):
                 return at, True
     filled = statistics.median_high(sum(map(bool, row)) for row in rows)
     width = statistics.median_high(map(len, rows))
@@ -31,8 +31,20 @@ def find_start(
     while start < min(MOST_TITLE_ROWS, len(rows) - 1) and _is_title(rows[start], filled, width):
         start += 1
     if header is None:
-        header = bool(wanted & set(rows[start])) or _is_header(rows[start], rows[start + 1 :])
+        header = _names_columns(rows, start, wanted & set(rows[start]))
     return start, header
+
+
+def _names_columns(rows: list[list[str]], at: int, names: set[str]) -> bool:
+    """A name that the job uses may be a value, which recurs or has whole rows above it."""
+    row = rows[at]
+    places = [row.index(name) for name in names]
+    others = [other for other in rows if len(other) == len(row) and other != row]
+    recurs = any(other[place] == row[place] for other in others for place in places)
+    above = [other for other in rows[:at] if len(other) == len(row) and all(other)]
+    if names and not recurs and len(above) < 2 and not (above and any(map(VALUE.fullmatch, row))):
+        return True
+    return len(above) < 2 and _is_header(row, rows[at + 1 :])
 
 
 def _is_title(row: list[str], filled: int, width: int) -> bool:

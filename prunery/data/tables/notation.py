@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
-NOT_A_LABEL = frozenset({"", "?", "nan", "null", "n/a", "#n/a", "<na>", "\\n"})
-MISSING = NOT_A_LABEL | {"na", "none", "nat", "-", "--", ".", "\u2013", "\u2014"}
+NOT_A_LABEL = frozenset({"", "?", "na", "nan", "null", "n/a", "#n/a", "<na>", "\\n"})
+MISSING = NOT_A_LABEL | {"none", "nat", "-", "--", ".", "\u2013", "\u2014"}
 """Case-folded cells that stand for no value among numbers or dates."""
 LARGEST = float(np.finfo(np.float32).max)
 TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}

@@ -3,18 +3,40 @@
 from dataclasses import replace
 from pathlib import Path
 
-from prunery.data.samples import ColumnRoles, Raw, Request, Samples, fault
+from prunery.data.file_kinds import suffix_of
+from prunery.data.samples import ColumnRoles, Parts, Raw, Request, Samples, fault
 from prunery.data.tables.features import TableRows
+from prunery.data.tables.formats import sheets_of_splits
 from prunery.data.tables.lists import spread
 from prunery.data.tables.roles import aligned, assign_roles, fitted_roles, named_columns, overridden
-from prunery.data.tables.table import Table, open_table
-from prunery.data.tables.targets import labelled_rows, marks, target
+from prunery.data.tables.stated_splits import stated_splits
+from prunery.data.tables.table import WORKBOOKS, Table, open_table
+from prunery.data.tables.targets import labelled_rows, marks, target, times
 from prunery.data.tables.values import Values
 
-OPTIONS = frozenset({"label", "group", "client", "ignore", "text"})
+OPTIONS = frozenset({"label", "group", "client", "time", "ignore", "features", "text"})
 
 
-def read_table(path: Path, request: Request, like: Samples | None) -> Samples:
+def read_table(path: Path, request: Request, like: Samples | None) -> Parts:
+    """Its splits: by a column, by a workbook's sheets, or else all for training."""
+    source = request.source
+    if (
+        f".{suffix_of(path.name)}" not in WORKBOOKS
+        or source.sheet
+        or not (source.screen and request.labelled)
+    ):
+        return _read_sheet(path, request, like)
+    parts: Parts = {}
+    for split, sheet in sheets_of_splits(path).items():
+        one = replace(request, source=source.model_copy(update={"sheet": sheet}))
+        found = _read_sheet(path, one, like or parts.get("train"))
+        parts |= (
+            found if split == "train" else {split: found.get(split) or next(iter(found.values()))}
+        )
+    return parts or _read_sheet(path, request, like)
+
+
+def _read_sheet(path: Path, request: Request, like: Samples | None) -> Parts:
     fitted, source = request.expects.fitted, request.source
     earlier = fitted_roles(fitted, path.name) if fitted else None
     roles = (like and like.roles) or earlier
@@ -35,7 +57,19 @@ def read_table(path: Path, request: Request, like: Samples | None) -> Samples:
         roles = overridden(roles, table, request) if roles is earlier else roles
     labels = roles.labels if request.labelled else {}
     table = labelled_rows(_renamed(table, roles, labels), labels, request)
-    values = Values(table, source, roles.layout)
+    if not (request.labelled and roles.split and (column := table.find(roles.split))):
+        return {"train": _samples(table, roles, request, is_training=like is None)}
+    return {
+        split: _samples(replace(table, cells=rows), roles, request, is_training=like is None)
+        for split, rows in table.cells.groupby(stated_splits(table, column))
+    }
+
+
+def _samples(table: Table, roles: ColumnRoles, request: Request, *, is_training: bool) -> Samples:
+    values, labels = (
+        Values(table, request.source, roles.layout),
+        roles.labels if request.labelled else {},
+    )
     raw: Raw
     if roles.is_text:
         from prunery.data.text.texts import Texts
@@ -50,8 +84,9 @@ def read_table(path: Path, request: Request, like: Samples | None) -> Samples:
     return Samples(
         raw,
         {name: target(values, columns, request.kinds[name]) for name, columns in labels.items()},
-        groups=marks(table, roles.group, "group", required=like is None),
-        clients=marks(table, roles.client, "client", required=like is None),
+        groups=marks(table, roles.group, "group", required=is_training),
+        clients=marks(table, roles.client, "client", required=is_training),
+        times=times(values, roles.time) if is_training else None,
         names=[f"{table.unit} {number}" for number in table.cells.index],
         roles=roles,
     )

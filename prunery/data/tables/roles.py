@@ -3,68 +3,80 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-import numpy as np
-
 from prunery.data.file_kinds import kind_of
 from prunery.data.labels import folded
 from prunery.data.samples import ColumnRoles, Request, fault, listing
-from prunery.data.split_names import SPLIT_WORDS, split_named
-from prunery.data.tables.header import ID_NAME, LABEL_NAMES, TEXT_NAMES
+from prunery.data.tables.header import TEXT_NAMES
+from prunery.data.tables.screening import is_row_id, screen, tells_of_label, time_column
+from prunery.data.tables.stated_splits import refuse_unread_splits, split_column
 from prunery.data.tables.table import Table
 from prunery.data.tables.values import Values
 from prunery.spec.dataset import Column, Columns, DatasetSource
 from prunery.spec.preprocessing import Preprocessing
 
 SAMPLED_ROWS = 2000
-FEW_COLUMNS = 4
+PLAIN_LABELS = ("label", "labels", "target", "class")
+LAST_LABELS = ("y", "outcome", "sentiment")
 LETTERS_IN_PROSE = 12
 
 
 def named_columns(source: DatasetSource) -> Iterator[str]:
     labels = source.label.values() if isinstance(source.label, dict) else [source.label]
-    for columns in (*labels, source.text, source.group, source.client):
+    for columns in (
+        *labels,
+        source.features,
+        source.text,
+        source.group,
+        source.client,
+        source.time,
+    ):
         yield from (column for column in _listed(columns) if isinstance(column, str))
 
 
 def assign_roles(values: Values, request: Request) -> ColumnRoles:
-    """The roles that the job gives, and the likeliest where it gives none."""
+    """The roles that the job gives, and the plain ones where it gives none."""
     table, source = values.table, request.source
-    group, client, text = (
-        None if (column := getattr(source, key)) is None else table.column(column, key)
-        for key in ("group", "client", "text")
+    group, client, text, time = (
+        _named(table, source, key) for key in ("group", "client", "text", "time")
     )
-    taken = {group, client, text, *(table.column(column, "ignore") for column in source.ignore)}
+    listed = [table.column(column, "features") for column in source.features or ()]
+    taken = {group, client, text, time, *(table.column(at, "ignore") for at in source.ignore)}
     free = [name for name in table.columns if name not in taken]
-    if not (labels := named_labels(table, request)):
-        if len(free) < 2 - (text is not None):
-            raise fault(
-                f"{table.name} needs a label and a feature, but has only {listing(table.columns)}. "
-                "Add one, or set dataset.separator.",
-                "label",
-            )
-        labels = {request.main_output: [likeliest_label(values, free, request)]}
-    label_columns = {name for names in labels.values() for name in names}
-    if text in label_columns:
-        raise fault(f"Column '{text}' cannot be both the text and the label.", "text")
-    inputs = [name for name in free if name not in label_columns]
-    _check_image_names(table, inputs, request)
-    _warn_of_splits(table, inputs, request)
-    if text is None and inputs:
-        text = _text(table, inputs, request)
-    if text is not None:
-        if unused := [name for name in inputs if name != text]:
-            request.warn(
-                "columns_left_out",
-                f"The model reads the column '{text}' alone, and not {listing(unused)}. "
-                "List them in dataset.ignore to confirm.",
-            )
+    labels = named_labels(table, request) or {
+        request.main_output: [_plain_label(table, [at for at in free if at not in listed], text)]
+    }
+    label_columns = [name for names in labels.values() for name in names]
+    if both := {text, *listed}.intersection(label_columns):
+        key = "text" if text in both else "features"
+        raise fault(f"Column '{both.pop()}' cannot be both the {key} and the label.", key)
+    others = [name for name in free if name not in label_columns and name not in listed]
+    split = split_column(table, others) if source.screen else None
+    inputs = list(dict.fromkeys(listed)) or [name for name in others if name != split]
+    screens, label = (
+        source.screen and not listed,
+        label_columns[0] if len(label_columns) == 1 else None,
+    )
+    if not listed:
+        _check_image_names(table, inputs, request)
+    if screens:
+        refuse_unread_splits(table, inputs)
+    if text := text or (_text(table, inputs, request) if inputs else None):
+        _check_beside_text(values, text, [at for at in inputs if at != text], label, request)
         inputs = [text]
+    elif screens:
+        screened = screen(values, inputs, label, group, request)
+        inputs, time = screened.inputs, time or screened.time
     if not inputs:
         raise fault(
             f"{table.name} has no column left for features, among {listing(table.columns)}. "
-            "Check dataset.ignore and dataset.separator."
+            "Check dataset.ignore and dataset.separator, or list them in dataset.features."
         )
-    return ColumnRoles(values.layout, labels, inputs, text is not None, group, client)
+    return ColumnRoles(values.layout, labels, inputs, bool(text), group, client, time, split)
+
+
+def _named(table: Table, source: DatasetSource, key: str) -> str | None:
+    column = getattr(source, key)
+    return None if column is None else table.column(column, key)
 
 
 def fitted_roles(fitted: Preprocessing, name: str) -> ColumnRoles | None:
@@ -86,12 +98,22 @@ def overridden(roles: ColumnRoles, table: Table, request: Request) -> ColumnRole
             raise fault(f"The earlier job's model needs the column '{name}'.", "ignore")
     if source.text is not None and not roles.is_text:
         raise fault("The earlier job's model does not read texts. Remove dataset.text.", "text")
+    if source.features and [table.column(at, "features") for at in source.features] != roles.inputs:
+        raise fault(f"The earlier job's model reads {listing(roles.inputs)}.", "features")
+    labels = named_labels(table, request) or roles.labels
+    used = {*roles.inputs, *(name for names in labels.values() for name in names)}
+    spare = [name for name in table.columns if name not in used and source.screen]
+    time = _named(table, source, "time")
+    if time is None and request.labelled and source.screen and not source.features:
+        time = time_column(Values(table, source, roles.layout), [*spare, *roles.inputs])
     return replace(
         roles,
-        labels=named_labels(table, request) or roles.labels,
+        labels=labels,
         inputs=roles.inputs if source.text is None else [table.column(source.text, "text")],
-        group=None if source.group is None else table.column(source.group, "group"),
-        client=None if source.client is None else table.column(source.client, "client"),
+        group=_named(table, source, "group"),
+        client=_named(table, source, "client"),
+        time=time,
+        split=split_column(table, spare),
     )
 
 
@@ -129,52 +151,79 @@ def named_labels(table: Table, request: Request) -> dict[str, list[str]]:
     }
 
 
-def likeliest_label(values: Values, free: list[str], request: Request) -> str:
-    """By its usual name; else, ids aside, the first column if it alone has words, or the last."""
-    table = values.table
-    by_name = {folded(name): name for name in free}
-    for usual in ("label", "labels", "target", "class"):
-        if usual in by_name:
-            return by_name[usual]
-    if folded(free[-1]) in LABEL_NAMES or len(free) == 1:
-        return free[-1]
-    free = [name for name in free if not is_id(table, name)] or free
-    sample = np.arange(len(table.cells))[:: len(table.cells) // SAMPLED_ROWS + 1]
-    words = [name for name in free if values.kind(name, sample) == "category"]
-    prose = [name for name in words if _is_prose(table, name)]
-    words = [name for name in words if name not in prose]
-    repeats = table.cells[free[0]].nunique() * 2 <= len(table.cells)
-    first = words == free[:1] and repeats and request.kinds[request.main_output] != "values"
-    label = free[0] if first or free[-1] in prose else free[-1]
-    request.warn(
-        "label_guessed",
-        f"No label column is named, so it is taken to be '{label}' of {table.name}. "
-        "Set dataset.label to be sure.",
-    )
-    return label
+def _plain_label(table: Table, free: list[str], text: str | None) -> str:
+    """The one column that is named as a label, or the only one beside the texts."""
+    if len(free) < 2 - (text is not None) and len(table.columns) < 2:
+        raise fault(
+            f"{table.name} needs a label and a feature, but has only {listing(table.columns)}. "
+            "Add one, or set dataset.separator.",
+            "label",
+        )
+    plain = [name for name in free if folded(name) in PLAIN_LABELS]
+    # In the middle of a table, y is as often a coordinate.
+    plain = plain or [name for name in free[-1:] if folded(name) in LAST_LABELS]
+    rest = [name for name in free if not is_row_id(table, name)]
+    if not plain and (text or any(_is_prose(table, name) for name in rest)):
+        plain = [name for name in rest if not _is_prose(table, name)]
+    if len(plain) != 1:
+        how = "" if table.has_header else ", by its position from 0"
+        raise fault(
+            f"Name the label column of {table.name} in dataset.label{how}. "
+            f"Its columns are {listing(table.columns, 30)}.",
+            "label",
+            "label_not_named",
+        )
+    return plain[0]
 
 
 def _text(table: Table, inputs: list[str], request: Request) -> str | None:
-    """The column of texts, if the model or the job asks for texts or the table has little else."""
+    """The column of texts, if the model or the job asks for texts or the table plainly has them."""
     named = [name for name in inputs if folded(name) in TEXT_NAMES]
     fitted = request.expects.fitted
     if request.expects.tokenizer or request.source.terms or (fitted and fitted.text):
-        likely = named or [name for name in inputs if _is_prose(table, name)] or inputs
+        likely = [name for name in inputs if _is_prose(table, name)] or named or inputs
         if len(likely) > 1:
             raise fault(f"Name the column of texts in dataset.text: {listing(inputs)}.", "text")
         return likely[0]
-    if len(inputs) == 1 and named:
-        return named[0]
-    rest = [name for name in inputs if not is_id(table, name)]
-    if len(rest) == 1 and _is_prose(table, rest[0]):
-        return rest[0]
-    few = len(named) == 1 and len(inputs) <= FEW_COLUMNS
-    return named[0] if few and _is_prose(table, named[0]) else None
+    rest = [name for name in inputs if len(inputs) == 1 or not is_row_id(table, name)]
+    if len(rest) == 1:
+        return rest[0] if rest[0] in named or _is_prose(table, rest[0]) else None
+    if request.source.features or request.model_inputs or not request.source.screen:
+        return None
+    if texts := [name for name in named if _is_prose(table, name)]:
+        raise fault(
+            f"{table.name} has texts, in '{texts[0]}', beside other columns "
+            f"({listing(name for name in rest if name != texts[0])}), and a model reads one or "
+            "the other. Name the texts in dataset.text, or list the others in dataset.features.",
+            "text",
+            "ambiguous_column",
+        )
+    return None
+
+
+def _check_beside_text(
+    values: Values, text: str, others: list[str], label: str | None, request: Request
+) -> None:
+    table = values.table
+    if others and request.source.features:
+        raise fault(f"A model of texts reads '{text}' alone, not {listing(others)}.", "features")
+    if not (others := [name for name in others if not is_row_id(table, name)]):
+        return
+    message = f"The model reads the column '{text}' alone, and not {listing(others)}."
+    if label and request.source.screen and not request.expects.tokenizer:
+        for name in (name for name in others if tells_of_label(values, name, label)):
+            raise fault(
+                f"{message} Yet '{name}' says much about the label. List it in dataset.ignore to "
+                "do without it, or learn from the numbers alone with dataset.features.",
+                "ignore",
+                "ambiguous_column",
+            )
+    request.warn("columns_left_out", f"{message} List them in dataset.ignore to confirm.")
 
 
 def _check_image_names(table: Table, inputs: list[str], request: Request) -> None:
     """A model would learn from the files' names, and never see the images."""
-    rest = [name for name in inputs if len(inputs) == 1 or not is_id(table, name)]
+    rest = [name for name in inputs if len(inputs) == 1 or not is_row_id(table, name)]
     for name in inputs:
         if name.endswith(".bytes") and table.cells[name].iloc[0].startswith(("b'", 'b"')):
             raise fault(
@@ -189,27 +238,6 @@ def _check_image_names(table: Table, inputs: list[str], request: Request) -> Non
             if rest == [name]:
                 raise fault(message)
             request.warn("columns_left_out", message)
-
-
-def _warn_of_splits(table: Table, inputs: list[str], request: Request) -> None:
-    for name in inputs:
-        cells = table.cells[name]
-        if folded(cells.iloc[0]) in SPLIT_WORDS and all(map(split_named, cells.unique())):
-            request.warn(
-                "split_column",
-                f"Column '{name}' of {table.name} names splits, but is not used for them. Save "
-                "each split as a file of its own, or list the column in dataset.ignore.",
-            )
-
-
-def is_id(table: Table, name: str) -> bool:
-    """Named like an id, or the row numbers that pandas and R write under an empty name."""
-    cells = table.cells[name].iloc[:SAMPLED_ROWS]
-    unnamed = table.has_header and name == "0" and cells.str.isdigit().all()
-    if not (unnamed or ID_NAME.search(name)):
-        return False
-    # A "price index" is a measurement.
-    return cells.is_unique and not cells.str.fullmatch(r"-?\d*[.,]\d+").any()
 
 
 def _is_prose(table: Table, name: str) -> bool:

@@ -15,9 +15,17 @@ from prunery.data.tables.values import Values
 from prunery.spec import limits
 from prunery.spec.preprocessing import OutputKind
 
+MOST_MISSING = 0.05
+
 
 def labelled_rows(table: Table, labels: dict[str, list[str]], request: Request) -> Table:
-    listed = {folded(name) for name in request.source.classes or ()}
+    fitted = request.expects.fitted.outputs if request.expects.fitted else []
+    known = [
+        *(request.expects.classes or ()),
+        *(name for at in fitted for name in at.classes or ()),
+    ]
+    listed = {folded(name) for name in request.source.classes or known}
+    is_settled = bool(request.source.classes or fitted) or not request.source.screen
     for output, columns in labels.items():
         # An empty list of tags is a label too.
         for column in columns if (request.kinds[output], len(columns)) != ("multilabel", 1) else ():
@@ -31,6 +39,8 @@ def labelled_rows(table: Table, labels: dict[str, list[str]], request: Request) 
             )
             if empty.all():
                 raise fault(f"The label column '{column}' of {table.name} is empty.", "label")
+            if not (numeric or is_settled):
+                _refuse_if_a_class(table, column, empty)
             if empty.any():
                 request.warn(
                     "rows_without_label",
@@ -39,6 +49,21 @@ def labelled_rows(table: Table, labels: dict[str, list[str]], request: Request) 
                 )
                 table = replace(table, cells=table.cells[~empty])
     return table
+
+
+def _refuse_if_a_class(table: Table, column: str, missing: pd.Series) -> None:
+    """A word such as `null` means "missing" only if it is rarer than every class, and rare."""
+    cells = table.cells[column]
+    rarest = cells[~missing].value_counts().min()
+    for word, count in cells[missing & (cells != "")].value_counts().items():
+        if count > 1 and (count >= rarest or count > MOST_MISSING * len(cells)):
+            raise fault(
+                f"{count:,} rows of {table.name} have the label '{word}', which may be a class or "
+                "may mean that they have none. List the classes in dataset.classes: with it to "
+                "keep those rows, or without it to leave them out.",
+                "classes",
+                "ambiguous_label",
+            )
 
 
 def target(values: Values, columns: list[str], kind: OutputKind) -> Target:
@@ -90,6 +115,22 @@ def marks(table: Table, column: str | None, key: str, *, required: bool) -> np.n
         place = table.place(cells.index[cells == ""][0], column)
         raise fault(f"{place} is empty, but every row needs a {key}. Fill it in.", key)
     return _strings(cells)
+
+
+def times(values: Values, column: str | None) -> np.ndarray | None:
+    table = values.table
+    if column is None or not table.find(column):
+        return None
+    column = table.column(column, "time")
+    cells = table.cells[column]
+    if cells.str.fullmatch(r"\d{4}-\d\d").all():
+        return cells.str.replace("-", "").to_numpy(float)
+    kind = values.kind(column, np.arange(len(cells)))
+    moments = values.numbers(column, "number" if kind == "number" else "date")
+    if np.isnan(moments).any():
+        place = table.place(cells.index[np.isnan(moments)][0], column)
+        raise fault(f"{place} is empty, but every row needs a time. Fill it in.", "time")
+    return moments
 
 
 def _strings(cells: pd.Series) -> np.ndarray:

@@ -18,14 +18,15 @@ def fit_terms(corpus: Corpus, rows: np.ndarray, options: Terms, column: str | No
     """The sorted vocabulary of these texts, and its idf."""
     counts = corpus.counts(options, PATTERN)
     texts = np.bincount(counts.matrix[rows].indices, minlength=len(counts.terms)).tolist()
-    kept = sorted(term for term, at in counts.terms.items() if texts[at] >= options.min_texts)
+    fewest = options.min_texts or 1
+    kept = sorted(term for term, at in counts.terms.items() if texts[at] >= fewest)
     if options.max_terms:
         kept = sorted(
             sorted(kept, key=lambda term: -texts[counts.terms[term]])[: options.max_terms]
         )
     if not kept:
         raise fault(
-            f"{corpus.origin} has no word that is in {options.min_texts} or more training texts. "
+            f"{corpus.origin} has no word that is in {fewest} or more training texts. "
             "Check dataset.text and dataset.terms.min_texts.",
             "text",
         )

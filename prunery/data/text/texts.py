@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from prunery.data.copies import digests
 from prunery.data.dataset import Features
+from prunery.data.labels import folded
 from prunery.data.samples import Raw, Request, fault
 from prunery.data.text.corpus import Corpus
 from prunery.data.text.terms import TermFeatures, fit_terms
@@ -48,7 +50,11 @@ class Texts(Raw):
                     "The model has no tokenizer or vocabulary to read raw texts with. Use a hub or "
                     "built-in model, or save this one's inputs as an .npz."
                 )
-            steps = fit_terms(self._corpus, rows, source.terms or Terms(), self._column)
+            terms = source.terms or Terms()
+            terms = terms.model_copy(
+                update={"min_texts": terms.min_texts or request.fewest_sightings}
+            )
+            steps = fit_terms(self._corpus, rows, terms, self._column)
             return Preprocessing(inputs=TERM_INPUTS, text=steps, layout=self._layout)
         if source.terms:
             raise fault("A hub model has its own tokenizer. Remove dataset.terms.", "terms")
@@ -62,5 +68,5 @@ class Texts(Raw):
             return TokenFeatures(self._texts, preprocessing.text, preprocessing.inputs)
         raise fault(f"{self._origin} holds texts, but this model was not made for texts.")
 
-    def fingerprints(self) -> np.ndarray:
-        return np.fromiter(map(hash, self._texts), np.int64, len(self._texts))
+    def fingerprints(self, *, quick: bool) -> np.ndarray:
+        return digests(folded(text).encode(errors="replace") for text in self._texts)

@@ -31,10 +31,11 @@ def embed_tokenizer(folder: Path, max_tokens: int | None, column: str | None) ->
     limit = (tokenizer.truncation or {}).get("max_length", DEFAULT_LIMIT)
     if max_tokens and max_tokens > limit:
         raise fault(f"The model takes at most {limit} tokens, not {max_tokens}.", "max_tokens")
-    tokenizer.enable_truncation(max_tokens or limit)
+    side = (tokenizer.truncation or {}).get("direction", "right")
+    tokenizer.enable_truncation(max_tokens or limit, direction=side)
     padding = tokenizer.padding or {}
     tokenizer.enable_padding(
-        **{key: padding[key] for key in padding.keys() & {"pad_id", "pad_token"}}
+        **{key: padding[key] for key in padding.keys() & {"pad_id", "pad_token", "direction"}}
     )
     return TokenizerSteps(column=column, tokenizer=json.loads(tokenizer.to_str()))
 
@@ -43,23 +44,29 @@ class TokenFeatures(Features):
     def __init__(self, texts: list[str], steps: TokenizerSteps, inputs: list[InputSpec]) -> None:
         tokenizer = _parse(json.dumps(steps.tokenizer))
         self._inputs, self._pad_id = inputs, tokenizer.padding["pad_id"]
+        self._texts, self._pads_left = texts, tokenizer.padding["direction"] == "left"
         tokenizer.no_padding()
-        ids, starts = array("i"), [0]
+        ids, types, starts = array("i"), array("b"), [0]
         for start in range(0, len(texts), TEXTS_AT_ONCE):
             for encoding in tokenizer.encode_batch_fast(texts[start : start + TEXTS_AT_ONCE]):
                 ids.extend(encoding.ids)
+                types.extend(encoding.type_ids)
                 starts.append(len(ids))
-        self._ids, self._starts = np.asarray(ids), np.array(starts)
+        self._ids, self._types, self._starts = np.asarray(ids), np.asarray(types), np.array(starts)
         self.lengths = np.diff(self._starts)
 
     def take(
         self, rows: np.ndarray, rng: np.random.Generator | None = None
     ) -> tuple[np.ndarray, ...]:
         filled, places = padded(self._starts, rows)
-        ids = np.full(filled.shape, self._pad_id)
-        ids[filled] = self._ids[places]
-        arrays = {"attention_mask": filled, "token_type_ids": np.zeros_like(ids)}
-        return tuple(arrays.get(spec.name, ids).astype(spec.dtype) for spec in self._inputs)
+        filled = filled[:, ::-1] if self._pads_left else filled
+        ids, types = np.full(filled.shape, self._pad_id), np.zeros(filled.shape, np.int64)
+        ids[filled], types[filled] = self._ids[places], self._types[places]
+        arrays = {"attention_mask": filled, "token_type_ids": types}
+        return tuple(arrays.get(at.name, ids).astype(at.dtype, order="C") for at in self._inputs)
+
+    def originals(self, rows: np.ndarray) -> list[Any]:
+        return [self._texts[row] for row in rows]
 
 
 def _parse(document: str) -> Any:

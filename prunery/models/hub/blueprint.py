@@ -1,10 +1,13 @@
 """A Hugging Face image or text classifier as a job's model."""
 
 import logging
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import torch
+from torch import Tensor
 
 from prunery.models.example_call import ExampleCall
 from prunery.models.fit import check_inputs, describe, misfit
@@ -20,11 +23,10 @@ from prunery.spec.preprocessing import (
     Preprocessing,
 )
 from prunery.spec.report import Notice
+from prunery.spec.text import TokenizerSteps
 
-TEXT_INPUTS = [
-    InputSpec(name=name, dtype="int64", shape=[None, None])
-    for name in ("input_ids", "attention_mask")
-]
+PIXEL_TOLERANCE = 2 / 255
+"""For the mean difference, as resampling may round otherwise."""
 
 
 class HubBlueprint:
@@ -48,7 +50,7 @@ class HubBlueprint:
         # transformers imports torchao, which complains of GPU kernels that nothing here needs.
         for name in ("torchao", "torch.utils._pytree"):
             logging.getLogger(name).setLevel(logging.ERROR)
-        from prunery.models.hub import classifier, processors
+        from prunery.models.hub import classifier, processors, tokenizing
 
         folder, copied = model_folder(path, scratch / "unpacked"), scratch / "processor"
         self._classifier = classifier.load_classifier(folder)
@@ -61,10 +63,13 @@ class HubBlueprint:
         ]
         processors.copy_processor_files(folder, copied)
         if self._classifier.reads_text:
-            processors.write_tokenizer(copied, config)
-            return Expectations(TEXT_INPUTS, ["logits"], classes=classes, tokenizer=copied)
+            self._tokenizer = tokenizing.HubTokenizer(copied, self._classifier.module)
+            names = self._tokenizer.input_names
+            inputs = [InputSpec(name=name, dtype="int64", shape=[None, None]) for name in names]
+            return Expectations(inputs, ["logits"], classes=classes, tokenizer=copied)
         channels = getattr(config, "num_channels", 3)
-        steps = processors.image_steps(copied, channels)
+        self._processor = processors.image_processor(copied)
+        steps = self._processor and processors.image_steps(self._processor, channels)
         if steps is None:
             message = (
                 "The model has no preprocessor_config.json, so its images are only divided by 255 "
@@ -95,7 +100,40 @@ class HubBlueprint:
         keywords = {spec.name: torch.empty(0) for spec in taken}
         network = ExampleCall(self._classifier.module, keywords).eval()
         _try_out(network, preprocessing.inputs)
-        return Model(network, trained=head is None, new_head=head, warnings=warnings)
+        confirm = partial(self._confirm, network, preprocessing)
+        return Model(
+            network, head is None, new_head=head, warnings=warnings, confirm_inputs=confirm
+        )
+
+    @torch.no_grad()
+    def _confirm(
+        self,
+        network: Network,
+        steps: Preprocessing,
+        originals: list[Any],
+        inputs: tuple[Tensor, ...],
+    ) -> None:
+        from prunery.models.hub import processors, tokenizing
+
+        if isinstance(steps.text, TokenizerSteps):
+            theirs = self._tokenizer.logits(
+                originals, steps.text.tokenizer["truncation"]["max_length"]
+            )
+            if not tokenizing.are_alike(network(*inputs)[0], theirs):
+                raise refusal(
+                    "On texts of the data, the model's tokenizer.json gives other answers than "
+                    "transformers does. Tokenize them yourself, and use prunery.compress.",
+                    "unsupported_model",
+                )
+        elif steps.image is not None and steps.image == self.expectations.image:
+            scale = torch.tensor(steps.image.std).view(-1, 1, 1)
+            for image, ours in zip(originals, inputs[0], strict=True):
+                theirs = torch.as_tensor(self._processor(image)["pixel_values"][0])
+                if (
+                    ours.shape != theirs.shape
+                    or ((ours - theirs) * scale).abs().mean() > PIXEL_TOLERANCE
+                ):
+                    raise processors.unlike_processor(self._processor, "it gives other pixels")
 
     def _has_head_for(self, output: OutputSpec) -> bool:
         own = self.expectations.classes

@@ -1,5 +1,6 @@
 """Build a transformers classifier from a config and safetensors files."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,12 @@ from prunery.spec.limits import check_limit
 
 MAX_PARAMETERS = 2 * 10**9
 MAX_LAYERS = 1000
+REUSABLE_HEADS = (
+    *("SequenceClassification", "ImageClassification"),
+    *("MaskedLM", "CausalLM", "PreTraining", "MaskedImageModeling", "ConditionalGeneration"),
+)
+"""A classifier's, and those of pre-training, which nobody deploys in place of a classifier."""
+HEAD_NAMES = ("classifier", "pre_classifier", "score", "head", "classification_head")
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,7 @@ def load_classifier(folder: Path) -> Classifier:
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     config = _config(folder)
+    _refuse_other_tasks(config)
     reads_text = type(config) not in transformers.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING
     kind = _class_for(config, reads_text)
     with torch.device("meta"):
@@ -51,8 +59,28 @@ def load_classifier(folder: Path) -> Classifier:
     body = f"{module.base_model_prefix}."
     if lacking := [key for key in missing if key.startswith(body) and ".pooler." not in key]:
         raise refusal(f"The model's weights lack {lacking[0]}. Save it again, whole.")
+    unused = [key for key in found["unexpected_keys"] if key.split(".")[0] in HEAD_NAMES]
+    if unused and kind.__name__ in (config.architectures or ()):
+        raise refusal(
+            f"The model's head has weights, such as {min(unused)}, that {kind.__name__} has no "
+            "place for. Load it with its own class, and use prunery.compress.",
+            "unsupported_model",
+        )
     labels = [str(config.id2label[index]) for index in range(config.num_labels)]
     return Classifier(module.eval(), reads_text, None if missing else labels)
+
+
+def _refuse_other_tasks(config: Any) -> None:
+    """A head that was trained for another task would be thrown away."""
+    for name in config.architectures or ():
+        task = re.search(r"For([A-Z]\w*)", name)
+        if task and not task[1].startswith(REUSABLE_HEADS):
+            raise refusal(
+                f"The model is a {name}, whose trained head does not classify whole texts or "
+                "images. Use prunery.compress with your own loss and metric or, to train a "
+                "classifier on its body, save that alone: AutoModel.from_pretrained().",
+                "unsupported_model",
+            )
 
 
 def _config(folder: Path) -> Any:

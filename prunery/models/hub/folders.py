@@ -46,7 +46,7 @@ def fetch(name: str) -> Path:
     require_transformers()
     from huggingface_hub import snapshot_download
 
-    wanted = ["*.json", "model*.safetensors", "*.txt", "*.model"]
+    wanted = ["*.json", "model*.safetensors", "*.txt", "*.model", "*.codes"]
     try:
         return Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns=["*/*"]))
     except Exception as error:

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import transformers
 from PIL import Image
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from prunery.models.hub.folders import CONFIG, read_settings, refusal
+from prunery.spec.errors import InputError
 from prunery.spec.limits import MAX_IMAGE_SIDE, check_limit
 from prunery.spec.preprocessing import ImageSteps
 
@@ -18,9 +18,14 @@ PROBE_SIZE = (101, 202)
 """Height and width. No model uses them, and a resize that keeps their ratio shows."""
 _FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}
 _SETTINGS = (CONFIG, "preprocessor_config.json", "processor_config.json", "tokenizer_config.json")
-_VOCABULARIES = ("tokenizer.json", "added_tokens.json", "vocab.*", "merges.txt", "*.model")
-LONGEST_TEXT = 512
-"""In tokens, for a model that states no limit."""
+VOCABULARIES = (
+    "tokenizer.json",
+    "added_tokens.json",
+    "vocab.*",
+    "merges.txt",
+    "*.model",
+    "*.codes",
+)
 
 
 def copy_processor_files(folder: Path, target: Path) -> None:
@@ -29,16 +34,19 @@ def copy_processor_files(folder: Path, target: Path) -> None:
     for name in (*_SETTINGS, "special_tokens_map.json"):
         if (folder / name).is_file():
             (target / name).write_text(json.dumps(read_settings(folder / name)))
-    for pattern in _VOCABULARIES:
+    for pattern in VOCABULARIES:
         for file in folder.glob(pattern):
             shutil.copyfile(file, target / file.name)
 
 
-def image_steps(folder: Path, channels: int) -> ImageSteps | None:
-    """Found by running the processor on plain images, since each kind has options of its own."""
+def image_processor(folder: Path) -> Any:
     if not any(folder.glob("*processor_config.json")):
         return None
-    processor = AutoImageProcessor.from_pretrained(folder, backend="pil", trust_remote_code=False)
+    return AutoImageProcessor.from_pretrained(folder, backend="pil", trust_remote_code=False)
+
+
+def image_steps(processor: Any, channels: int) -> ImageSteps:
+    """Found by running the processor on plain images, since each kind has options of its own."""
     for size in (processor.size, getattr(processor, "crop_size", None)):
         for side in dict(size or {}).values():
             check_limit("The model's image size", side or 0, MAX_IMAGE_SIDE, "pixels")
@@ -48,12 +56,15 @@ def image_steps(folder: Path, channels: int) -> ImageSteps | None:
         return np.asarray(processor(image, **options)["pixel_values"][0], dtype=float)
 
     black, white, red = (process(colour) for colour in ((0, 0, 0), (255, 255, 255), (255, 0, 0)))
+    if black.ndim != 3 or len(black) != channels:
+        raise unlike_processor(processor, "it does not give whole images")
     resize, crop = _geometry(
         processor, process((0, 0, 0), do_center_crop=False).shape[1:], black.shape[1:]
     )
     low, high, reds = (np.median(pixels, axis=(1, 2)) for pixels in (black, white, red))
     return ImageSteps.model_validate(
         {
+            "zoom": _zoom(processor),
             "resize": resize,
             "crop": crop,
             "interpolation": _FILTERS.get(int(processor.resample), "bilinear"),
@@ -62,6 +73,21 @@ def image_steps(folder: Path, channels: int) -> ImageSteps | None:
             "channel_order": "bgr" if np.argmax(reds - low) == 2 else "rgb",
         }
     )
+
+
+def unlike_processor(processor: Any, how: str) -> InputError:
+    return refusal(
+        f"Prunery cannot reproduce the model's {type(processor).__name__}: {how}. Prepare the "
+        "inputs with it yourself, and use prunery.compress or an .npz.",
+        "unsupported_model",
+    )
+
+
+def _zoom(processor: Any) -> float | None:
+    """Perceiver's processor crops first, by the ratio of two sizes."""
+    if not (type(processor).__name__.startswith("Perceiver") and processor.do_center_crop):
+        return None
+    return processor.crop_size["height"] / processor.size["height"]
 
 
 def _geometry(processor: Any, resized: tuple[int, ...], final: tuple[int, ...]) -> tuple[Any, Any]:
@@ -74,26 +100,3 @@ def _geometry(processor: Any, resized: tuple[int, ...], final: tuple[int, ...]) 
     if type(processor).__name__.startswith("ConvNext") and final[0] < 384:
         return int(final[0] / processor.crop_pct), final
     return resized, None if final == resized else final
-
-
-def write_tokenizer(folder: Path, config: Any) -> None:
-    """Writes `folder`/tokenizer.json, with the model's own truncation and padding."""
-    if not any(file for pattern in _VOCABULARIES for file in folder.glob(pattern)):
-        raise refusal("The model has no tokenizer. Save it beside the model: save_pretrained().")
-    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
-    if len(tokenizer) > config.vocab_size:
-        raise refusal(
-            f"The tokenizer has {len(tokenizer):,} tokens, but the model knows only "
-            f"{config.vocab_size:,}. Save the tokenizer that the model was trained with."
-        )
-    if tokenizer.pad_token is None:
-        tokenizer.pad_token = tokenizer.eos_token
-    if config.pad_token_id is None:
-        config.pad_token_id = tokenizer.pad_token_id
-    positions = getattr(config, "max_position_embeddings", None) or LONGEST_TEXT
-    # RoBERTa and its kin keep two positions for padding.
-    stated = tokenizer.model_max_length
-    backend = tokenizer.backend_tokenizer
-    backend.enable_truncation(stated if stated <= positions else positions - 2)
-    backend.enable_padding(pad_id=tokenizer.pad_token_id, pad_token=tokenizer.pad_token)
-    backend.save(str(folder / "tokenizer.json"))

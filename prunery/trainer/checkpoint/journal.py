@@ -19,10 +19,10 @@ MOST_ROWS_IN_MANIFEST = 200
 class Journal:
     """Resumes from the host's checkpoint, if it has one."""
 
-    def __init__(self, host: Host, fingerprint: str) -> None:
+    def __init__(self, host: Host, *fingerprints: str) -> None:
         self.host = host
         self.store = Store(host.checkpoint_dir)
-        self.state = self._read(fingerprint)
+        self.state = self._read(fingerprints)
         self.rows = Rows()
         sealed = [Rows.model_validate(self.store.get(name)) for name in self.state.sealed_rows]
         for part in (*sealed, self.state.rows):
@@ -85,14 +85,15 @@ class Journal:
         """Take no more checkpoints: a resumed job goes on from the last, as if never stopped."""
         self.is_closed = True
 
-    def _read(self, fingerprint: str) -> State:
+    def _read(self, fingerprints: tuple[str, ...]) -> State:
         if not self.store.manifest.exists():
-            return State(fingerprint=fingerprint)
+            return State(fingerprint=fingerprints[0])
         try:
             state = State.model_validate_json(self.store.manifest.read_bytes())
         except ValidationError as error:
             raise self.store.damaged(error) from None
-        if state.fingerprint != fingerprint:
+        is_of_0_1 = state.choices.get("dataset.screen") is False
+        if state.fingerprint not in fingerprints[: None if is_of_0_1 else 1]:
             raise InputError(
                 "The checkpoint belongs to another job, or the model or data has changed since. "
                 "Start the job afresh, or use another output folder.",

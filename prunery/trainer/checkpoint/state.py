@@ -5,7 +5,7 @@ There is no random state: each epoch seeds itself from the job's seed and its ow
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from prunery.search.rates import SearchState
 from prunery.spec.progress import Epoch, FrontierPoint, Round, Step
@@ -48,7 +48,7 @@ class Rows(_Part):
 
 
 class State(_Part):
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     fingerprint: str
     """Of the job and its inputs."""
     choices: dict[str, Any] = Field(default_factory=dict)
@@ -69,6 +69,15 @@ class State(_Part):
     sealed_rows: list[str] = Field(default_factory=list)
     """Older rows, moved out so that the manifest does not grow with the job."""
     rows: Rows = Field(default_factory=Rows)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """Its weights fit the columns, terms and splits of the data as it is, unscreened."""
+        if stored.get("format_version") != 1:
+            return stored
+        choices = stored.get("choices", {}) | {"dataset.screen": False}
+        return stored | {"format_version": 2, "choices": choices}
 
     @property
     def files(self) -> set[str]:

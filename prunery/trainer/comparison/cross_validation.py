@@ -80,6 +80,10 @@ def _folds(dataset: Dataset, job: Job) -> list[tuple[np.ndarray, np.ndarray]]:
         raise InputError(
             f"dataset.group makes fewer groups than the {folds} folds.", field="compare.folds"
         )
+    if train.times is not None:
+        # Neighbours in time are alike, so each fold is one stretch.
+        stretches = np.array_split(np.argsort(train.times, kind="stable"), folds)
+        return [(np.setdiff1d(np.arange(len(train)), held), held) for held in stretches]
     splitter = StratifiedKFold if train.groups is None else StratifiedGroupKFold
     return list(
         splitter(folds, shuffle=True, random_state=job.training.seed).split(

@@ -86,8 +86,7 @@ class Logits(Head):
     def by_position(self, output: Tensor) -> Tensor:
         if output.ndim == 1:
             output = output.unsqueeze(1)
-        is_pooled = self.spec.class_axis is None and output.shape[2:].numel() == 1
-        if self.spec.class_axis == 1 or is_pooled:
+        if output.ndim > 2 and self.spec.axis_of_classes(output.shape) == 1:
             output = output.movedim(1, -1)
         return self._logits(output.reshape(len(output), -1, output.shape[-1]))
 

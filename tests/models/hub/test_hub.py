@@ -17,7 +17,10 @@ from prunery.data.loading import load_dataset
 from prunery.models.hub import folders
 from prunery.models.sources import open_model
 from prunery.spec.dataset import DatasetSource
+from prunery.spec.job import parse_job
 from prunery.spec.model import ModelSource
+from prunery.trainer.choices import machine_choices
+from prunery.trainer.job_workload import load_workload
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "bad", "film"]
 PROCESSORS = {
@@ -25,6 +28,7 @@ PROCESSORS = {
     "ViTImageProcessorPil": {"size": {"height": 32, "width": 24}},
     "BitImageProcessorPil": {"size": {"shortest_edge": 36}, "crop_size": 32},
     "MobileViTImageProcessorPil": {"size": {"shortest_edge": 36}, "crop_size": 32},
+    "PerceiverImageProcessorPil": {"size": 28, "crop_size": 32},
 }
 
 
@@ -34,7 +38,7 @@ def locate(source):
 
 def fitted(folder, data, **options):
     blueprint = open_model(ModelSource(path=str(folder)), locate)
-    source, expects = DatasetSource(path=str(data), **options), blueprint.expectations
+    source, expects = DatasetSource(path=str(data), screen=False, **options), blueprint.expectations
     dataset = load_dataset(
         source, locate, expects=expects, kinds="logits", seed=0, scratch=data.parent
     )
@@ -114,6 +118,77 @@ def test_a_bare_encoder_gets_a_head_and_a_tokenizer_from_its_vocabulary(tmp_path
     tokenizer = Tokenizer.from_file(str(blueprint.expectations.tokenizer / "tokenizer.json"))
     short, long = tokenizer.encode_batch(["Good film", "bad " * 99])
     assert short.ids[:5] == [2, 5, 7, 3, 0] and len(long.ids) <= 16
+
+
+def loaded_as_a_job(folder, tmp_path, texts):
+    rows = "".join(f"{text},LABEL_{at % 2}\n" for at, text in enumerate(texts * 5))
+    (tmp_path / "a.csv").write_text(f"text,label\n{rows}")
+    data = {"path": str(tmp_path / "a.csv"), "screen": False}
+    data["validation"] = {"path": data["path"]}
+    job = parse_job({"model": {"path": str(folder)}, "dataset": data})
+    return load_workload(job, locate, machine_choices(job, {}), tmp_path)
+
+
+TINY = {"vocab_size": len(WORDS), "initializer_range": 1.0}
+TEXT_MODELS = {
+    "truncated on the left": (
+        transformers.DistilBertConfig(dim=8, n_layers=1, n_heads=2, hidden_dim=8, **TINY),
+        {"truncation_side": "left"},
+    ),
+    "a decoder with a pad id of its own": (
+        transformers.GPT2Config(n_embd=8, n_layer=1, n_head=2, pad_token_id=4, **TINY),
+        {},
+    ),
+    "a decoder whose tokenizer pads on the left": (
+        transformers.GPT2Config(n_embd=8, n_layer=1, n_head=2, **TINY),
+        {"padding_side": "left"},
+    ),
+    "a model that reads its last position": (
+        transformers.XLNetConfig(d_model=8, n_layer=1, n_head=2, d_inner=8, pad_token_id=0, **TINY),
+        {"padding_side": "left"},
+    ),
+}
+
+
+@pytest.mark.parametrize("kind", TEXT_MODELS)
+def test_a_batch_of_texts_gives_what_transformers_gives_for_each(kind, tmp_path):
+    config, options = TEXT_MODELS[kind]
+    module = transformers.AutoModelForSequenceClassification.from_config(config).eval()
+    vocabulary = {word: at for at, word in enumerate(WORDS)}
+    tokenizer = transformers.BertTokenizer(vocabulary, model_max_length=30, **options)
+    for part in (module, tokenizer):
+        part.save_pretrained(tmp_path / "model")
+    texts = ["good film", "good " * 30 + "bad film " * 10]
+    work = loaded_as_a_job(tmp_path / "model", tmp_path, texts)
+    inputs = map(torch.from_numpy, work.calibration.split.inputs(np.arange(2)))
+
+    alone = (tokenizer(text, truncation=True, return_tensors="pt") for text in texts)
+    named = (spec.name for spec in work.preprocessing.inputs)
+    taken = {*named, "token_type_ids"} - {"token_type_ids" * (config.model_type == "distilbert")}
+    expected = [module(**{k: v for k, v in one.items() if k in taken}).logits for one in alone]
+    torch.testing.assert_close(
+        work.model.network(*inputs)[0], torch.cat(expected), atol=1e-3, rtol=1e-3
+    )
+
+
+def test_a_processor_that_cannot_be_reproduced_is_refused_by_name(tmp_path):
+    image_model(tmp_path / "model")
+    size = {"height": 32, "width": 32}
+    transformers.DonutImageProcessorPil(size=size).save_pretrained(tmp_path / "model")
+    photos(tmp_path / "data", "cat", "dog")
+    data = {"path": str(tmp_path / "data"), "screen": False}
+    job = parse_job({"model": {"path": str(tmp_path / "model")}, "dataset": data})
+
+    with pytest.raises(InputError, match="cannot reproduce the model's DonutImageProcessor"):
+        load_workload(job, locate, machine_choices(job, {}), tmp_path)
+
+
+@pytest.mark.parametrize("task", ["TokenClassification", "QuestionAnswering", "MultipleChoice"])
+def test_a_head_for_another_task_is_not_thrown_away(task, tmp_path):
+    text_model(tmp_path, getattr(transformers, f"DistilBertFor{task}"))
+
+    with pytest.raises(InputError, match=f"is a DistilBertFor{task}"):
+        open_model(ModelSource(path=str(tmp_path)), locate)
 
 
 def change_config(folder, **changes):

@@ -33,6 +33,7 @@ def deliver(folder, dataset, **sections):
         "compression": {"algorithm": "none"},
         "training": {"epochs": 10, "threads": 1},
     }
+    (folder / "result").mkdir()
     run_job(parse_job(job | sections), QuietHost(folder / "checkpoint"), folder / "result")
     return folder / "result"
 
@@ -74,7 +75,7 @@ def classifier(tmp_path_factory, fruit):
 
 @pytest.fixture(scope="session")
 def regressor(tmp_path_factory, fruit):
-    dataset = {"path": str(fruit[0]), "label": "price", "ignore": ["fruit"]}
+    dataset = {"path": str(fruit[0]), "label": "price", "features": ["colour", "grams"]}
     return deliver(tmp_path_factory.mktemp("regressor"), dataset, budget={"metric": "mae"})
 
 

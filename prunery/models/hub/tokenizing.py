@@ -1,0 +1,99 @@
+"""A hub model's tokenizer, set so that a padded batch gives what each text gives alone."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor
+
+from prunery.models.hub.folders import refusal
+from prunery.models.hub.processors import VOCABULARIES
+
+LONGEST_TEXT = 512
+"""In tokens, for a model that states no limit."""
+PROBES = ("A short one.", "This text is a good deal longer than that, so the other gets padding.")
+TOLERANCE = 1e-3
+"""As a share of the largest logit."""
+
+
+class HubTokenizer:
+    """Writes `folder`/tokenizer.json, with the model's truncation and a padding that it ignores."""
+
+    def __init__(self, folder: Path, module: Any) -> None:
+        self._module, config = module, module.config
+        self._tokenizer = tokenizer = _loaded(folder, config)
+        positions = max(getattr(config, "max_position_embeddings", None) or 0, 0) or LONGEST_TEXT
+        # RoBERTa and its kin keep two positions for padding.
+        stated = tokenizer.model_max_length
+        limit = stated if stated <= positions else positions - 2
+        self.input_names = ["input_ids", "attention_mask"]
+        types = tokenizer(PROBES[0]).get("token_type_ids")
+        self._taken = inspect.signature(module.forward).parameters
+        if types and "token_type_ids" in self._taken and (any(types) or self._types_matter()):
+            self.input_names.append("token_type_ids")
+        # A decoder finds a text's end by its own pad id, which need not be the tokenizer's.
+        pads = (config.pad_token_id, tokenizer.pad_token_id, tokenizer.eos_token_id, 0)
+        config.pad_token_id = next(pad for pad in pads if pad in range(config.vocab_size))
+        alone = self.logits(list(PROBES), limit)
+        backend = tokenizer.backend_tokenizer
+        backend.enable_truncation(limit, direction=tokenizer.truncation_side)
+        for side in ("right", "left"):
+            token = backend.id_to_token(config.pad_token_id) or "[PAD]"
+            backend.enable_padding(direction=side, pad_id=config.pad_token_id, pad_token=token)
+            if are_alike(self._padded_logits(backend.encode_batch(list(PROBES))), alone):
+                backend.save(str(folder / "tokenizer.json"))
+                return
+        raise refusal(
+            f"A {config.model_type} model's answer changes when a text is padded, so texts cannot "
+            "be batched. Use prunery.compress, with loaders that pad as its training did.",
+            "unsupported_model",
+        )
+
+    @torch.no_grad()
+    def logits(self, texts: list[str], limit: int) -> Tensor:
+        """As transformers gives them, for one text at a time."""
+        each = (
+            self._tokenizer(t, truncation=True, max_length=limit, return_tensors="pt")
+            for t in texts
+        )
+        inputs = ({name: one[name] for name in one if name in self._taken} for one in each)
+        return torch.cat([self._module(**one).logits for one in inputs])
+
+    @torch.no_grad()
+    def _types_matter(self) -> bool:
+        """Most models take types that are all 0 as they take none."""
+        ids = self._tokenizer(PROBES[0], return_tensors="pt")["input_ids"]
+        typed = self._module(input_ids=ids, token_type_ids=0 * ids).logits
+        return not are_alike(self._module(input_ids=ids).logits, typed)
+
+    @torch.no_grad()
+    def _padded_logits(self, encodings: list[Any]) -> Tensor:
+        fields = zip(self.input_names, ("ids", "attention_mask", "type_ids"), strict=False)
+        inputs = {
+            name: torch.tensor([getattr(e, field) for e in encodings]) for name, field in fields
+        }
+        return self._module(**inputs).logits
+
+
+def are_alike(ours: Tensor, theirs: Tensor) -> bool:
+    return bool((ours - theirs).abs().max() <= TOLERANCE * theirs.abs().max() + 1e-7)
+
+
+def _loaded(folder: Path, config: Any) -> Any:
+    if not any(file for pattern in VOCABULARIES for file in folder.glob(pattern)):
+        raise refusal("The model has no tokenizer. Save it beside the model: save_pretrained().")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder, trust_remote_code=False)
+    if not hasattr(tokenizer, "backend_tokenizer"):
+        raise refusal(
+            f"The model's {type(tokenizer).__name__} is Python code, and has no tokenizer.json to "
+            "deliver. Tokenize the texts with it yourself, and use prunery.compress.",
+            "unsupported_model",
+        )
+    if len(tokenizer) > config.vocab_size:
+        raise refusal(
+            f"The tokenizer has {len(tokenizer):,} tokens, but the model knows only "
+            f"{config.vocab_size:,}. Save the tokenizer that the model was trained with."
+        )
+    return tokenizer

@@ -113,6 +113,8 @@ def measure_reference(
     steering = model.scored_by(work.task.steering, work.threads)
     promised = Thresholds.of(budget.allowances, work.task.higher_is_better, steering.values)
     refuse_undefined(promised)
+    if work.model.may_branch:
+        _refuse_unfaithful_export(promised, run.score(baseline))
     if trained:
         run.warnings += diagnose_baseline(work, promised, steering)
     for_exports = PassMark(promised, steering.scores if budget.holds_on == "new_data" else None)
@@ -140,6 +142,19 @@ def measure_reference(
     )
     teacher = partial(quickest.load, work.threads) if quickest else None
     return Reference(model, steering, promised, for_exports, for_trials, teacher)
+
+
+def _refuse_unfaithful_export(exported: Thresholds, in_torch: Evaluation) -> None:
+    """The budget would otherwise be counted from a score that the conversion has spoilt."""
+    for threshold, value in zip(exported.each, in_torch.values, strict=True):
+        if -threshold.drop(value) > threshold.unit:
+            raise InputError(
+                f"The module's {threshold.allowance.title} is {value:.4g} in torch, but "
+                f"{threshold.baseline:.4g} once converted. If forward() branches on a tensor's "
+                "values, a file keeps only one branch: write it with torch.where.",
+                code="export_failed",
+                field="module",
+            )
 
 
 def _in_int8(run: Run, baseline: Candidate) -> Exported | None:

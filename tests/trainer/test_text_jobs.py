@@ -51,7 +51,7 @@ def compress(folder, dataset, model, rate, **compression):
     job = {
         "model": model,
         "dataset": dataset,
-        "budget": {"maximal_relative_accuracy_degradation": 3},
+        "budget": {"maximal_relative_accuracy_degradation": 3, "holds_on": "validation"},
         "compression": {"precision": "f32", "initial_rate": rate / 2, "target_rate": rate}
         | {"pruning_steps": 1, **compression},
         "search": {"mode": "early_exit", "maximal_total_epochs": 6},

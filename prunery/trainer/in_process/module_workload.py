@@ -115,7 +115,7 @@ class ModuleJob:
         names = ["train", "validation", *(["test"] if test or given.test_fn else [])]
         return Workload(
             settings,
-            Model(self._network, trained=True),
+            Model(self._network, trained=True, may_branch=True),
             Preprocessing(inputs=inputs, outputs=self._outputs),
             self._task(train, validation, test, accelerator),
             self._tuner(settings, train, sizes, accelerator),

@@ -133,6 +133,18 @@ def test_an_input_that_is_longer_only_later_is_taken(tmp_path, where):
     assert (ov.Core().compile_model(tmp_path / "model.xml", "CPU")(ids)[0].argmax(2) == ids).all()
 
 
+def test_a_branch_that_only_later_samples_take_is_not_lost_in_silence():
+    def run(m, x):
+        return m.layer(-x) if x.abs().max() > 50 else m.layer(x)
+
+    model = Net(run, layer=nn.Linear(2, 2))
+    model.layer.load_state_dict({"weight": torch.eye(2), "bias": torch.zeros(2)})
+    batches = [(x, model(x).argmax(1)) for x in (torch.randn(32, 2), 100 * torch.randn(32, 2))]
+
+    with pytest.raises(prunery.InputError, match="keeps only one branch"):
+        scored(model, batches)
+
+
 class Attending(nn.Module):
     def __init__(self):
         super().__init__()

@@ -58,9 +58,7 @@ def main() -> None:
             f"{sum(attempt.vetoed for attempt in report.exports)} vetoed, {report.seconds:.0f} s",
             flush=True,
         )
-    print(
-        f"Over budget on test: {over} of {len(gains)}. Median: {statistics.median(gains):.1f} times."
-    )
+    print(f"Over on test: {over} of {len(gains)}. Median: {statistics.median(gains):.1f} times.")
 
 
 if __name__ == "__main__":

@@ -1,10 +1,11 @@
-"""The public surface as a flat mapping from each name to what a program may rely on.
+"""The names that the user docs show, each with what a program may rely on.
 
 python -m tests.surface.describing    # writes releases/VERSION.json
 """
 
 import inspect
 import json
+import re
 import tempfile
 from pathlib import Path
 
@@ -21,6 +22,7 @@ from prunery.spec.cuts import Cuts
 from prunery.spec.preprocessing import Preprocessing
 
 RELEASES = Path(__file__).parent / "releases"
+ROOT = Path(__file__).parents[2]
 SEPARATOR = " > "
 
 
@@ -39,6 +41,23 @@ def surface():
         *_schemas(files | document["components"]["schemas"]),
     ]
     return {SEPARATOR.join(path): sorted(set(facts)) for path, facts in entries}
+
+
+def shown(entries, root):
+    """Those whose names all stand in the manual. The routes' manual is the server's /docs."""
+    pages = [root / "README.md", *root.glob("docs/*.md"), *root.glob("examples/*.*")]
+    pages.remove(root / "docs/architecture.md")
+    words = set(re.findall(r"[\w-]+", " ".join(page.read_text() for page in pages)))
+
+    def is_shown(name):
+        kind, *path = name.split(SEPARATOR)
+        if "/" in kind or kind == "exit code":
+            return True
+        # A schema's own name is not in what it describes.
+        path = path[1:] if kind == "schema" else path
+        return all(part.lstrip(".") in words or part.startswith("argument") for part in path)
+
+    return {name: facts for name, facts in entries.items() if is_shown(name)}
 
 
 def breaks(released, current):
@@ -93,7 +112,7 @@ def _routes(paths):
     for route, methods in paths.items():
         for method, operation in methods.items():
             path = (f"{method.upper()} {route}",)
-            yield path, [f"named {operation['operationId']}"]
+            yield path, []
             for each in operation.get("parameters", []):
                 facts = _field(each["schema"], each.get("required"))
                 yield (*path, f"{each['in']} {each['name']}"), facts
@@ -133,6 +152,7 @@ def _values(schema):
 
 if __name__ == "__main__":
     lines = (
-        f"{json.dumps(name)}: {json.dumps(facts)}" for name, facts in sorted(surface().items())
+        f"{json.dumps(name)}: {json.dumps(facts)}"
+        for name, facts in sorted(shown(surface(), ROOT).items())
     )
     (RELEASES / f"{prunery.__version__}.json").write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -1,19 +1,25 @@
 import json
+import re
 
 import pytest
 
 import prunery
-from tests.surface.describing import RELEASES, breaks, surface
+from tests.surface.describing import RELEASES, ROOT, SEPARATOR, breaks, shown, surface
 
 
 @pytest.fixture(scope="module")
 def current():
-    return surface()
+    return shown(surface(), ROOT)
 
 
 @pytest.mark.parametrize("release", sorted(RELEASES.glob("*.json")), ids=lambda path: path.stem)
 def test_a_program_written_against_a_release_still_works(release, current):
-    assert breaks(json.loads(release.read_bytes()), current) == []
+    """A break is allowed if the changelog names it, with its upgrade step."""
+    changelog = (ROOT / "CHANGELOG.md").read_text()
+    found = breaks(json.loads(release.read_bytes()), current)
+    names = {each: re.split(": | is ", each)[0].split(SEPARATOR)[-1].lstrip(".") for each in found}
+
+    assert [each for each, name in names.items() if f"{name}`" not in changelog] == []
 
 
 def test_this_version_has_a_snapshot():

@@ -19,16 +19,17 @@ import numpy as np
 import torch
 
 from prunery.cli.run_folder import LocalHost
+from prunery.compressors.channels.calls import named_tensors
+from prunery.compressors.channels.channel_map import ChannelMap
+from prunery.compressors.channels.surgery import Surgery, operate, plan_surgery
+from prunery.compressors.filter_pruning import FilterPruning
+from prunery.core.accelerator import Accelerator
+from prunery.core.batch_norm import reestimate_batch_norms
+from prunery.core.candidate import Candidate
+from prunery.jobs.running import run_job
+from prunery.reporting.result_folder import delivering
 from prunery.spec.job import parse_job
 from prunery.spec.report import Report
-from prunery.trainer.accelerator import Accelerator
-from prunery.trainer.candidate import Candidate
-from prunery.trainer.compressors.filter_pruning import FilterPruning
-from prunery.trainer.jobs import run_job
-from prunery.trainer.pruning.batch_norm import reestimate_batch_norms
-from prunery.trainer.pruning.calls import named_tensors
-from prunery.trainer.pruning.channels import ChannelMap
-from prunery.trainer.pruning.surgery import Surgery, operate, plan_surgery
 
 JOBS: dict[str, tuple[str, str, dict[str, Any]]] = {
     "Letter": ("mlp", "letter/letter-recognition.data", {"label": 0}),
@@ -43,11 +44,11 @@ def cut_evenly(self: FilterPruning, child: Candidate, channels: ChannelMap, rate
         if (weights := tensors[slot.tensor]).ndim > 1:
             squares = weights.movedim(slot.dim, 0).flatten(1).square().sum(1)
             np.add.at(magnitudes, units, squares.numpy(force=True))
-    widths = np.maximum(np.round(self._macs.full * (1 - rate)), 1).astype(int)
+    widths = np.maximum(np.round(self._cost.full * (1 - rate)), 1).astype(int)
     ranked = (group.units[np.argsort(-magnitudes[group.units])] for group in channels.groups)
     keep = channels.without(units[width:] for units, width in zip(ranked, widths, strict=True))
     operate(body, surgery := plan_surgery(body, channels, keep))
-    batches = self.bench.calibration.sample(child.preprocessing, 1024, 128)
+    batches = self.context.calibration.sample(child.preprocessing, 1024, 128)
     reestimate_batch_norms(child.network, (batch.inputs for batch in batches))
     return surgery
 
@@ -58,15 +59,16 @@ def plain() -> Iterator[None]:
     with (
         patch.object(FilterPruning, "_narrow", cut_evenly),
         patch.object(Accelerator, "for_model", return_value=unaccelerated),
-        patch("prunery.trainer.tuners.central.CentralSession._pauses", lambda _: []),
-        patch("prunery.trainer.goals.hoped_for", return_value=np.inf),
+        patch("prunery.tuning.central.CentralSession._pauses", lambda _: []),
+        patch("prunery.trainer.goals.forecast_margin", return_value=np.inf),
     ):
         yield
 
 
 def run(job: dict[str, Any], out: Path) -> Report:
-    host = LocalHost(out / "checkpoint", lambda s: Path(str(s.path)), lambda _: None, lambda: False)
-    return run_job(parse_job(job), host, out)
+    with TemporaryDirectory() as state, delivering(out) as staging:
+        host = LocalHost(Path(state), lambda s: Path(str(s.path)), lambda _: None, lambda: False)
+        return run_job(parse_job(job), host, staging)
 
 
 def main() -> None:

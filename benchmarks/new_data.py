@@ -10,9 +10,9 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from prunery.cli.run_folder import LocalHost
+from prunery.jobs.running import run_job
 from prunery.spec.job import parse_job
 from prunery.spec.report import Report
-from prunery.trainer.jobs import run_job
 
 JOBS: dict[str, dict[str, Any]] = {
     "letter": {

@@ -17,11 +17,11 @@ import numpy as np
 
 from benchmarks.process_cost import PRUNERY
 from prunery.data.loading import load_dataset
+from prunery.jobs.comparison.contestants import Entry, fit
+from prunery.jobs.comparison.cross_validation import compare_models
 from prunery.spec.job import Job, parse_job
 from prunery.spec.preprocessing import Expectations
 from prunery.spec.sources import Source
-from prunery.trainer.comparison.contestants import Entry, fit
-from prunery.trainer.comparison.cross_validation import compare_models
 
 FOLDS = 3
 VARIANTS: dict[str, tuple[Entry, dict[str, str]]] = {

@@ -9,17 +9,19 @@ from typing import TYPE_CHECKING, Any
 
 # These libraries report usage when imported, unless told beforehand not to.
 os.environ.update(OPENVINO_TELEMETRY_OPTOUT="1", NNCF_CI="1", HF_HUB_DISABLE_TELEMETRY="1")
+# On a busy machine, OpenMP threads that spin while they wait can slow training a hundredfold.
+os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 if TYPE_CHECKING:
     from prunery.client import Client
+    from prunery.deployed.load import load
+    from prunery.jobs.compress import Compressed, compress
     from prunery.models.export_model import export_model
+    from prunery.optimizers.a2grad import A2Grad
+    from prunery.optimizers.adaptive_sgd import AdaptiveSGD
+    from prunery.optimizers.geometry import Entropy, PNorm
+    from prunery.optimizers.spokoiny import RestartedSpokoiny, Spokoiny
     from prunery.spec.errors import InputError
-    from prunery.trainer.in_process.compress import Compressed, compress
-    from prunery.trainer.in_process.load import load
-    from prunery.trainer.optimizers.a2grad import A2Grad
-    from prunery.trainer.optimizers.adaptive_sgd import AdaptiveSGD
-    from prunery.trainer.optimizers.geometry import Entropy, PNorm
-    from prunery.trainer.optimizers.spokoiny import RestartedSpokoiny, Spokoiny
 
 __all__ = [
     "A2Grad",
@@ -38,18 +40,18 @@ __all__ = [
 __version__ = "0.1.0"
 
 _HOMES = {
-    "A2Grad": "prunery.trainer.optimizers.a2grad",
-    "AdaptiveSGD": "prunery.trainer.optimizers.adaptive_sgd",
-    "Entropy": "prunery.trainer.optimizers.geometry",
-    "PNorm": "prunery.trainer.optimizers.geometry",
-    "RestartedSpokoiny": "prunery.trainer.optimizers.spokoiny",
-    "Spokoiny": "prunery.trainer.optimizers.spokoiny",
+    "A2Grad": "prunery.optimizers.a2grad",
+    "AdaptiveSGD": "prunery.optimizers.adaptive_sgd",
+    "Entropy": "prunery.optimizers.geometry",
+    "PNorm": "prunery.optimizers.geometry",
+    "RestartedSpokoiny": "prunery.optimizers.spokoiny",
+    "Spokoiny": "prunery.optimizers.spokoiny",
     "Client": "prunery.client",
-    "Compressed": "prunery.trainer.in_process.compress",
+    "Compressed": "prunery.jobs.compress",
     "InputError": "prunery.spec.errors",
-    "compress": "prunery.trainer.in_process.compress",
+    "compress": "prunery.jobs.compress",
     "export_model": "prunery.models.export_model",
-    "load": "prunery.trainer.in_process.load",
+    "load": "prunery.deployed.load",
 }
 
 

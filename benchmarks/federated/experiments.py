@@ -11,14 +11,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from benchmarks.optimizers.samples import Samples, thinned
+from prunery.core.candidate import Candidate
+from prunery.core.feed import Batch
 from prunery.data.dataset import Dataset
 from prunery.models.network import Network
 from prunery.models.networks import MnistCnn, Perceptron
 from prunery.spec.settings import Training
-from prunery.trainer.candidate import Candidate
-from prunery.trainer.feed import Batch
-from prunery.trainer.tuners.base import Window
-from prunery.trainer.tuners.federated import FederatedTuner
+from prunery.tuning.base import Window
+from prunery.tuning.federated.tuner import FederatedTuner
 
 FRACTIONS = (0.1, 0.2, 0.5, 1.0)
 QUICK_SAMPLES = 6000
@@ -113,7 +113,8 @@ def rounds(experiment: Experiment, dataset: Dataset, workers: int) -> Iterator[N
             },
         }
     )
-    with closing(FederatedTuner(thinned(dataset.train, experiment.samples), training)) as tuner:
+    train = thinned(dataset.train, experiment.samples)
+    with closing(FederatedTuner(train, training, workers)) as tuner:
         session = tuner.start(candidate, Window(_cross_entropy, epochs=None))
         for epoch in count():
             for _ in session.train_epoch(epoch, epoch, lambda: False):

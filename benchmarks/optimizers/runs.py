@@ -11,9 +11,9 @@ from pydantic import BaseModel, ConfigDict
 from torch import Tensor, nn
 
 from benchmarks.optimizers.problems import Problem
+from prunery.core.accelerator import Accelerator
+from prunery.optimizers.stepper import Stepper
 from prunery.spec.optimizers import OPTIONS_BY_NAME, OptimizerOptions, parse_optimizer
-from prunery.trainer.accelerator import Accelerator
-from prunery.trainer.optimizers.stepper import Stepper
 
 OURS = "adaptive_sgd"
 # With no weight decay, AdamW is Adam.

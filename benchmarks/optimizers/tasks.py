@@ -17,13 +17,14 @@ from benchmarks.optimizers import problems
 from benchmarks.optimizers.problems import Classification, Function, Problem
 from benchmarks.optimizers.samples import Samples, read_images, thinned
 from benchmarks.reference.fashion import trained_model
+from prunery.compressors.base import CutContext
+from prunery.compressors.filter_pruning import FilterPruning
+from prunery.core.candidate import Candidate
+from prunery.core.feed import SplitFeed
+from prunery.costs.macs import Macs
 from prunery.models.network import Network
 from prunery.models.networks import MnistCnn, Perceptron
-from prunery.spec.settings import Settings, Target
-from prunery.trainer.candidate import Candidate
-from prunery.trainer.compressors.base import Workbench
-from prunery.trainer.compressors.filter_pruning import FilterPruning
-from prunery.trainer.feed import SplitFeed
+from prunery.spec.settings import Settings
 
 MNIST_SHAPE = (1, 28, 28)
 CLASSES = 10
@@ -100,9 +101,9 @@ def recovery(model: str, rate: float, setting: Setting) -> Problem:
         save_file({"logits": train.logits(body)}, path)
 
     baseline = Candidate(Network(body).eval(), dataset.preprocessing)
-    settings = Settings(target=Target(channel_multiple=8))
-    bench = Workbench(settings, baseline, SplitFeed(split), None, torch.device("cpu"))
-    network = FilterPruning(bench).cut(baseline, rate).network.body
+    settings = Settings()
+    context = CutContext(settings, baseline, SplitFeed(split), torch.device("cpu"), 8, Macs())
+    network = FilterPruning(context).cut(baseline, rate).network.body
     epochs = 2 if setting.full else 1
     return Classification(network, train, validation, test, epochs, load_file(path)["logits"])
 

@@ -13,16 +13,17 @@ from torch import nn
 from benchmarks.reference import fashion
 from benchmarks.reference.narrow_models import load_narrowed
 from benchmarks.reference.runs import TOOLS, Cost, Run
+from prunery.core.candidate import Candidate
+from prunery.core.feed import SplitFeed
 from prunery.data.dataset import Features, Split
+from prunery.inference.running import core
 from prunery.models.network import Network
+from prunery.reporting.stored_result import StoredResult
+from prunery.runtimes.base import ExportedModel, stored_model
+from prunery.runtimes.openvino.runtime import OpenVino
+from prunery.runtimes.timing import measure_latency
 from prunery.spec.preprocessing import InputSpec, OutputSpec, Preprocessing
-from prunery.spec.report import Report
 from prunery.spec.settings import Precision, Target
-from prunery.trainer.candidate import Candidate
-from prunery.trainer.export.latency import measure_latency
-from prunery.trainer.export.openvino_exporter import OpenVinoExporter
-from prunery.trainer.export.runtime import Exported, core
-from prunery.trainer.feed import SplitFeed
 
 BASELINE = "Baseline"
 BATCH_SIZES = (1, 64)
@@ -77,21 +78,21 @@ def measure(data: Path, name: str, runs: list[Run], threads: int, seconds: float
     """The rows of one job by their titles, the baseline first."""
     torch.set_num_threads(threads)
     train, validation, test = (fashion.Images.read(data, s) for s in ("train", "val", "test"))
-    calibration = SplitFeed(Split(_Pixels(train), np.arange(len(train.labels)), {}))
-    exporter = OpenVinoExporter(calibration, Target(), threads)
+    feed = SplitFeed(Split(_Pixels(train), np.arange(len(train.labels)), {}))
+    exporter = OpenVino(Target(), threads)
     with tempfile.TemporaryDirectory() as scratch:
 
-        def export(model: nn.Module, precision: Precision) -> Exported:
+        def export(model: nn.Module, precision: Precision) -> ExportedModel:
             candidate = Candidate(Network(model), PREPROCESSING)
-            return exporter.export(candidate, precision, Path(tempfile.mkdtemp(dir=scratch)))
+            return exporter.export(candidate, precision, feed, Path(tempfile.mkdtemp(dir=scratch)))
 
-        files: list[tuple[str, Exported, Cost | None]] = [
+        files: list[tuple[str, ExportedModel, Cost | None]] = [
             (BASELINE, export(fashion.trained_model(data, name), "f32"), None)
         ]
         for run in sorted(runs, key=lambda run: list(TOOLS).index(run.tool)):
             title = TOOLS[run.tool]
             if (run.folder / "model.xml").exists():
-                files.append((title, _delivered(run.folder), run.cost))
+                files.append((title, _delivered(run.folder, exporter), run.cost))
             else:
                 # A pruning peer's user could quantize afterwards, so both are shown.
                 model = load_narrowed(name, run.folder / "weights.safetensors")
@@ -108,7 +109,7 @@ def measure(data: Path, name: str, runs: list[Run], threads: int, seconds: float
         }
         rows: dict[str, Row] = {}
         for index, (title, file, cost) in enumerate(files):
-            steered, unseen = (_accuracy(file, images, threads) for images in (validation, test))
+            steered, unseen = (_accuracy(file, images) for images in (validation, test))
             times = {size: latencies[size][index] for size in BATCH_SIZES}
             row = rows.setdefault(title, Row())
             macs = count_macs(file)
@@ -117,9 +118,9 @@ def measure(data: Path, name: str, runs: list[Run], threads: int, seconds: float
     return rows
 
 
-def count_macs(file: Exported) -> int:
+def count_macs(file: ExportedModel) -> int:
     """From the OpenVINO graph, so that no tool's own count is trusted."""
-    model = core(1).read_model(file.xml)
+    model = core(1).read_model(file.path)
     model.reshape([1, *fashion.SAMPLE_SHAPE])
     total = 0
     for node in model.get_ops():
@@ -132,14 +133,13 @@ def count_macs(file: Exported) -> int:
     return total
 
 
-def _delivered(folder: Path) -> Exported:
-    if not (folder / "report.json").exists():
-        return Exported(folder / "model.xml", "int8")
-    report = Report.model_validate_json((folder / "report.json").read_bytes())
-    return Exported(folder / "model.xml", report.files["model.xml"])
+def _delivered(folder: Path, runtime: OpenVino) -> ExportedModel:
+    if (folder / "report.json").exists():
+        return stored_model(StoredResult(folder), "model", runtime.threads)
+    return ExportedModel(runtime, folder / "model.xml", "int8", PREPROCESSING)
 
 
-def _accuracy(file: Exported, images: fashion.Images, threads: int) -> float:
-    model = file.load(threads)
+def _accuracy(file: ExportedModel, images: fashion.Images) -> float:
+    model = file.load()
     guesses = [model(images.inputs(rows))[0].argmax(1) for rows in images.batches(250)]
     return float((torch.cat(guesses) == images.labels).double().mean())

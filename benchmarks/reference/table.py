@@ -4,7 +4,7 @@ from statistics import median
 
 from benchmarks.reference import fashion
 from benchmarks.reference.measure import BASELINE, Row
-from prunery.trainer.export.runtime import cpu_name
+from prunery.inference.running import cpu_name
 
 HEADINGS = [
     "Tool",

@@ -14,8 +14,8 @@ from prunery.reporting.csv_rows import csv_lines
 from prunery.reporting.units import metric_name, milliseconds, score
 
 if TYPE_CHECKING:
-    from prunery.trainer.deployed.predict import Prediction
-    from prunery.trainer.deployed.verify import Verification
+    from prunery.deployed.verify import Verification
+    from prunery.inference.decoding import Prediction
 
 Delivered = Annotated[
     Path, typer.Argument(exists=True, file_okay=False, help="The folder of a result.")
@@ -30,7 +30,8 @@ def predict(
     as_json: AsJson = False,
 ) -> None:
     """Run a delivered model on raw data. Prints CSV, or a line of JSON for each sample."""
-    from prunery.trainer.deployed.predict import predict as predictions
+
+    from prunery.deployed.predict import predict as predictions
 
     if as_json:
         for prediction in predictions(folder, file):
@@ -54,7 +55,8 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Score and time a delivered model beside its baseline, on this machine."""
-    from prunery.trainer.deployed.verify import verify as measure
+
+    from prunery.deployed.verify import verify as measure
 
     found = measure(folder, data, batch_size=batch_size, threads=threads, seconds=seconds)
     (show_json if as_json else _show_verification)(found)

@@ -42,7 +42,7 @@ def run(
     with folder.held(), folder.afresh() if restart else nullcontext():
         with job_progress() as progress, folder.delivering() as staging:
             progress.phase("loading")
-            from prunery.trainer.jobs import run_job
+            from prunery.jobs.running import run_job
 
             with _stop_on_interrupt() as stop_requested, _offering_restart(out):
                 host = LocalHost(folder.checkpoint, inputs.locate, progress.show, stop_requested)
@@ -55,7 +55,7 @@ def run(
 def check_here(job_file: Path) -> Preflight:
     local = LocalJob.read(job_file)
     inputs = LocalInputs.of(local)
-    from prunery.trainer.preflight import check_job
+    from prunery.jobs.checking import check_job
 
     return check_job(local.job, inputs.locate)
 
@@ -63,7 +63,7 @@ def check_here(job_file: Path) -> Preflight:
 def compare_here(job_file: Path) -> Comparison:
     local = LocalJob.read(job_file)
     inputs = LocalInputs.of(local)
-    from prunery.trainer.comparison.cross_validation import compare_models
+    from prunery.jobs.comparison.cross_validation import compare_models
 
     return compare_models(local.job, inputs.locate)
 
@@ -77,7 +77,7 @@ def export_here(run_folder: Path, step: int, out: Path) -> Report:
         raise InputError(f"That would replace the run's own result in {out}. Choose another --out.")
     with folder.held(), job_progress() as progress, delivering(out) as staging:
         progress.phase("loading")
-        from prunery.trainer.jobs import export_point
+        from prunery.jobs.running import export_point
 
         host = LocalHost(folder.checkpoint, inputs.locate, progress.show, lambda: False)
         return export_point(local.job, host, step, staging)

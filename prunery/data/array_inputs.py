@@ -8,8 +8,9 @@ import numpy as np
 
 from prunery.data.copies import WIDE, digests, unless_coincidences
 from prunery.data.dataset import Features
-from prunery.data.images.pixels import Framing, check_channels, pair, resized, scaled
+from prunery.data.images.framing import Framing, check_channels
 from prunery.data.samples import Raw, Request, fault, listing
+from prunery.inference.pixels import pair, resized, scaled
 from prunery.spec.dataset import Augmentation
 from prunery.spec.preprocessing import ImageSteps, InputSpec, Preprocessing
 

@@ -9,7 +9,7 @@ from tokenize import TokenError
 import numpy as np
 
 from prunery.data.array_inputs import Array, Arrays
-from prunery.data.samples import Parts, Request, Samples, Target, fault, listing
+from prunery.data.samples import Parts, RawLabels, Request, Samples, fault, listing
 from prunery.data.split_names import SPLIT_WORDS, SplitName, split_named, words_of
 from prunery.spec import limits
 from prunery.spec.archives import DAMAGED
@@ -32,7 +32,7 @@ def read_digits(request: Request) -> Parts:
     spec = request.only_input("the digits")
     images = Array("digits", (digits.images[:, None] / 16).astype(np.float32))
     raw = Arrays({spec.name if spec else "input": images}, frozenset(), ImageSteps(resize=(8, 8)))
-    return {"train": Samples(raw, {request.main_output: Target("digits", digits.target)})}
+    return {"train": Samples(raw, {request.main_output: RawLabels("digits", digits.target)})}
 
 
 def read_npz(path: Path, request: Request) -> Parts:
@@ -134,7 +134,7 @@ def _samples(file: str, arrays: Mapping[str, np.ndarray], keys: Keys, request: R
     raw = {name: Array(f"The array {key} in {file}", read[key]) for name, key in inputs.items()}
     return Samples(
         Arrays(raw, frozenset({"group", "client"})),
-        {name: Target(f"The array {key} in {file}", read[key]) for name, key in outputs.items()},
+        {name: RawLabels(f"The array {key} in {file}", read[key]) for name, key in outputs.items()},
         groups=read[marks["group"]].ravel() if "group" in marks else None,
         clients=read[marks["client"]].ravel() if "client" in marks else None,
     )

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from prunery.data.samples import Parts, Raw, Request, Samples, Target, fault, listing, storable
+from prunery.data.samples import Parts, Raw, RawLabels, Request, Samples, fault, listing, storable
 from prunery.data.split_names import SplitName, split_named
 from prunery.spec import limits
 from prunery.spec.errors import InputError
@@ -64,7 +64,7 @@ def read_class_folders(
         classes = classes or level
         paths = [path for members in classes.values() for path in members]
         labels = np.repeat(list(map(storable, classes)), list(map(len, classes.values())))
-        target = Target(f"The {split} folder of {name}", labels, remedy=ARRANGE)
+        target = RawLabels(f"The {split} folder of {name}", labels, remedy=ARRANGE)
         parts[split] = Samples(read(paths), {request.main_output: target}, names=paths)
     used = {path for samples in parts.values() for path in samples.names or ()}
     homes = {path.rpartition("/")[0] for path in used}

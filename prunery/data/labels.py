@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from prunery.data.samples import Request, Target, fault, listing
+from prunery.data.samples import RawLabels, Request, fault, listing
 from prunery.spec import limits
 from prunery.spec.preprocessing import OutputSpec
 
@@ -24,7 +24,7 @@ def folded(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def describe_output(name: str, target: Target | None, request: Request) -> OutputSpec:
+def describe_output(name: str, target: RawLabels | None, request: Request) -> OutputSpec:
     """What an output's numbers mean, going by the training labels."""
     kind = request.kinds[name]
     if target is None:
@@ -59,7 +59,7 @@ def with_scale(output: OutputSpec, labels: np.ndarray | None) -> OutputSpec:
     return output.model_copy(update={"mean": mean.tolist(), "std": np.where(std, std, 1).tolist()})
 
 
-def encode(target: Target, output: OutputSpec) -> np.ndarray:
+def encode(target: RawLabels, output: OutputSpec) -> np.ndarray:
     """int64 class indices, or float32 targets of at least two dimensions."""
     if output.kind in ("values", "multilabel"):
         return _encode_floats(target, output)
@@ -83,7 +83,7 @@ def _own_classes(name: str, request: Request) -> tuple[list[str] | None, int | N
     return own, widths.get(name)
 
 
-def _classes(name: str, target: Target, request: Request) -> list[str]:
+def _classes(name: str, target: RawLabels, request: Request) -> list[str]:
     own, width = _own_classes(name, request)
     if own and set(map(_key, own)) == {_key(str(one)) for one in np.unique(target.values)}:
         return own
@@ -112,7 +112,7 @@ def _classes(name: str, target: Target, request: Request) -> list[str]:
     return labels
 
 
-def _distinct_labels(target: Target, request: Request) -> list[str]:
+def _distinct_labels(target: RawLabels, request: Request) -> list[str]:
     """Each label in its commonest spelling, sorted."""
     if target.values.ndim == 2 and target.values.shape[1] > 1:
         _one_per_sample(target)
@@ -136,7 +136,7 @@ def _distinct_labels(target: Target, request: Request) -> list[str]:
 
 
 def _case_matters(
-    mixed: list[Counter[str]], spellings: dict[str, Counter[str]], target: Target
+    mixed: list[Counter[str]], spellings: dict[str, Counter[str]], target: RawLabels
 ) -> bool:
     """Rare spellings are slips, and so are those of every word. Letters and symbols are classes."""
     common = [seen for seen in mixed if not _has_one_usual(seen)]
@@ -165,7 +165,7 @@ def _spaced(label: str) -> str:
     return " ".join(unicodedata.normalize("NFC", label).split())
 
 
-def _ordered_tags(name: str, target: Target, request: Request) -> list[str] | None:
+def _ordered_tags(name: str, target: RawLabels, request: Request) -> list[str] | None:
     """As for classes, a trained model's own order comes first."""
     if not target.tags:
         return None
@@ -184,7 +184,7 @@ def _ordered_tags(name: str, target: Target, request: Request) -> list[str] | No
     )
 
 
-def _parted_tags(tags: list[str], target: Target, request: Request) -> list[str]:
+def _parted_tags(tags: list[str], target: RawLabels, request: Request) -> list[str]:
     """If no cell has two tags otherwise, and words recur among them, spaces part the tags."""
     words = [word for tag in tags for word in set(tag.split())]
     if (target.values.sum(axis=1) > 1).any() or len(set(words)) == len(words):
@@ -197,7 +197,7 @@ def _parted_tags(tags: list[str], target: Target, request: Request) -> list[str]
     return sorted(set(words))
 
 
-def _indices(labels: list[str], classes: list[str], target: Target) -> np.ndarray:
+def _indices(labels: list[str], classes: list[str], target: RawLabels) -> np.ndarray:
     exact = {label: at for at, label in enumerate(classes)}
     loose = {_key(label): at for at, label in enumerate(classes)}
     case_matters = len(loose) < len(exact)
@@ -221,7 +221,7 @@ def _indices(labels: list[str], classes: list[str], target: Target) -> np.ndarra
     )
 
 
-def _one_per_sample(target: Target) -> np.ndarray:
+def _one_per_sample(target: RawLabels) -> np.ndarray:
     values = target.values
     if values.size == len(values):
         return values.reshape(-1)
@@ -233,7 +233,7 @@ def _one_per_sample(target: Target) -> np.ndarray:
     )
 
 
-def _floats(target: Target) -> np.ndarray:
+def _floats(target: RawLabels) -> np.ndarray:
     if target.values.dtype.kind not in "biuf":
         raise fault(f"{target.name} holds text, but this output needs numbers. Use class metrics.")
     with np.errstate(over="ignore"):
@@ -243,7 +243,7 @@ def _floats(target: Target) -> np.ndarray:
     return values[:, None] if values.ndim == 1 else values
 
 
-def _encode_floats(target: Target, output: OutputSpec) -> np.ndarray:
+def _encode_floats(target: RawLabels, output: OutputSpec) -> np.ndarray:
     values = _floats(target)
     if output.kind == "multilabel" and not np.isin(values, (0, 1)).all():
         raise fault(f"{target.name} has values other than 0 and 1, which multilabel needs.")

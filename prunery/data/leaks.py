@@ -23,7 +23,7 @@ def unseen_rows(
         if train.groups is not None and held.groups is not None:
             groups = set(map(str, held.groups))
             shared |= np.fromiter((str(group) in groups for group in train.groups), bool)
-        names = (train.names[at] if train.names else at for at in np.flatnonzero(shared))
+        names = (train.names[at] if train.names else at for at in np.flatnonzero(shared).tolist())
         found = (
             f"{shared.sum():,} of the {len(kept):,} training samples have a copy, or a member of "
             f"their group, in the {name} split ({listing(names, 3)})"

@@ -102,7 +102,7 @@ class Raw:
 
 
 @dataclass(frozen=True)
-class Target:
+class RawLabels:
     """One output's labels, as they were read."""
 
     name: str
@@ -133,7 +133,7 @@ class ColumnRoles:
 @dataclass(frozen=True)
 class Samples:
     raw: Raw
-    targets: dict[str, Target]
+    targets: dict[str, RawLabels]
     """By output name."""
     groups: np.ndarray | None = None
     clients: np.ndarray | None = None

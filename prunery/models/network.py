@@ -56,7 +56,7 @@ class Model:
     warnings: list[Notice] = field(default_factory=list)
     margin_loss: Callable[[Tensor], Tensor] | None = None
     """For a model that sets each class against the rest: the loss of each signed margin."""
-    may_branch: bool = False
+    is_users_code: bool = False
     """Whether it is the user's own code, whose path through a trace may depend on the input."""
     stratified: bool = False
     """Whether each training batch should hold as many samples of every class."""

@@ -7,16 +7,13 @@ from statistics import NormalDist
 from typing import TypeVar
 
 from prunery.search.budget import Threshold, Thresholds
+from prunery.search.constants import PAIRED_ERROR_RATIO, SIZE_BAND
 from prunery.search.intervals import Paired, standard_error
 from prunery.search.score import Score
 
 Model = TypeVar("Model")
 
-# A compressed model's errors overlap the baseline's. At 92% accuracy the two typically disagree
-# on 6% of samples, which makes the paired error this fraction of the baseline's own.
-PAIRED_ERROR_RATIO = 0.9
 ONE_STANDARD_ERROR = NormalDist().cdf(1)
-SIZE_BAND = math.sqrt(2)
 
 
 def expected_margin(baseline: Score, confidence: float, samples: int | None = None) -> float:

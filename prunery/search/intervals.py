@@ -13,12 +13,12 @@ import numpy as np
 from scipy.optimize import brentq
 
 from prunery.search.budget import Threshold, Thresholds
+from prunery.search.constants import RESAMPLED_VALUES
 from prunery.search.score import Score
 from prunery.spec.report import Drop, Verdict
 
 TWO_SIDED_95 = 0.975
 INSIDE = 1 - 1e-9
-RESAMPLED_VALUES = 20_000_000
 
 
 def drop_with_interval(threshold: Threshold, baseline: Score, compressed: Score) -> Drop:

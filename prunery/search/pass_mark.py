@@ -12,14 +12,8 @@ from typing import Self
 import numpy as np
 
 from prunery.search.budget import Threshold, Thresholds
+from prunery.search.constants import JACKKNIFE_GROUPS, LARGEST_MARGIN, STANDARD_ERRORS
 from prunery.search.score import Score
-
-STANDARD_ERRORS = 1.645
-"""Chance makes a drop look smaller by more than this once in twenty times."""
-LARGEST_MARGIN = 0.5
-"""As a share of the budget, so that a small split still compresses."""
-JACKKNIFE_GROUPS = 20
-"""A bootstrap would compute the metric a hundred times as often, at every scoring."""
 
 
 @dataclass(frozen=True)

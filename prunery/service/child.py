@@ -64,25 +64,25 @@ Handler = Callable[[Job, PipeHost], Record]
 
 
 def _run(job: Job, host: PipeHost) -> Record:
-    from prunery.trainer.jobs import run_job
+    from prunery.jobs.running import run_job
 
     return run_job(job, host, host.assignment.out)
 
 
 def _check(job: Job, host: PipeHost) -> Record:
-    from prunery.trainer.preflight import check_job
+    from prunery.jobs.checking import check_job
 
     return check_job(job, host.locate)
 
 
 def _compare(job: Job, host: PipeHost) -> Record:
-    from prunery.trainer.comparison.cross_validation import compare_models
+    from prunery.jobs.comparison.cross_validation import compare_models
 
     return compare_models(job, host.locate)
 
 
 def _export(job: Job, host: PipeHost) -> Record:
-    from prunery.trainer.jobs import export_point
+    from prunery.jobs.running import export_point
 
     return export_point(job, host, host.assignment.arguments["step"], host.assignment.out)
 

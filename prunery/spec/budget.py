@@ -1,22 +1,12 @@
 """The `budget` section of a job: the most that the user will give up."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from prunery.spec.base import Section, refusal
+from prunery.spec.seams import TASK_FACTS, OneOf, task_by_metric
 
-ClassMetric = Literal[
-    "accuracy",
-    "top_k_accuracy",
-    "balanced_accuracy",
-    "macro_f1",
-    "roc_auc",
-    "recall",
-    "worst_class_recall",
-]
-RegressionMetric = Literal["mae", "rmse", "r2"]
-REGRESSION_METRICS = ("mae", "rmse", "r2")
 CUSTOM_METRIC = "custom"
 DEFAULT_RELATIVE_BUDGET = 1.0
 
@@ -24,7 +14,7 @@ DEFAULT_RELATIVE_BUDGET = 1.0
 class Allowance(Section):
     """How far one metric may worsen."""
 
-    metric: ClassMetric | RegressionMetric | Literal["custom"] = "accuracy"
+    metric: Annotated[str, OneOf(lambda: [*task_by_metric(), CUSTOM_METRIC])] = "accuracy"
     """The score. Class metrics are fractions, 0..1. `custom` is a `validate_fn`'s score."""
     maximal_relative_accuracy_degradation: float | None = Field(default=None, ge=0, lt=100)
     """In percent of the baseline's score. 1.0 when neither budget is given."""
@@ -46,6 +36,15 @@ class Allowance(Section):
         return DEFAULT_RELATIVE_BUDGET if given is None else given
 
     @property
+    def task(self) -> str:
+        """The task that the metric belongs to."""
+        return task_by_metric().get(self.metric, "classification")
+
+    @property
+    def is_an_error(self) -> bool:
+        return self.metric in TASK_FACTS[self.task].errors
+
+    @property
     def title(self) -> str:
         """The metric with its options, for people."""
         name = self.metric.replace("top_k", f"top_{self.k or 5}")
@@ -60,7 +59,7 @@ class Allowance(Section):
                 "maximal_absolute_accuracy_degradation",
                 "Give this or maximal_relative_accuracy_degradation, not both.",
             )
-        if absolute is not None and absolute >= 1 and self.metric not in ("mae", "rmse", "custom"):
+        if absolute is not None and absolute >= 1 and self.metric in TASK_FACTS[self.task].scores:
             raise refusal(
                 "maximal_absolute_accuracy_degradation",
                 f"{self.metric} is a fraction, so every model would meet a budget of {absolute:g}. "

@@ -7,13 +7,14 @@ from typing import Any, Self
 from pydantic import Field, ValidationError, model_validator
 
 from prunery.spec.base import refusal
-from prunery.spec.budget import CUSTOM_METRIC, REGRESSION_METRICS
+from prunery.spec.budget import CUSTOM_METRIC
 from prunery.spec.comparison import Compare
 from prunery.spec.dataset import DatasetSource
 from prunery.spec.errors import InputError
 from prunery.spec.job_text import from_json, from_yaml
 from prunery.spec.model import ModelSource
 from prunery.spec.preprocessing import OutputKind
+from prunery.spec.seams import TASK_FACTS
 from prunery.spec.settings import TERM_ALGORITHMS, Settings
 from prunery.spec.sources import Source
 
@@ -32,10 +33,7 @@ class Job(Settings):
 
     @property
     def output_kinds(self) -> OutputKind | list[OutputKind] | dict[str, OutputKind]:
-        """`model.outputs`, or what the budget's metric implies for a single output."""
-        if self.model.outputs is not None:
-            return self.model.outputs
-        return "values" if self.budget.metric in REGRESSION_METRICS else "logits"
+        return self.model.outputs or TASK_FACTS[self.task_name].outputs
 
     def sources(self) -> Iterator[tuple[str, Source]]:
         """Each source that the job names, with its dotted key."""

@@ -1,6 +1,5 @@
 """What `preprocessing.json` holds: how raw data becomes inputs, and what the outputs mean."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -45,11 +44,6 @@ class OutputSpec(Record):
     """For `values`, the mean of each training target. The output is in the targets' own units."""
     std: list[float] | None = None
     """For `values`, the standard deviation of each training target, or 1 if it is constant."""
-
-    def axis_of_classes(self, shape: Sequence[int]) -> int:
-        """Sizes tell it where none is stated: for a single position, and in files of 0.1."""
-        classes = len(self.classes or ())
-        return self.class_axis or (1 if shape[1] == classes or shape[-1] != classes else -1)
 
 
 class ImageSteps(Section):

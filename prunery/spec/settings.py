@@ -1,6 +1,6 @@
 """The sections of a job that say how to compress, whatever the model and the data."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -8,18 +8,9 @@ from prunery.spec.base import Section, refusal
 from prunery.spec.budget import Budget
 from prunery.spec.federated import Federation
 from prunery.spec.optimizers import AdaptiveSgdOptions, OptimizerOptions
+from prunery.spec.seams import COMPRESSORS, COSTS, RUNTIMES, SEARCHES, TASKS, OneOf
 
 Precision = Literal["f32", "int8"]
-Algorithm = Literal[
-    "filter_pruning",
-    "magnitude_sparsity",
-    "rb_sparsity",
-    "term_selection",
-    "svd",
-    "autoencoder",
-    "quantization",
-    "none",
-]
 TERM_ALGORITHMS = ("term_selection", "svd", "autoencoder")
 OWN_OPTIONS = {
     "term_ranking": ("term_selection",),
@@ -32,7 +23,7 @@ OWN_OPTIONS = {
 class Search(Section):
     """How the highest passing compression rate is found."""
 
-    mode: Literal["adaptive_compression_level", "early_exit"] = "adaptive_compression_level"
+    mode: Annotated[str, OneOf(SEARCHES.keys)] = "adaptive_compression_level"
     """Search for the highest rate, or stop as soon as `target_rate` passes."""
     initial_training_phase_epochs: int = Field(default=5, ge=0, le=1_000_000)
     """The most epochs for the phase that follows the schedule to `target_rate`."""
@@ -57,8 +48,10 @@ class Search(Section):
 class Compression(Section):
     """What is removed from the model."""
 
-    algorithm: Algorithm = "filter_pruning"
+    algorithm: Annotated[str, OneOf(COMPRESSORS.keys)] = "filter_pruning"
     """The method. `quantization` is INT8 alone, and `none` only trains and exports."""
+    cost: Annotated[str, OneOf(lambda: ["auto", *COSTS])] = "auto"
+    """What `filter_pruning` tries to save."""
     schedule: Literal["exponential"] = "exponential"
     """How the rate rises in the initial phase."""
     initial_rate: float = Field(default=0.05, ge=0, lt=1)
@@ -105,6 +98,8 @@ class Compression(Section):
 class Target(Section):
     """Where the model will run."""
 
+    runtime: Annotated[str, OneOf(RUNTIMES.keys)] = "openvino"
+    """What runs the delivered model. Every score and timing comes from it."""
     batch_size: int = Field(default=1, ge=1, le=65_536)
     """Samples in one inference call, for measuring latency."""
     threads: int | None = Field(default=None, ge=1, le=1024)
@@ -114,7 +109,7 @@ class Target(Section):
     precision_hint: Literal["f32"] | None = None
     """`f32` says that you set OpenVINO's hint. Null: the budget also holds without it."""
     channel_multiple: int | None = Field(default=None, ge=1, le=1024)
-    """Prefer widths that are multiples of this many channels. Null: chosen for the CPU."""
+    """Prefer widths that are multiples of this many channels. Null: 8."""
 
 
 class Distillation(Section):
@@ -169,6 +164,8 @@ class Settings(Section):
     """The version of the job format."""
     name: str | None = Field(default=None, max_length=200)
     """A name for people."""
+    task: Annotated[str, OneOf(TASKS.keys)] | None = None
+    """What the model's outputs are for. Null: what the budget's metric implies."""
     budget: Budget = Field(default_factory=Budget)
     """The most that you will give up."""
     search: Search = Field(default_factory=Search)
@@ -181,6 +178,10 @@ class Settings(Section):
     """How models are trained and fine-tuned."""
     require: Requirements = Field(default_factory=Requirements)
     """Conditions on the result."""
+
+    @property
+    def task_name(self) -> str:
+        return self.task or self.budget.task
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:

@@ -2,64 +2,79 @@
 
 import math
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.utils import _pytree as pytree
 
+from prunery.core.candidate import Candidate
+from prunery.core.feed import Batch
+from prunery.core.workload import Workload
 from prunery.models.network import Network
-from prunery.trainer.candidate import Candidate
-from prunery.trainer.feed import Batch
-from prunery.trainer.fine_tuning import Plan, fine_tune
+from prunery.tasks.objective import objective_for
+from prunery.trainer.checkpoint.journal import Journal
+from prunery.trainer.constants import MOST_HEAD_SAMPLES, SHORTEST_COOLING
+from prunery.trainer.fine_tuning import FineTuning, Plan
 from prunery.trainer.goals import BestScore
-from prunery.trainer.run import Run
-from prunery.trainer.tuners.base import Window
-
-MOST_HEAD_SAMPLES = 20_000
-SHORTEST_COOLING = 3
+from prunery.tuning.base import Window
 
 
-def trained_baseline(run: Run) -> Candidate:
-    state = run.state
-    baseline = run.work.original if state.baseline is None else run.restore(state.baseline)
-    for stage in _stages(run)[state.baseline_stages :]:
-        run.enter("baseline")
-        baseline = stage(run, run.in_training() or baseline.copy())
-        run.baseline_was_stopped = run.journal.is_closed and run.interruption() is not None
-        state.baseline = run.journal.keep(baseline)
-        state.baseline_stages += 1
-        run.journal.checkpoint()
-    return baseline
+@dataclass(frozen=True)
+class Baseline:
+    candidate: Candidate
+    is_trained: bool
+    """False if the job was stopped too soon: a budget means nothing against half a baseline."""
 
 
-def _stages(run: Run) -> list[Callable[[Run, Candidate], Candidate]]:
-    model, epochs = run.work.model, run.settings.training.epochs
-    head = [_fit_new_head] if model.new_head is not None else []
-    if epochs is not None:
-        return [*head, partial(_train, epochs=epochs)]
-    levelling = partial(_train, epochs=None)
+def trained_baseline(
+    work: Workload, higher_is_better: bool, fine_tune: FineTuning, journal: Journal
+) -> Baseline:
+    def train(candidate: Candidate, epochs: int | None) -> Candidate:
+        goal = BestScore(higher_is_better, until_level=epochs is None)
+        plan = Plan(goal, Window(objective_for(work), epochs), epochs or math.inf)
+        return fine_tune(candidate, plan).candidate
+
+    def cool_down(candidate: Candidate) -> Candidate:
+        """Trials anneal their step. A baseline that never had would make pruning look free."""
+        levelled_after = len(journal.rows.epochs) - int(
+            state.tuning.trend.epochs if state.tuning else 0
+        )
+        return train(candidate, max(SHORTEST_COOLING, levelled_after // 3))
+
+    state, model, epochs = journal.state, work.model, work.settings.training.epochs
+    stages: list[Callable[[Candidate], Candidate]] = []
+    if model.new_head is not None:
+        stages.append(partial(_fit_new_head, work))
+    if work.trains_baseline:
+        stages.append(partial(train, epochs=epochs))
     # A body that arrived trained has been annealed already.
-    return [] if model.trained else [*head, levelling] if head else [levelling, _cool_down]
+    if not model.trained and epochs is None and model.new_head is None:
+        stages.append(cool_down)
+
+    baseline, was_stopped = stored_baseline(work, journal), False
+    for stage in stages[state.baseline_stages :]:
+        journal.enter("baseline")
+        baseline = stage(journal.in_training(work) or baseline.copy())
+        was_stopped = journal.is_closed and journal.interruption() is not None
+        state.baseline = journal.keep(baseline)
+        state.baseline_stages += 1
+        journal.checkpoint()
+    has_an_epoch = any(epoch.fraction == 1 for epoch in journal.rows.epochs)
+    return Baseline(
+        baseline, not was_stopped or (work.settings.compression.only_trains and has_an_epoch)
+    )
 
 
-def _train(run: Run, candidate: Candidate, epochs: int | None) -> Candidate:
-    task = run.work.task
-    goal = BestScore(task.higher_is_better[0], until_level=epochs is None)
-    plan = Plan(goal, Window(task.objective(None), epochs), epochs or math.inf)
-    return fine_tune(run, candidate, plan).candidate
+def stored_baseline(work: Workload, journal: Journal) -> Candidate:
+    stored = journal.state.baseline
+    return work.original if stored is None else journal.restore(stored, work)
 
 
-def _cool_down(run: Run, candidate: Candidate) -> Candidate:
-    """Trials anneal their step. A baseline that never had would make pruning look free."""
-    trend = run.state.tuning.trend if run.state.tuning else None
-    levelled_after = len(run.journal.rows.epochs) - (int(trend.epochs) if trend else 0)
-    return _train(run, candidate, max(SHORTEST_COOLING, levelled_after // 3))
-
-
-def _fit_new_head(run: Run, candidate: Candidate) -> Candidate:
+def _fit_new_head(work: Workload, candidate: Candidate) -> Candidate:
     """Fit it to the body's stored features, so that its first gradients do not wreck the body."""
-    work, objective = run.work, run.work.task.objective(None)
+    objective = objective_for(work)
     if work.pooled is None or objective is None:
         return candidate
     head = candidate.network.body.get_submodule(str(work.model.new_head))

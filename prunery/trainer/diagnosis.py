@@ -6,6 +6,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.sparse import coo_array
 
+from prunery.core.evaluation import Evaluation
+from prunery.core.workload import Workload
 from prunery.data.samples import listing
 from prunery.search.budget import Threshold, Thresholds
 from prunery.search.certification import ONE_STANDARD_ERROR, expected_margin, samples_needed
@@ -14,18 +16,17 @@ from prunery.search.score import Score
 from prunery.spec.errors import InputError
 from prunery.spec.progress import Step
 from prunery.spec.report import Notice
-from prunery.trainer.tasks.base import Evaluation
-from prunery.trainer.workload import Workload
+from prunery.trainer.constants import CLEAR_ERRORS, EXPECTED_BASELINE_TOLERANCE
 
 LIKELY_CAUSES = (
     "Check that the inputs are normalised as in training (dataset.preprocessing) and that the "
     "classes are in the model's order (dataset.classes)."
 )
-CLEAR_ERRORS = 3
-EXPECTED_BASELINE_TOLERANCE = 0.01
 
 
-def diagnose_baseline(work: Workload, thresholds: Thresholds, scored: Evaluation) -> list[Notice]:
+def diagnose_baseline(
+    work: Workload, thresholds: Thresholds, scored: Evaluation, chance: float | None
+) -> list[Notice]:
     """Raises `InputError` for a job that is not worth running."""
     for threshold, score in zip(thresholds.each, scored.scores, strict=True):
         if work.settings.budget.confidence is not None:
@@ -36,7 +37,7 @@ def diagnose_baseline(work: Workload, thresholds: Thresholds, scored: Evaluation
         _refuse_misordered_classes(work, scored)
     if work.settings.compression.only_trains:
         return []
-    return [*_against_chance(main, score, work), *_against_noise(main, score)]
+    return [*_against_chance(main, score, chance, work), *_against_noise(main, score)]
 
 
 def budget_is_visible(threshold: Threshold, score: Score) -> bool | None:
@@ -141,8 +142,10 @@ def _refuse_small_certification(threshold: Threshold, score: Score, confidence: 
     )
 
 
-def _against_chance(threshold: Threshold, score: Score, work: Workload) -> Iterator[Notice]:
-    chance, metric = work.task.chance, threshold.allowance.title
+def _against_chance(
+    threshold: Threshold, score: Score, chance: float | None, work: Workload
+) -> Iterator[Notice]:
+    metric = threshold.allowance.title
     if chance is None or not math.isfinite(chance):
         return
     if threshold.drop(chance) <= _noise(score):

@@ -3,21 +3,23 @@
 import logging
 import math
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
+from prunery.core.candidate import Candidate
+from prunery.core.evaluation import Evaluation
+from prunery.core.workload import Workload
 from prunery.spec.progress import Epoch, Round
-from prunery.trainer.candidate import Candidate
+from prunery.trainer.checkpoint.journal import Journal
 from prunery.trainer.checkpoint.state import Trend, Tuning
+from prunery.trainer.constants import REMEMBERED_SCORINGS
 from prunery.trainer.goals import Goal
-from prunery.trainer.run import Run
-from prunery.trainer.tuners.base import Progress, Session, Window
+from prunery.tuning.base import Pause, Session, Tuner, Window
 
 log = logging.getLogger(__name__)
-
-REMEMBERED_SCORINGS = 64
 
 
 @dataclass(frozen=True)
@@ -38,35 +40,44 @@ class Tuned:
     trend: Trend
 
 
-def fine_tune(run: Run, candidate: Candidate, plan: Plan) -> Tuned:
-    """Trains `candidate` in place. It must be `run.in_training()` when that is not None."""
-    return _FineTuning(run, candidate, plan).to_the_end()
+@dataclass(frozen=True)
+class FineTuning:
+    work: Workload
+    tuner: Tuner
+    score: Callable[[Candidate], Evaluation]
+    journal: Journal
+
+    def __call__(self, candidate: Candidate, plan: Plan) -> Tuned:
+        """Trains `candidate` in place. It must be the journal's `in_training`, if there is one."""
+        return _Stretch(self, candidate, plan).to_the_end()
 
 
 def finite(value: float | None) -> float | None:
     return value if value is not None and math.isfinite(value) else None
 
 
-class _FineTuning:
-    def __init__(self, run: Run, candidate: Candidate, plan: Plan) -> None:
-        self._run, self._candidate, self._plan = run, candidate, plan
-        self._resumed, run.state.tuning = run.state.tuning, None
+class _Stretch:
+    def __init__(self, how: FineTuning, candidate: Candidate, plan: Plan) -> None:
+        self._how, self._candidate, self._plan = how, candidate, plan
+        journal = self._journal = how.journal
+        self._resumed, journal.state.tuning = journal.state.tuning, None
         self._diverged = False
         if self._resumed is None:
-            scored = run.score(candidate)
+            scored = how.score(candidate)
             scores, (margin, needed) = scored.values, plan.goal.margin(scored.scores)
             self._trend = Trend(best_scores=scores, best_margin=margin, best_threshold=needed)
             self._best = candidate
             log.debug("Rate %g scores %s untrained", candidate.rate, scores)
         else:
-            self._trend, self._best = self._resumed.trend, run.restore(self._resumed.best_model)
+            self._trend = self._resumed.trend
+            self._best = journal.restore(self._resumed.best_model, how.work)
 
     def to_the_end(self) -> Tuned:
         if not self._is_over():
             self._train()
-        if self._run.interruption() == "stopped" and not self._has_ended():
-            self._run.journal.close()
-        self._run.state.tuning = None
+        if self._journal.interruption() == "stopped" and not self._has_ended():
+            self._journal.close()
+        self._journal.state.tuning = None
         self._best.network.eval()
         return Tuned(self._best, self._trend)
 
@@ -77,54 +88,55 @@ class _FineTuning:
         )
 
     def _is_over(self) -> bool:
-        return self._has_ended() or self._run.interruption() is not None
+        return self._has_ended() or self._journal.interruption() is not None
 
     def _train(self) -> None:
         if self._best is self._candidate:
             self._best = self._candidate.copy()
-        session = self._run.work.tuner.start(self._candidate, self._plan.window)
+        session = self._how.tuner.start(self._candidate, self._plan.window)
         if self._resumed is not None:
-            session.load_state_dict(self._run.journal.store.get(self._resumed.session))
+            session.load_state_dict(self._journal.store.get(self._resumed.session))
         while self._train_epoch(session):
             self._checkpoint(session)
 
     def _train_epoch(self, session: Session) -> bool:
         """Returns whether training goes on."""
-        run, began, done = self._run, time.monotonic(), int(self._trend.epochs)
-        index = len(run.journal.rows.epochs)
-        seed = int(np.random.SeedSequence([run.settings.training.seed, index]).generate_state(1)[0])
+        journal, began, done = self._journal, time.monotonic(), int(self._trend.epochs)
+        index = len(journal.rows.epochs)
+        entropy = [self._how.work.settings.training.seed, index]
+        seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
         torch.manual_seed(seed)
         in_window = done % self._plan.window.epochs if self._plan.window.epochs else done
         over = False
-        for progress in session.train_epoch(in_window, seed, lambda: bool(run.interruption())):
-            self._trend.epochs = round(done + progress.fraction, 9)
+        for pause in session.train_epoch(in_window, seed, lambda: bool(journal.interruption())):
+            self._trend.epochs = round(done + pause.fraction, 9)
             # A federated round in which every client failed leaves the model as it was.
-            self._diverged = not math.isfinite(progress.loss or 0) and progress.exchange is None
-            must_score = progress.fraction == 1 or progress.exchange is not None or self._is_over()
+            self._diverged = not math.isfinite(pause.loss or 0) and pause.exchange is None
+            must_score = pause.fraction == 1 or pause.exchange is not None or self._is_over()
             if must_score or self._plan.goal.scores_part_way:
-                metric = self._score(progress, index)
+                metric = self._score(pause, index)
                 if over := self._is_over():
                     break
-        searched = run.state.search.epochs
-        run.journal.record(
+        searched = journal.state.search.epochs
+        journal.record(
             Epoch(
                 index=index,
-                phase=run.phase,
+                phase=journal.phase,
                 step=self._plan.step,
                 rate=self._candidate.rate,
-                fraction=progress.fraction,
+                fraction=pause.fraction,
                 total_epochs=searched + (0 if self._plan.step is None else self._trend.epochs),
-                loss=finite(progress.loss),
+                loss=finite(pause.loss),
                 metric=metric,
-                step_size=finite(progress.step_size),
+                step_size=finite(pause.step_size),
                 seconds=time.monotonic() - began,
             )
         )
         return not over
 
-    def _score(self, progress: Progress, epoch: int) -> float | None:
-        trend, journal = self._trend, self._run.journal
-        scored = self._run.score(self._candidate)
+    def _score(self, pause: Pause, epoch: int) -> float | None:
+        trend, journal = self._trend, self._journal
+        scored = self._how.score(self._candidate)
         scores, metric = scored.values, finite(scored.values[0])
         margin, needed = self._plan.goal.margin(scored.scores)
         log.debug("Rate %g scores %s after %g epochs", self._candidate.rate, scores, trend.epochs)
@@ -134,7 +146,7 @@ class _FineTuning:
             trend.best_scores, trend.best_margin, trend.best_threshold = scores, margin, needed
             self._best.network.load_state_dict(self._candidate.network.state_dict())
         trend.recent = [*trend.recent[1 - REMEMBERED_SCORINGS :], (trend.epochs, trend.best_margin)]
-        if exchange := progress.exchange:
+        if exchange := pause.exchange:
             journal.record(
                 Round(
                     index=len(journal.rows.rounds),
@@ -149,7 +161,7 @@ class _FineTuning:
         return metric
 
     def _checkpoint(self, session: Session) -> None:
-        journal = self._run.journal
+        journal = self._journal
         if not journal.is_closed:
             journal.state.tuning = Tuning(
                 model=journal.keep(self._candidate),

@@ -8,10 +8,7 @@ from typing import Protocol
 from prunery.search.pass_mark import PassMark
 from prunery.search.score import Score
 from prunery.trainer.checkpoint.state import Trend
-
-LEVEL_EPOCHS = 5
-EARLIEST_SURRENDER = 1 / 6
-OPTIMISM = 1.25
+from prunery.trainer.constants import EARLIEST_SURRENDER, LEVEL_EPOCHS, OPTIMISM
 
 
 class Goal(Protocol):
@@ -48,7 +45,7 @@ class WithinBudget:
     """For a trial."""
 
     pass_mark: PassMark
-    luck: float | None
+    noise: float | None
     """What chance may add to a margin. None for a trial that must never give up."""
     scores_part_way: bool = True
 
@@ -57,12 +54,12 @@ class WithinBudget:
         return thresholds.margin([score.value for score in scores]), thresholds.main.value
 
     def is_over(self, trend: Trend, epochs: float) -> bool:
-        if self.luck is None or trend.epochs < EARLIEST_SURRENDER * epochs:
+        if self.noise is None or trend.epochs < EARLIEST_SURRENDER * epochs:
             return trend.best_margin >= 0
-        return trend.best_margin >= 0 or hoped_for(trend, epochs) + self.luck < 0
+        return trend.best_margin >= 0 or forecast_margin(trend, epochs) + self.noise < 0
 
 
-def hoped_for(trend: Trend, epochs: float) -> float:
+def forecast_margin(trend: Trend, epochs: float) -> float:
     """A generous forecast of the margin after `epochs`.
 
     Recovery gains about the same with each doubling of its time, so the last doubling's gain

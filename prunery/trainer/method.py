@@ -1,86 +1,153 @@
 """The whole method: train a baseline, search for the highest passing rate, deliver it."""
 
+import logging
+from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from prunery.search.rates import RateSearch
+from prunery.compressors.base import Compressor
+from prunery.compressors.registry import compressor_for
+from prunery.core.heap import reuse_large_blocks
+from prunery.core.workload import Workload
+from prunery.search.base import Result, Searcher
+from prunery.search.pass_mark import PassMark
+from prunery.spec.events import BaselineScored, Resolved
 from prunery.spec.report import Report, StopReason
-from prunery.trainer.baseline import trained_baseline
-from prunery.trainer.candidate import Candidate
-from prunery.trainer.compressors.base import Compressor, Workbench
-from prunery.trainer.compressors.registry import compressor_for
-from prunery.trainer.delivery.artifacts import write_artifacts
-from prunery.trainer.delivery.evidence import gather_evidence
-from prunery.trainer.delivery.selection import Delivery, Selection
-from prunery.trainer.reference import measure_reference
-from prunery.trainer.run import Run
-from prunery.trainer.tasks.base import Teaching
+from prunery.spec.seams import SEARCHES
+from prunery.tasks.objective import objective_for
+from prunery.tasks.scoring import scorers_for
+from prunery.tasks.teacher import Teaching
+from prunery.trainer.baseline import Baseline, stored_baseline, trained_baseline
+from prunery.trainer.checkpoint.journal import Journal
+from prunery.trainer.delivery.artifacts import write_model, write_reports
+from prunery.trainer.delivery.evidence import gather_evidence, timed_frontier
+from prunery.trainer.delivery.finalists import ExportCheck, Finalist, Retrain
+from prunery.trainer.delivery.provenance import job_as_run
+from prunery.trainer.delivery.selection import Selection, Selector
+from prunery.trainer.delivery.summary import assemble_report
+from prunery.trainer.exporter import Exporter
+from prunery.trainer.fine_tuning import FineTuning
+from prunery.trainer.reference import Reference, measure_reference
 from prunery.trainer.trials import Trials
-from prunery.trainer.workload import Workload
+from prunery.tuning.registry import tuner_for
+
+log = logging.getLogger(__name__)
 
 
-def compress_within_budget(run: Run, out: Path | None) -> tuple[Report, Delivery | None]:
-    with closing(run.work.tuner):
-        if run.work.trains_baseline:
-            compressor_on(run.work, run.work.original)  # What it refuses must not wait for hours.
-        baseline = trained_baseline(run)
-        compressor = compressor_on(run.work, baseline)
-        if _stopped_too_soon(run):
-            return _nothing_to_deliver(run, compressor, out), None
-        reference = measure_reference(run, baseline, compressor.can_cut)
-        objective = run.work.task.objective(Teaching(baseline, reference.quickest))
-        trials = Trials(run, compressor, objective, reference)
-        stop_reason = search_rates(run, trials) if compressor.can_cut else run.interruption()
-        selection = Selection(run, compressor, reference, objective)
-        delivery = selection.best()
-    report = gather_evidence(selection, delivery, stop_reason)
-    return write_artifacts(selection, delivery, report, out), delivery
+class Method:
+    """Hands each stage the values that it needs. No stage sees this object."""
 
+    def __init__(self, work: Workload, journal: Journal, scratch: Path) -> None:
+        self.work, self.journal, self.export = work, journal, Exporter(work, scratch)
+        self.scorers, self.tuner = scorers_for(work), tuner_for(work)
+        self.fine_tune = FineTuning(work, self.tuner, self.scorers.in_torch, journal)
+        self.restore = partial(journal.restore, work=work)
+        self.search: Searcher = SEARCHES.load(work.settings.search.mode)(
+            work.settings, journal.state.search
+        )
+        journal.host.emit(Resolved(job_as_run(work, self.tuner.chosen())))
+        reuse_large_blocks()
 
-def _stopped_too_soon(run: Run) -> bool:
-    """A budget means nothing against half a baseline. A job that only trains needs one epoch."""
-    has_trained = any(epoch.fraction == 1 for epoch in run.journal.rows.epochs)
-    return run.baseline_was_stopped and not (run.settings.compression.only_trains and has_trained)
+    def run(self, out: Path | None) -> tuple[Report, Finalist | None]:
+        work, journal, scorers = self.work, self.journal, self.scorers
+        journal.checkpoint()
+        with closing(self.tuner):
+            if work.trains_baseline:
+                compressor_for(work, work.original)  # What it refuses must not wait for hours.
+            baseline = trained_baseline(work, scorers.higher_is_better[0], self.fine_tune, journal)
+            compressor = compressor_for(work, baseline.candidate)
+            searches = compressor.can_cut and baseline.is_trained
+            reference = self._reference(baseline, searches)
+            objective = objective_for(work, Teaching(baseline.candidate, reference.quickest))
+            trials = Trials(
+                work, compressor, baseline.candidate, reference, objective, self.fine_tune, journal
+            )
+            stop_reason = self._search(trials) if searches else journal.interruption()
+            selector = self._selector(reference, reference.for_exports, trials.for_lower_precision)
+            selection = Selection()
+            if baseline.is_trained:
+                selection = selector.best(journal.frontier, journal.rows.steps, baseline.candidate)
+        stop_reason = stop_reason or ("budget_met" if selection.winner else "maximal_rate")
+        frontier = list(timed_frontier(journal.frontier, self.export, self.restore))
+        for point in frontier:
+            journal.host.emit(point)
+        report = self._deliver(
+            compressor, reference, selection, out, stop_reason=stop_reason, frontier=frontier
+        )
+        return report, selection.winner
 
+    def export_step(self, step: int, out: Path) -> Report:
+        """Deliver one passing model of a finished search, with no more training."""
+        work, journal = self.work, self.journal
+        baseline = stored_baseline(work, journal)
+        reference = self._reference(Baseline(baseline, is_trained=True), searches=True)
+        selector = self._selector(
+            reference, PassMark(reference.for_exports.thresholds), lambda: None
+        )
+        return self._deliver(
+            compressor_for(work, baseline),
+            reference,
+            selector.at_step(journal.frontier, step),
+            out,
+            stop_reason=self.search.stop_reason or ("time_limit" if journal.is_late else "stopped"),
+            frontier=[passed.point for passed in journal.frontier],
+            hindsight=True,
+        )
 
-def _nothing_to_deliver(run: Run, compressor: Compressor, out: Path | None) -> Report:
-    reference = measure_reference(run, compressor.bench.baseline, searches=False, trained=False)
-    selection = Selection(run, compressor, reference, None)
-    return write_artifacts(selection, None, gather_evidence(selection, None, "stopped"), out)
+    def _reference(self, baseline: Baseline, searches: bool) -> Reference:
+        reference = measure_reference(self.work, self.scorers, self.export, baseline, searches)
+        main, needed = reference.promised.main, reference.for_trials.strictest.main.value
+        title = main.allowance.title
+        log.info("The baseline's %s is %.5g", title, main.baseline)
+        self.journal.host.emit(
+            BaselineScored(title, main.higher_is_better, main.baseline, main.value, needed)
+        )
+        return reference
 
+    def _search(self, trials: Trials) -> StopReason | None:
+        journal, search = self.journal, self.search
+        journal.start_search_clock()
+        while (trial := search.ask()) is not None:
+            journal.enter(trial.phase)
+            if reason := journal.interruption():
+                return reason
+            step = trials.attempt(trial)
+            search.tell(trial, Result(step.passed, step.epochs, step.metric, 1 - step.removed))
+            journal.record(step)
+            journal.checkpoint()
+            if not step.passed and (reason := journal.interruption()):
+                return reason
+        return search.stop_reason
 
-def search_rates(run: Run, trials: Trials) -> StopReason | None:
-    search = RateSearch(run.settings.search, run.settings.compression, run.state.search)
-    run.journal.start_search_clock()
-    while (trial := search.ask()) is not None:
-        run.enter(trial.phase)
-        if reason := run.interruption():
-            return reason
-        step = trials.attempt(trial)
-        search.tell(trial, step.passed, step.epochs)
-        run.journal.record(step)
-        run.journal.checkpoint()
-        if not step.passed and (reason := run.interruption()):
-            return reason
-    return search.stop_reason
+    def _selector(
+        self, reference: Reference, pass_mark: PassMark, retrain: Callable[[], Retrain | None]
+    ) -> Selector:
+        self.journal.close()
+        self.journal.enter("export")
+        check = ExportCheck(
+            self.export, self.scorers.steering, reference.promised, pass_mark, retrain
+        )
+        return Selector(self.work.settings, self.scorers, reference, check, self.restore)
 
-
-def export_frontier_point(run: Run, step: int, out: Path) -> Report:
-    """Deliver one passing model of a finished search, with no more training."""
-    baseline = run.work.original if run.state.baseline is None else run.restore(run.state.baseline)
-    compressor = compressor_on(run.work, baseline)
-    selection = Selection(run, compressor, measure_reference(run, baseline, True), None)
-    delivery = selection.at_step(step)
-    search = RateSearch(run.settings.search, run.settings.compression, run.state.search)
-    limit = run.settings.search.time_limit_seconds
-    cut_short: StopReason = (
-        "time_limit" if limit and run.state.search_seconds >= limit else "stopped"
-    )
-    report = gather_evidence(selection, delivery, search.stop_reason or cut_short, hindsight=True)
-    return write_artifacts(selection, delivery, report, out)
-
-
-def compressor_on(work: Workload, baseline: Candidate) -> Compressor:
-    objective, device = work.task.objective(None), work.accelerator.device
-    bench = Workbench(work.settings, baseline, work.calibration, objective, device)
-    return compressor_for(work.settings.compression.algorithm)(bench)
+    def _deliver(
+        self,
+        compressor: Compressor,
+        reference: Reference,
+        selection: Selection,
+        out: Path | None,
+        **fields: Any,
+    ) -> Report:
+        work, winner, zipped = self.work, selection.winner, compressor.leaves_zeros
+        fields |= gather_evidence(work, self.scorers, self.export, reference, selection, zipped)
+        if out is not None and winner is not None:
+            fields["files"], left_out = write_model(
+                work, winner, reference, self.scorers.steering, out
+            )
+            fields["warnings"] += left_out
+        report = assemble_report(
+            work, self.journal, self.tuner, compressor, reference, winner, fields
+        )
+        steps = winner.model.preprocessing if winner else None
+        return report if out is None else write_reports(report, steps, out)

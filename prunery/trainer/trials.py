@@ -1,76 +1,87 @@
 """One trial of the search: cut the parent to a rate, and fine-tune until it passes."""
 
 import hashlib
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from prunery.search.rates import Trial
+from prunery.compressors.base import Compressor
+from prunery.core.candidate import Candidate
+from prunery.core.evaluation import Objective
+from prunery.core.heap import return_free_memory
+from prunery.core.workload import Workload
+from prunery.search.base import Trial
 from prunery.spec.progress import FrontierPoint, Step
-from prunery.trainer.candidate import Candidate
+from prunery.trainer.checkpoint.journal import Journal
 from prunery.trainer.checkpoint.state import Passed, Trend
-from prunery.trainer.compressors.base import Compressor
-from prunery.trainer.fine_tuning import Plan, Tuned, fine_tune, finite
+from prunery.trainer.constants import CHEAP_TRIAL_MACS, LEAST_MACS_OF_A_SAMPLE
+from prunery.trainer.fine_tuning import FineTuning, Plan, Tuned, finite
 from prunery.trainer.goals import WithinBudget
-from prunery.trainer.heap import return_free_memory
 from prunery.trainer.reference import Reference
-from prunery.trainer.run import Run
-from prunery.trainer.tasks.base import Objective
-from prunery.trainer.tuners.base import Window
-from prunery.trainer.workload import count_parameters
-
-CHEAP_TRIAL_MACS = 5e9
-LEAST_MACS_OF_A_SAMPLE = 50_000
-"""Below this, a step's time is the optimizer's and torch's own."""
+from prunery.tuning.base import Window
 
 
+@dataclass(frozen=True)
 class Trials:
-    def __init__(
-        self, run: Run, compressor: Compressor, objective: Objective | None, reference: Reference
-    ) -> None:
-        self._run, self._state, self._compressor = run, run.state, compressor
-        self._objective, self._pass_mark = objective, reference.for_trials
-        self._luck = reference.luck
-        self._baseline = compressor.bench.baseline
+    work: Workload
+    compressor: Compressor
+    baseline: Candidate
+    reference: Reference
+    objective: Objective | None
+    fine_tune: FineTuning
+    journal: Journal
 
     def attempt(self, trial: Trial) -> Step:
-        if trial.rate <= self._state.search.best_rate:
+        if trial.rate <= self.journal.state.search.best_rate:
             return self._repeat(trial, self._step_that_covers(trial.rate))
-        candidate = self._run.in_training() or self._cut(trial)
-        identity = hashlib.sha256(self._compressor.identity(candidate).encode()).hexdigest()[:32]
-        if trial.phase == "search" and identity in self._state.failures:
-            return self._repeat(trial, self._run.journal.rows.steps[self._state.failures[identity]])
-        tuned = fine_tune(self._run, candidate, self._plan(trial, candidate))
+        candidate = self.journal.in_training(self.work) or self._cut(trial)
+        identity = hashlib.sha256(self.compressor.identity(candidate).encode()).hexdigest()[:32]
+        if trial.phase == "search" and identity in self.journal.state.failures:
+            return self._repeat(
+                trial, self.journal.rows.steps[self.journal.state.failures[identity]]
+            )
+        tuned = self.fine_tune(candidate, self._plan(trial, candidate))
         step = self._step(trial, tuned)
         self._remember(step, tuned.candidate, identity)
         return step
 
+    def for_lower_precision(self) -> Callable[[Candidate], Candidate] | None:
+        """Fine-tunes a model with fake quantizers, unless the job may train no more."""
+        epochs, reference = self.work.settings.search.patience_epochs, self.reference
+        if not epochs or self.journal.interruption():
+            return None
+        goal = WithinBudget(reference.for_exports, reference.noise)
+        plan = Plan(goal, Window(self.objective, epochs), epochs)
+        return lambda trainable: self.fine_tune(trainable, plan).candidate
+
     def _cut(self, trial: Trial) -> Candidate:
-        state = self._state
+        state = self.journal.state
         stored = state.frontier[-1].model if state.frontier else None
         if trial.phase == "initial":
             stored = state.scheduled
         # Even a model that is still in memory is read back, as a resumed job would read it.
-        parent = self._baseline if stored is None else self._run.restore(stored)
+        parent = self.baseline if stored is None else self.journal.restore(stored, self.work)
         return_free_memory()
-        candidate = self._compressor.cut(parent, trial.rate)
+        candidate = self.compressor.cut(parent, trial.rate)
         return_free_memory()
-        self._run.work.accelerator.place(candidate.network)
+        self.work.accelerator.place(candidate.network)
         return candidate
 
     def _plan(self, trial: Trial, candidate: Candidate) -> Plan:
-        settings = self._run.settings.search
+        settings = self.work.settings.search
         longest = max(settings.patience_epochs, settings.initial_training_phase_epochs, 1)
         length = max(1, min(round(trial.patience), longest))
-        window = Window(self._objective, length, trial.lr_scale, self._compressor.penalty)
+        window = Window(self.objective, length, trial.lr_scale, self.compressor.penalty)
         # The initial phase carries its model on, and early exit has nowhere else to go.
         may_give_up = trial.phase == "search" and not self._is_cheap(trial, candidate)
-        luck = self._luck if may_give_up else None
+        noise = self.reference.noise if may_give_up else None
         # The luckiest of many early scores passes, but seldom certifies.
-        scores_part_way = self._run.settings.budget.confidence is None
-        goal = WithinBudget(self._pass_mark, luck, scores_part_way)
-        return Plan(goal, window, trial.patience, step=self._state.search.trials)
+        scores_part_way = self.work.settings.budget.confidence is None
+        goal = WithinBudget(self.reference.for_trials, noise, scores_part_way)
+        return Plan(goal, window, trial.patience, step=self.journal.state.search.trials)
 
     def _is_cheap(self, trial: Trial, candidate: Candidate) -> bool:
         """A forecast is sometimes wrong, which is not worth risking to save a second or two."""
-        work = self._run.work
+        work = self.work
         if work.pooled is None:
             return False
         macs = max(work.macs(candidate), LEAST_MACS_OF_A_SAMPLE)
@@ -78,7 +89,7 @@ class Trials:
 
     def _step(self, trial: Trial, tuned: Tuned) -> Step:
         return Step(
-            index=self._state.search.trials,
+            index=self.journal.state.search.trials,
             phase=trial.phase,
             rate=trial.rate,
             step=trial.step,
@@ -86,15 +97,15 @@ class Trials:
             metric=finite(tuned.trend.best_scores[0]),
             threshold=tuned.trend.best_threshold,
             passed=tuned.trend.best_margin >= 0,
-            removed=self._compressor.describe(tuned.candidate).removed,
-            macs=self._run.work.macs(tuned.candidate),
-            parameters=count_parameters(tuned.candidate),
-            total_epochs=self._state.search.epochs + tuned.trend.epochs,
+            removed=self.compressor.describe(tuned.candidate).removed,
+            macs=self.work.macs(tuned.candidate),
+            parameters=tuned.candidate.parameters,
+            total_epochs=self.journal.state.search.epochs + tuned.trend.epochs,
         )
 
     def _remember(self, step: Step, candidate: Candidate, identity: str) -> None:
-        state, journal = self._state, self._run.journal
-        goes_on = step.phase == "initial" and step.rate < self._run.settings.compression.target_rate
+        state, journal = self.journal.state, self.journal
+        goes_on = step.phase == "initial" and step.rate < self.work.settings.compression.target_rate
         joins_frontier = step.passed and step.removed > 0
         stored = journal.keep(candidate) if goes_on or joins_frontier else None
         state.scheduled = stored if goes_on else None
@@ -111,15 +122,17 @@ class Trials:
 
     def _step_that_covers(self, rate: float) -> Step:
         """The least compressed passing model at this rate or above. Rate 0 is the baseline."""
-        passing = [step for step in self._run.journal.rows.steps if step.passed]
+        passing = [step for step in self.journal.rows.steps if step.passed]
         if rate > 0:
             return min((step for step in passing if step.rate >= rate), key=lambda step: step.rate)
-        scores = tuple(threshold.baseline for threshold in self._pass_mark.thresholds.each)
-        untrained = Tuned(self._baseline, Trend(best_scores=scores, best_margin=0))
+        scores = tuple(
+            threshold.baseline for threshold in self.reference.for_trials.thresholds.each
+        )
+        untrained = Tuned(self.baseline, Trend(best_scores=scores, best_margin=0))
         return self._step(Trial("search", 0, 0, 0), untrained)
 
     def _repeat(self, trial: Trial, earlier: Step) -> Step:
-        now = self._state.search
+        now = self.journal.state.search
         changes = {"index": now.trials, "total_epochs": now.epochs, "epochs": 0.0, "repeated": True}
         return earlier.model_copy(
             update={"phase": trial.phase, "rate": trial.rate, "step": trial.step, **changes}

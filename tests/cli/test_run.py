@@ -30,7 +30,7 @@ def trainer(monkeypatch):
         (out / "report.json").write_text(fake.report.model_dump_json())
         return fake.report
 
-    monkeypatch.setitem(sys.modules, "prunery.trainer.jobs", SimpleNamespace(run_job=run_job))
+    monkeypatch.setitem(sys.modules, "prunery.jobs.running", SimpleNamespace(run_job=run_job))
     return fake
 
 

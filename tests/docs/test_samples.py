@@ -13,8 +13,9 @@ from torch.utils.data import DataLoader, TensorDataset
 from typer.testing import CliRunner
 
 from prunery.cli.app import app
+from prunery.inference.running import CompiledModel
+from prunery.runtimes.base import on_tensors
 from prunery.spec.job import parse_job
-from prunery.trainer.export.runtime import Compiled
 from tests.service.running import DIGITS, Server
 from tests.trainer.hosting import Recorder
 from tests.trainer.test_text_jobs import write_texts
@@ -119,7 +120,7 @@ def test_a_bag_of_words_with_no_prunery(tmp_path, monkeypatch):
     made = run(samples("docs/data.md", "python")[0])
 
     inputs = (torch.from_numpy(made[name]) for name in ("term_ids", "term_weights"))
-    (logits,) = Compiled(Path("model.xml"), threads=1)(*inputs)
+    (logits,) = on_tensors(CompiledModel(Path("model.xml"), threads=1))(*inputs)
     assert logits.argmax() == sorted(["спорт", "food", "καιρός", "markets"]).index("markets")
 
 

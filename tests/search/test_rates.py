@@ -3,9 +3,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from prunery.search.rates import RateSearch, SearchState
+from prunery.search.base import Result, SearchState
+from prunery.search.rates import RateSearch
 from prunery.search.schedule import exponential_rate
-from prunery.spec.settings import Compression, Search
+from prunery.spec.seams import SEARCHES
+from prunery.spec.settings import Settings
 
 UP = [0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9]
 # The rates that NNCF 2.19 visits when a rate passes exactly if it is at most the first number.
@@ -37,11 +39,12 @@ EDGE_TRACES = [
 
 def walk(passes, search=None, compression=None):
     """A failed trial uses all of its patience, and a passing one none."""
-    machine = RateSearch(Search(**search or {}), Compression(**compression or {}), SearchState())
+    settings = Settings(search=search or {}, compression=compression or {})
+    machine = SEARCHES.load(settings.search.mode)(settings, SearchState())
     trials = []
     while (trial := machine.ask()) is not None:
         passed = trial.rate <= machine.state.best_rate or passes(trial.rate)
-        machine.tell(trial, passed, 0 if passed else trial.patience)
+        machine.tell(trial, Result(passed, 0 if passed else trial.patience))
         trials.append((trial, passed))
         assert len(trials) < 20_000
     return machine, trials
@@ -112,7 +115,7 @@ def test_state_survives_json_at_every_step():
     _, expected = walk(lambda rate: rate <= 0.83)
     codec, stored = TypeAdapter(SearchState), b"{}"
     for trial, passed in expected:
-        machine = RateSearch(Search(), Compression(), codec.validate_json(stored))
+        machine = RateSearch(Settings(), codec.validate_json(stored))
         assert machine.ask() == trial
-        machine.tell(trial, passed, 0 if passed else trial.patience)
+        machine.tell(trial, Result(passed, 0 if passed else trial.patience))
         stored = codec.dump_json(machine.state)

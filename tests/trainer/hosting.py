@@ -7,10 +7,10 @@ import openvino as ov
 import torch
 from safetensors.torch import save_file
 
+from prunery.jobs.running import run_job
 from prunery.models.networks import Perceptron
 from prunery.reporting.result_folder import delivering
 from prunery.spec.job import parse_job
-from prunery.trainer.jobs import run_job
 
 
 class Killed(BaseException):

@@ -7,17 +7,17 @@ runs every one.
 import os
 from itertools import product
 from pathlib import Path
-from typing import get_args
 
 import numpy as np
 import pandas as pd
 import pytest
 
+from prunery.deployed.predict import predict
 from prunery.spec.errors import InputError
 from prunery.spec.events import Checkpointed
 from prunery.spec.progress import Epoch
-from prunery.spec.settings import TERM_ALGORITHMS, Algorithm
-from prunery.trainer.deployed.predict import predict
+from prunery.spec.seams import COMPRESSORS
+from prunery.spec.settings import TERM_ALGORITHMS
 from tests.trainer.hosting import Killed, Recorder
 from tests.trainer.test_text_jobs import write_texts
 
@@ -29,7 +29,7 @@ MODELS = {
 }
 FEDERATION = {"clients": 4, "fraction": 0.5, "local_epochs": 3}
 TUNERS = {"central": {}, "federated": {"federated": FEDERATION}}
-EVERY = list(product(get_args(Algorithm), TUNERS, MODELS, ("f32", "int8"), (None, 0.9)))
+EVERY = list(product(COMPRESSORS, TUNERS, MODELS, ("f32", "int8"), (None, 0.9)))
 
 
 def is_meaningless(algorithm, tuner, kind, precision, confidence):

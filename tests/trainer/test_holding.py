@@ -8,6 +8,7 @@ from torch import nn
 
 from prunery import export_model
 from prunery.reporting.verdict import verdict_sentence
+from prunery.runtimes.openvino.runtime import OpenVino
 from prunery.spec.events import PhaseStarted
 from prunery.spec.progress import Epoch
 from tests.trainer.hosting import Recorder, openvino_accuracy, write_task
@@ -156,10 +157,10 @@ def test_a_file_that_bf16_would_spoil_forbids_it(tmp_path, offsets, target, mark
 def test_a_model_that_still_misses_in_the_cpus_own_precision_is_not_delivered(
     tmp_path, monkeypatch
 ):
-    def spoilt(model, target, threads):
-        yield lambda x: (model.load(threads)(x)[0].bfloat16().float(),)
+    def spoilt(runtime, model):
+        yield lambda x: (model.load()(x)[0].bfloat16().float(),)
 
-    monkeypatch.setattr("prunery.trainer.delivery.selection.without_a_hint", spoilt)
+    monkeypatch.setattr(OpenVino, "default_ways", spoilt)
     report = Recorder(tmp_path).run(regression(tmp_path, 0, 2000))
 
     assert report.compressed is None
@@ -168,12 +169,12 @@ def test_a_model_that_still_misses_in_the_cpus_own_precision_is_not_delivered(
 
 @pytest.mark.parametrize("spoilt", ["model.onnx", "model.pt2"])
 def test_a_portable_file_that_misses_the_budget_is_left_out(task, tmp_path, monkeypatch, spoilt):
-    from prunery.trainer.export import portable
+    from prunery.runtimes import portable
 
     def wrong_on_large_batches(model):
         return lambda x: tuple(-out if len(x) > 8 else out for out in model(x))
 
-    name = "Compiled" if spoilt == "model.onnx" else "_save_pt2"
+    name = "on_tensors" if spoilt == "model.onnx" else "_save_pt2"
     original = getattr(portable, name)
     monkeypatch.setattr(portable, name, lambda *args: wrong_on_large_batches(original(*args)))
     host = Recorder(tmp_path)

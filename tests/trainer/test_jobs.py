@@ -6,14 +6,14 @@ import numpy as np
 import pytest
 import torch
 
+from prunery.jobs.running import export_point
+from prunery.runtimes.openvino.runtime import OpenVino
 from prunery.search.certification import worth_testing
 from prunery.spec.errors import InputError
 from prunery.spec.events import Checkpointed, Resolved, Started
 from prunery.spec.job import parse_job
 from prunery.spec.progress import Epoch, Step
 from prunery.spec.report import Report
-from prunery.trainer.export.openvino_exporter import OpenVinoExporter
-from prunery.trainer.jobs import export_point
 from tests.trainer.hosting import Killed, Recorder, openvino_accuracy, write_task
 
 F32 = {"precision": "f32"}
@@ -157,15 +157,15 @@ def test_when_no_cut_passes_there_is_a_report_and_no_model(task, finished, tmp_p
 def test_a_model_that_misses_as_exported_gives_way_to_the_next(
     task, finished, tmp_path, monkeypatch
 ):
-    best, export = finished[1].compression_rate, OpenVinoExporter.export
+    best, export = finished[1].compression_rate, OpenVino.export
 
-    def faulty(self, candidate, precision, folder):
+    def faulty(self, candidate, precision, feed, folder):
         if candidate.rate == best:
             candidate = candidate.copy()
             torch.nn.init.zeros_(candidate.network.body.fc3.weight)
-        return export(self, candidate, precision, folder)
+        return export(self, candidate, precision, feed, folder)
 
-    monkeypatch.setattr(OpenVinoExporter, "export", faulty)
+    monkeypatch.setattr(OpenVino, "export", faulty)
     host = Recorder(tmp_path)
     report = host.run(task)
     assert report.steps == finished[1].steps
@@ -183,7 +183,7 @@ def test_a_trial_that_diverges_fails_and_the_job_goes_on(task, tmp_path):
 
 @pytest.mark.parametrize("cheap", [True, False])
 def test_only_a_costly_trial_is_given_up(task, tmp_path, monkeypatch, cheap):
-    monkeypatch.setattr("prunery.trainer.goals.hoped_for", lambda trend, epochs: -np.inf)
+    monkeypatch.setattr("prunery.trainer.goals.forecast_margin", lambda trend, epochs: -np.inf)
     if not cheap:
         monkeypatch.setattr("prunery.trainer.trials.CHEAP_TRIAL_MACS", 0)
     steps = Recorder(tmp_path).run(task).steps
@@ -264,16 +264,16 @@ def test_int8_is_what_openvino_scores(task, tmp_path, compression):
 
 
 def test_int8_that_misses_when_calibrated_is_fine_tuned(task, tmp_path, monkeypatch):
-    export, calls = OpenVinoExporter.export, []
+    export, calls = OpenVino.export, []
 
-    def poorly_calibrated(self, candidate, precision, folder):
+    def poorly_calibrated(self, candidate, precision, feed, folder):
         calls.append(precision)
         if calls.count("int8") == 1:
             candidate = candidate.copy()
             candidate.network.body.fc3.weight.data.neg_()
-        return export(self, candidate, precision, folder)
+        return export(self, candidate, precision, feed, folder)
 
-    monkeypatch.setattr(OpenVinoExporter, "export", poorly_calibrated)
+    monkeypatch.setattr(OpenVino, "export", poorly_calibrated)
     report = Recorder(tmp_path).run(task | {"compression": {"algorithm": "quantization"}})
     assert [(a.fine_tuned, a.passed) for a in report.exports] == [(False, False), (True, True)]
     assert report.compressed.precision == "int8"

@@ -11,15 +11,15 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
+from prunery.core.feed import SplitFeed
 from prunery.data.dataset import Features, Split
+from prunery.deployed.predict import predict
+from prunery.jobs.comparison.cross_validation import compare_models
 from prunery.models.linear import shifted_logistic
 from prunery.spec.errors import InputError
 from prunery.spec.job import parse_job
 from prunery.spec.preprocessing import OutputSpec
-from prunery.trainer.comparison.cross_validation import compare_models
-from prunery.trainer.deployed.predict import predict
-from prunery.trainer.feed import SplitFeed
-from prunery.trainer.tasks.outputs import OneAgainstTheRest
+from prunery.tasks.classification import OneAgainstTheRest
 from tests.trainer.hosting import Recorder
 
 TOPICS = {

@@ -15,9 +15,11 @@ import numpy as np
 
 from prunery.data.copies import digests
 from prunery.data.dataset import Features
-from prunery.data.images.decoding import MODES, decode, opened, upright
-from prunery.data.images.pixels import Framing, Size, check_channels, pair, scaled
+from prunery.data.images.decoding import decode_image, opened, upright
+from prunery.data.images.framing import Framing, check_channels
 from prunery.data.samples import Raw, Request, fault
+from prunery.inference.pictures import MODES
+from prunery.inference.pixels import Size, pair, scaled
 from prunery.spec.dataset import Augmentation
 from prunery.spec.preprocessing import ImageSteps, InputSpec, Preprocessing
 
@@ -189,4 +191,4 @@ class CachedImages(Features):
     def _decode(self, row: int) -> np.ndarray:
         name = self._images.files[row]
         canvas = self._framing.canvas
-        return decode(self._images.folder / name, name, self._shape[0], self._steps, canvas)
+        return decode_image(self._images.folder / name, name, self._shape[0], self._steps, canvas)

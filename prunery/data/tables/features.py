@@ -9,6 +9,7 @@ from prunery.data.copies import WIDE, unless_coincidences
 from prunery.data.dataset import Features
 from prunery.data.samples import Raw, Request, fault, listing
 from prunery.data.tables.values import Kind, Values
+from prunery.inference.columns import EncodedRows
 from prunery.spec.dataset import Augmentation
 from prunery.spec.preprocessing import ColumnSteps, InputSpec, Preprocessing
 
@@ -127,40 +128,14 @@ def fit_column(
     return ColumnSteps(name=name, kind=kind, fill=fill, mean=float(numbers.mean()), std=std)
 
 
-class TableFeatures(Features):
-    """Categories are kept as indices, and become one-hot a batch at a time."""
-
+class TableFeatures(EncodedRows, Features):
     def __init__(self, values: Values, preprocessing: Preprocessing) -> None:
         if preprocessing.table is None:
             raise fault(f"{values.table.name} is a table, but this model was not made for tables.")
-        self._values, self._steps = values, preprocessing.table
-        self._dtype, self._other = preprocessing.inputs[0].dtype, self
-        starts = np.cumsum([0, *(column.width for column in self._steps)])
-        self._width, samples = starts[-1], len(values.table.cells)
-        self._numeric_at = starts[:-1][[column.categories is None for column in self._steps]]
-        self._numbers = np.empty((samples, len(self._numeric_at)), self._dtype)
-        self._ones: list[np.ndarray] = []
-        for column, start in zip(self._steps, starts, strict=False):
-            if column.categories is None:
-                numbers = np.nan_to_num(values.numbers(column.name, column.kind), nan=column.fill)
-                place = np.searchsorted(self._numeric_at, start)
-                self._numbers[:, place] = (numbers - column.mean) / column.std
-            else:
-                codes, distinct = values.categories(column.name)
-                places = {name: start + at for at, name in enumerate(column.categories)}
-                self._ones.append(np.array([places.get(name, -1) for name in distinct])[codes])
-
-    def take(
-        self, rows: np.ndarray, rng: np.random.Generator | None = None
-    ) -> tuple[np.ndarray, ...]:
-        if not self._ones:
-            return (self._numbers[rows],)
-        batch = np.zeros((len(rows), self._width), self._dtype)
-        batch[:, self._numeric_at] = self._numbers[rows]
-        for ones in self._ones:
-            known = np.flatnonzero(ones[rows] >= 0)
-            batch[known, ones[rows[known]]] = 1
-        return (batch,)
+        super().__init__(
+            values, len(values.table.cells), preprocessing.table, preprocessing.inputs[0].dtype
+        )
+        self._values, self._other = values, self
 
     def under(self, preprocessing: Preprocessing) -> Features:
         if preprocessing.table is self._steps or preprocessing.table == self._steps:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from prunery.data.labels import folded
-from prunery.data.samples import Request, Target, fault, listing
+from prunery.data.samples import RawLabels, Request, fault, listing
 from prunery.data.tables import notation
 from prunery.data.tables.lists import number_lists
 from prunery.data.tables.table import Table
@@ -66,18 +66,20 @@ def _refuse_if_a_class(table: Table, column: str, missing: pd.Series) -> None:
             )
 
 
-def target(values: Values, columns: list[str], kind: OutputKind) -> Target:
+def target(values: Values, columns: list[str], kind: OutputKind) -> RawLabels:
     table, cells = values.table, values.table.cells[columns[0]]
     name = f"Column {listing(map(repr, columns))} of {table.name}"
     if len(columns) == 1 and (rows := _listed_numbers(cells, kind)) is not None:
-        return Target(name, rows, columns)
+        return RawLabels(name, rows, columns)
     if kind == "multilabel" and len(columns) == 1 and not cells.isin(["0", "1"]).all():
         return _tags(name, cells, columns)
     if kind in ("values", "multilabel") or len(columns) > 1:
         numbers = np.stack([values.numbers(column) for column in columns], axis=1)
-        return Target(name, numbers, columns, tags=columns if kind == "multilabel" else None)
+        return RawLabels(name, numbers, columns, tags=columns if kind == "multilabel" else None)
     labels = cells.str.replace(r"^(-?\d+),0$", r"\1", regex=True)
-    return Target(name, _strings(labels), columns, remedy="Name the label column in dataset.label")
+    return RawLabels(
+        name, _strings(labels), columns, remedy="Name the label column in dataset.label"
+    )
 
 
 def _listed_numbers(cells: pd.Series, kind: OutputKind) -> np.ndarray | None:
@@ -92,7 +94,7 @@ def _listed_numbers(cells: pd.Series, kind: OutputKind) -> np.ndarray | None:
     return number_lists(cells.str.strip("[]").str.replace(", ?|; ", ";", regex=True))
 
 
-def _tags(name: str, cells: pd.Series, columns: list[str]) -> Target:
+def _tags(name: str, cells: pd.Series, columns: list[str]) -> RawLabels:
     """From cells such as `sport; politics` to one column of 0 and 1 for each tag."""
     rows = [
         {folded(tag.strip(" []'\"")) for tag in re.split("[,;|]", cell)} - {""} for cell in cells
@@ -104,7 +106,7 @@ def _tags(name: str, cells: pd.Series, columns: list[str]) -> Target:
     ticks = np.zeros((len(rows), len(places)), np.uint8)
     for row, tags in zip(ticks, rows, strict=True):
         row[[places[tag] for tag in tags]] = 1
-    return Target(name, ticks, columns, tags=list(places))
+    return RawLabels(name, ticks, columns, tags=list(places))
 
 
 def marks(table: Table, column: str | None, key: str, *, required: bool) -> np.ndarray | None:

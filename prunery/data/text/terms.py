@@ -5,13 +5,29 @@ from scipy import sparse
 
 from prunery.data.dataset import Features
 from prunery.data.samples import fault
-from prunery.data.text.corpus import PATTERN, Corpus
-from prunery.data.text.ragged import padded
+from prunery.inference.terms import PATTERN, EncodedTerms, TermCounts, UnknownLanguage, count_terms
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.text import Terms, TermSteps
 
 IDF_DIGITS = 3
 REMEMBERED_VOCABULARIES = 3
+
+
+class Corpus:
+    """Remembers its last counts, since fitting, term selection and folds all ask for the same."""
+
+    def __init__(self, texts: list[str], origin: str) -> None:
+        self._texts, self.origin = texts, origin
+        self._last: tuple[object, TermCounts] | None = None
+
+    def counts(self, options: Terms, pattern: str) -> TermCounts:
+        key = (pattern, options.normalize, options.language, options.weighting, options.parameters)
+        if self._last is None or self._last[0] != key:
+            try:
+                self._last = key, count_terms(self._texts, options, pattern)
+            except UnknownLanguage as error:
+                raise fault(str(error), "terms.language") from None
+        return self._last[1]
 
 
 def fit_terms(corpus: Corpus, rows: np.ndarray, options: Terms, column: str | None) -> TermSteps:
@@ -40,28 +56,11 @@ def fit_terms(corpus: Corpus, rows: np.ndarray, options: Terms, column: str | No
     )
 
 
-class TermFeatures(Features):
+class TermFeatures(EncodedTerms, Features):
     def __init__(self, corpus: Corpus, steps: TermSteps) -> None:
         self._corpus, self._steps = corpus, steps
         self._others: list[TermFeatures] = []
-        counts = corpus.counts(steps.options, steps.pattern)
-        rows = counts.matrix[:, [counts.terms.get(term, -1) for term in steps.vocabulary]]
-        rows.sort_indices()
-        self.lengths = np.diff(rows.indptr)
-        rows.data *= np.array(steps.idf, np.float32)[rows.indices]
-        # In float64, as a weight far down a sigmoid vanishes when it is squared in float32.
-        starts = rows.indptr[:-1][self.lengths > 0]
-        norms = np.sqrt(np.add.reduceat(np.square(rows.data, dtype=float), starts))
-        rows.data /= np.repeat(norms, self.lengths[self.lengths > 0])
-        self._rows: sparse.csr_array = rows
-
-    def take(
-        self, rows: np.ndarray, rng: np.random.Generator | None = None
-    ) -> tuple[np.ndarray, ...]:
-        filled, places = padded(self._rows.indptr, rows)
-        ids, weights = np.zeros(filled.shape, np.int64), np.zeros(filled.shape, np.float32)
-        ids[filled], weights[filled] = self._rows.indices[places], self._rows.data[places]
-        return ids, weights
+        super().__init__(corpus.counts(steps.options, steps.pattern), steps)
 
     def matrix(self, rows: np.ndarray) -> sparse.csr_array:
         return self._rows[rows]

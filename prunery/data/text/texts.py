@@ -6,8 +6,7 @@ from prunery.data.copies import digests
 from prunery.data.dataset import Features
 from prunery.data.labels import folded
 from prunery.data.samples import Raw, Request, fault
-from prunery.data.text.corpus import Corpus
-from prunery.data.text.terms import TermFeatures, fit_terms
+from prunery.data.text.terms import Corpus, TermFeatures, fit_terms
 from prunery.data.text.tokens import TokenFeatures, embed_tokenizer, token_inputs
 from prunery.spec.dataset import Augmentation
 from prunery.spec.preprocessing import InputSpec, Preprocessing, TableLayout

@@ -1,7 +1,6 @@
 """A hub model's own tokens."""
 
 import json
-from array import array
 from pathlib import Path
 from typing import Any
 
@@ -9,13 +8,12 @@ import numpy as np
 
 from prunery.data.dataset import Features
 from prunery.data.samples import Request, fault
-from prunery.data.text.ragged import padded
+from prunery.inference.tokens import EncodedTokens
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import InputSpec
 from prunery.spec.text import TokenizerSteps
 
 DEFAULT_LIMIT = 512
-TEXTS_AT_ONCE = 1000
 
 
 def token_inputs(request: Request) -> list[InputSpec]:
@@ -40,30 +38,10 @@ def embed_tokenizer(folder: Path, max_tokens: int | None, column: str | None) ->
     return TokenizerSteps(column=column, tokenizer=json.loads(tokenizer.to_str()))
 
 
-class TokenFeatures(Features):
+class TokenFeatures(EncodedTokens, Features):
     def __init__(self, texts: list[str], steps: TokenizerSteps, inputs: list[InputSpec]) -> None:
-        tokenizer = _parse(json.dumps(steps.tokenizer))
-        self._inputs, self._pad_id = inputs, tokenizer.padding["pad_id"]
-        self._texts, self._pads_left = texts, tokenizer.padding["direction"] == "left"
-        tokenizer.no_padding()
-        ids, types, starts = array("i"), array("b"), [0]
-        for start in range(0, len(texts), TEXTS_AT_ONCE):
-            for encoding in tokenizer.encode_batch_fast(texts[start : start + TEXTS_AT_ONCE]):
-                ids.extend(encoding.ids)
-                types.extend(encoding.type_ids)
-                starts.append(len(ids))
-        self._ids, self._types, self._starts = np.asarray(ids), np.asarray(types), np.array(starts)
-        self.lengths = np.diff(self._starts)
-
-    def take(
-        self, rows: np.ndarray, rng: np.random.Generator | None = None
-    ) -> tuple[np.ndarray, ...]:
-        filled, places = padded(self._starts, rows)
-        filled = filled[:, ::-1] if self._pads_left else filled
-        ids, types = np.full(filled.shape, self._pad_id), np.zeros(filled.shape, np.int64)
-        ids[filled], types[filled] = self._ids[places], self._types[places]
-        arrays = {"attention_mask": filled, "token_type_ids": types}
-        return tuple(arrays.get(at.name, ids).astype(at.dtype, order="C") for at in self._inputs)
+        super().__init__(texts, _parse(json.dumps(steps.tokenizer)), inputs)
+        self._texts = texts
 
     def originals(self, rows: np.ndarray) -> list[Any]:
         return [self._texts[row] for row in rows]

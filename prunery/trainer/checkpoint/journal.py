@@ -4,23 +4,26 @@ import time
 
 from pydantic import ValidationError
 
+from prunery.compressors.registry import replay
+from prunery.core.candidate import Candidate
+from prunery.core.heap import return_free_memory
+from prunery.core.workload import Workload
 from prunery.spec.cuts import Cut
 from prunery.spec.errors import InputError
-from prunery.spec.events import Checkpointed, Host, Started
-from prunery.spec.progress import Epoch, Round, Step
-from prunery.trainer.candidate import Candidate
-from prunery.trainer.checkpoint.state import Rows, State
+from prunery.spec.events import Checkpointed, Host, PhaseStarted, Started
+from prunery.spec.progress import Epoch, Phase, Round, Step
+from prunery.spec.report import StopReason
+from prunery.trainer.checkpoint.state import Passed, Rows, State
 from prunery.trainer.checkpoint.store import Store
-from prunery.trainer.compressors.registry import replay
-
-MOST_ROWS_IN_MANIFEST = 200
+from prunery.trainer.constants import MOST_ROWS_IN_MANIFEST
 
 
 class Journal:
     """Resumes from the host's checkpoint, if it has one."""
 
-    def __init__(self, host: Host, *fingerprints: str) -> None:
-        self.host = host
+    def __init__(self, host: Host, time_limit: float | None, *fingerprints: str) -> None:
+        self.host, self._time_limit = host, time_limit
+        self.phase: Phase = "loading"
         self.store = Store(host.checkpoint_dir)
         self.state = self._read(fingerprints)
         self.rows = Rows()
@@ -37,6 +40,10 @@ class Journal:
             host.emit(passed.point)
 
     @property
+    def frontier(self) -> list[Passed]:
+        return self.state.frontier
+
+    @property
     def seconds(self) -> float:
         """Over every run of this job, less what was lost with a run that died."""
         return time.monotonic() - self._began
@@ -50,6 +57,22 @@ class Journal:
     def start_search_clock(self) -> None:
         self._search_began = time.monotonic() - self.state.search_seconds
 
+    def enter(self, phase: Phase) -> None:
+        if phase != self.phase:
+            self.phase = phase
+            return_free_memory()
+            self.host.emit(PhaseStarted(phase))
+
+    def interruption(self) -> StopReason | None:
+        """Why training must end now, if it must. The time limit binds only the search."""
+        if self.host.stop_requested():
+            return "stopped"
+        return "time_limit" if self.phase in ("initial", "search") and self.is_late else None
+
+    @property
+    def is_late(self) -> bool:
+        return self._time_limit is not None and self.search_seconds >= self._time_limit
+
     def record(self, row: Step | Epoch | Round) -> None:
         kind = {Step: "steps", Epoch: "epochs", Round: "rounds"}[type(row)]
         for rows in (self.rows, self.state.rows):
@@ -61,12 +84,16 @@ class Journal:
         cuts = [cut.model_dump(mode="json") for cut in candidate.cuts]
         return self.store.put({"cuts": cuts, "weights": dict(candidate.network.state_dict())})
 
-    def restore(self, name: str, original: Candidate) -> Candidate:
+    def restore(self, name: str, work: Workload) -> Candidate:
         stored = self.store.get(name)
-        candidate = replay(original.copy(), map(Cut.model_validate, stored["cuts"]))
+        candidate = replay(work.original.copy(), map(Cut.model_validate, stored["cuts"]))
         candidate.network.load_state_dict(stored["weights"])
-        candidate.network.eval()
+        work.accelerator.place(candidate.network).eval()
         return candidate
+
+    def in_training(self, work: Workload) -> Candidate | None:
+        """The candidate whose training the last checkpoint caught between two epochs."""
+        return None if self.state.tuning is None else self.restore(self.state.tuning.model, work)
 
     def checkpoint(self) -> None:
         if self.is_closed:
@@ -83,7 +110,7 @@ class Journal:
 
     def close(self) -> None:
         """Take no more checkpoints: a resumed job goes on from the last, as if never stopped."""
-        self.is_closed = True
+        self.is_closed, self.state.tuning = True, None
 
     def _read(self, fingerprints: tuple[str, ...]) -> State:
         if not self.store.manifest.exists():

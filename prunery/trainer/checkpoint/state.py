@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from prunery.search.rates import SearchState
+from prunery.search.base import SearchState
 from prunery.spec.progress import Epoch, FrontierPoint, Round, Step
 
 

@@ -14,13 +14,12 @@ from tokenizers import Tokenizer
 
 from prunery import InputError
 from prunery.data.loading import load_dataset
+from prunery.jobs.from_files import load_workload
 from prunery.models.hub import folders
 from prunery.models.sources import open_model
 from prunery.spec.dataset import DatasetSource
 from prunery.spec.job import parse_job
 from prunery.spec.model import ModelSource
-from prunery.trainer.choices import machine_choices
-from prunery.trainer.job_workload import load_workload
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "bad", "film"]
 PROCESSORS = {
@@ -126,7 +125,7 @@ def loaded_as_a_job(folder, tmp_path, texts):
     data = {"path": str(tmp_path / "a.csv"), "screen": False}
     data["validation"] = {"path": data["path"]}
     job = parse_job({"model": {"path": str(folder)}, "dataset": data})
-    return load_workload(job, locate, machine_choices(job, {}), tmp_path)
+    return load_workload(job, locate, tmp_path, "cpu", {})
 
 
 TINY = {"vocab_size": len(WORDS), "initializer_range": 1.0}
@@ -180,7 +179,7 @@ def test_a_processor_that_cannot_be_reproduced_is_refused_by_name(tmp_path):
     job = parse_job({"model": {"path": str(tmp_path / "model")}, "dataset": data})
 
     with pytest.raises(InputError, match="cannot reproduce the model's DonutImageProcessor"):
-        load_workload(job, locate, machine_choices(job, {}), tmp_path)
+        load_workload(job, locate, tmp_path, "cpu", {})
 
 
 @pytest.mark.parametrize("task", ["TokenClassification", "QuestionAnswering", "MultipleChoice"])

@@ -5,15 +5,15 @@ import pytest
 import torch
 
 from prunery.models.pt2.reader import read_pt2
+from prunery.runtimes.openvino.runtime import OpenVino
 from prunery.spec.settings import Target
-from prunery.trainer.export.openvino_exporter import OpenVinoExporter
 from tests.architectures import ARCHITECTURES
 from tests.models.pt2.archives import save
-from tests.trainer.export.candidates import case
+from tests.runtimes.candidates import case
 
 
 def quantizers(exported):
-    operations = ov.Core().read_model(exported.xml).get_ops()
+    operations = ov.Core().read_model(exported.path).get_ops()
     return sum(operation.get_type_name() == "FakeQuantize" for operation in operations)
 
 
@@ -24,10 +24,10 @@ def test_a_lifted_model_is_exported_and_quantized_as_the_original_is(name, aware
     counts = []
     for model in (module, body):
         candidate, feed = case(model, {"x": x})
-        exporter = OpenVinoExporter(feed, Target(), threads=1)
-        predict = exporter.export(candidate, "f32", tmp_path).load(1)
+        exporter = OpenVino(Target(), threads=1)
+        predict = exporter.export(candidate, "f32", feed, tmp_path).load()
         torch.testing.assert_close(predict(x[:5]), (module(x[:5]),))
         if aware:
-            candidate = exporter.prepare_quantization_aware(candidate)
-        counts.append(quantizers(exporter.export(candidate, "int8", tmp_path)))
+            candidate = exporter.trainable(candidate, "int8", feed)
+        counts.append(quantizers(exporter.export(candidate, "int8", feed, tmp_path)))
     assert counts[0] == counts[1] > 0

@@ -7,12 +7,12 @@ import torch
 from torch import nn
 
 from prunery import export_model
+from prunery.core.mac_counter import count_macs
 from prunery.models.pt2.reader import read_pt2
-from prunery.trainer.macs import count_macs
 from tests.architectures import ARCHITECTURES, Net
+from tests.compressors.channels.bench import masked, pruner, replayed
 from tests.models.pt2.archives import Varied, assert_same_outputs, save
 from tests.models.pt2.operations import FAMILIES, Family, Using
-from tests.trainer.pruning.bench import masked, pruner, replayed
 
 
 def lift(module, inputs, folder, **how):

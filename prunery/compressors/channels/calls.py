@@ -1,0 +1,132 @@
+"""Watch and alter the torch functions that a forward pass calls, whatever code calls them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+from torch import Tensor, nn
+from torch.overrides import TorchFunctionMode
+
+
+@dataclass(frozen=True)
+class Call:
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+
+    @property
+    def name(self) -> str:
+        """The same for a function, its method, its operator and its in-place form."""
+        name = getattr(self.function, "__name__", "")
+        if name == "__get__":
+            name = self.function.__self__.__name__  # type: ignore[attr-defined]
+        return name.partition(".")[0].strip("_")
+
+    def arg(self, position: int, keyword: str, default: Any = None) -> Any:
+        if position < len(self.args):
+            return self.args[position]
+        return self.kwargs.get(keyword, default)
+
+    def with_arg(self, position: int, keyword: str, value: Any) -> Self:
+        if position < len(self.args):
+            return replace(self, args=(*self.args[:position], value, *self.args[position + 1 :]))
+        return replace(self, kwargs={**self.kwargs, keyword: value})
+
+    def run(self) -> Any:
+        return self.function(*self.args, **self.kwargs)
+
+
+@dataclass(frozen=True)
+class LayerCall:
+    """A convolution or a matrix product of `data` with one of the model's own tensors."""
+
+    call: Call
+    kind: Literal["linear", "convolution", "transposed"]
+    name: str
+    """The weight's name."""
+    weight: Tensor
+    bias: Tensor | None
+    input_dim: int
+    """The weight's dimension for input channels. The other of 0 and 1 is for output channels."""
+    data_position: int = 0
+
+    @property
+    def data(self) -> Tensor:
+        return self.call.arg(self.data_position, "input")
+
+    @property
+    def axis(self) -> int:
+        """Where the data and the result hold their channels, counted from the end."""
+        return 1 - self.weight.ndim
+
+    @property
+    def groups(self) -> int:
+        return 1 if self.kind == "linear" else self.call.arg(6, "groups", 1)
+
+    def run(self, data: Tensor) -> Tensor:
+        return self.call.with_arg(self.data_position, "input", data).run()
+
+
+class Watcher(TorchFunctionMode):
+    """While it is entered, every call goes through `on_layer` or `on_call`."""
+
+    def __init__(self, body: nn.Module) -> None:
+        super().__init__()
+        self.tensors = named_tensors(body)
+        self.names = {id(tensor): name for name, tensor in self.tensors.items()}
+
+    def on_layer(self, layer: LayerCall) -> Any:
+        return layer.call.run()
+
+    def on_call(self, call: Call) -> Any:
+        return call.run()
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        call = Call(func, tuple(args), kwargs or {})
+        layer = self._as_layer(call)
+        return self.on_call(call) if layer is None else self.on_layer(layer)
+
+    def _as_layer(self, call: Call) -> LayerCall | None:
+        kind: Literal["linear", "convolution", "transposed"] = "linear"
+        weight, bias, input_dim, position = call.arg(1, "weight"), call.arg(2, "bias"), 1, 0
+        match call.name:
+            case "linear":
+                pass
+            case "conv1d" | "conv2d" | "conv3d":
+                kind = "convolution"
+            case "conv_transpose1d" | "conv_transpose2d" | "conv_transpose3d":
+                kind, input_dim = "transposed", 0
+            case "matmul" | "mm":
+                bias, input_dim = None, 0
+            case "addmm":
+                weight, bias, input_dim, position = call.arg(2, "mat2"), call.arg(0, "input"), 0, 1
+            case _:
+                return None
+        if weight is None or (kind == "linear" and weight.ndim != 2):
+            return None
+        if id(weight) not in self.names and _is_transpose(weight):
+            weight, input_dim = weight._base, 1 - input_dim
+        if id(weight) not in self.names:
+            return None
+        return LayerCall(call, kind, self.names[id(weight)], weight, bias, input_dim, position)
+
+
+def _is_transpose(view: Tensor) -> bool:
+    base = view._base
+    if base is None or view.ndim != 2:
+        return False
+    return view.shape == base.shape[::-1] and view.stride() == base.stride()[::-1]
+
+
+def named_tensors(body: nn.Module) -> dict[str, Tensor]:
+    """Parameters, buffers and plain tensor attributes. A shared one has only its first name."""
+    found: dict[int, tuple[str, Tensor]] = {}
+    for path, module in body.named_modules():
+        for key, value in {**module._parameters, **module._buffers, **vars(module)}.items():
+            if isinstance(value, Tensor):
+                found.setdefault(id(value), (dotted(path, key), value))
+    return dict(found.values())
+
+
+def dotted(path: str, key: str) -> str:
+    return f"{path}.{key}" if path else key

@@ -1,0 +1,77 @@
+"""Draw as many calibration samples as a model's cost allows. The clock plays no part."""
+
+from collections import defaultdict
+
+import torch
+
+from prunery.compressors.channels.channel_map import TracedOperation
+from prunery.compressors.constants import (
+    BACKWARD_VALUES,
+    FEWEST_SAMPLES,
+    GRADIENT_SHARE,
+    MOST_MACS,
+    MOST_SAMPLES,
+    MOST_VALUES,
+    PROBE_SAMPLES,
+    USUAL_MACS,
+    USUAL_VALUES,
+)
+from prunery.core.feed import Feed, Tensors
+from prunery.models.network import Network
+from prunery.spec.preprocessing import Preprocessing
+
+
+class Sampler:
+    def __init__(
+        self, feed: Feed, preprocessing: Preprocessing, network: Network, device: torch.device
+    ) -> None:
+        self._feed, self._device = feed, device
+        first = next(feed.sample(preprocessing, PROBE_SAMPLES, PROBE_SAMPLES)).to(device).inputs
+        resized = _resized(network, first)
+        self._stacks = resized is not None
+        self.probe = resized or first
+        """The least that is a real batch, for tracing and checking."""
+
+    def draw(
+        self, preprocessing: Preprocessing, macs: float, operations: list[TracedOperation]
+    ) -> Tensors:
+        """One batch for a model that spends `macs` on a sample like the probe's."""
+        if not self._stacks:
+            return self.probe
+        values = max(each.operation.values for each in operations)
+        usual = max(min(USUAL_MACS / macs, USUAL_VALUES / values, MOST_SAMPLES), FEWEST_SAMPLES)
+        samples = max(int(min(usual, MOST_MACS / macs, MOST_VALUES / values)), PROBE_SAMPLES)
+        # Where lengths vary, more batches give a choice of one with little padding.
+        spare = 8 if any(None in spec.shape[1:] for spec in preprocessing.inputs) else 1
+        alike: dict[tuple[torch.Size, ...], list[Tensors]] = defaultdict(list)
+        for batch in self._feed.sample(preprocessing, spare * samples, samples):
+            alike[tuple(tensor.shape[1:] for tensor in batch.inputs)].append(batch.inputs)
+        shapes = sorted(alike, key=lambda shape: shape[0].numel())
+        shapes = shapes[:-1] if len(shapes) > 2 else shapes
+        chosen = max(shapes, key=lambda shape: sum(each[0].numel() for each in alike[shape]))
+        samples = max(samples * self.probe[0][0].numel() // chosen[0].numel(), PROBE_SAMPLES)
+        stacked = (torch.cat(parts)[:samples] for parts in zip(*alike[chosen], strict=True))
+        return tuple(tensor.to(self._device) for tensor in stacked)
+
+    def for_gradients(self, inputs: Tensors, operations: list[TracedOperation]) -> list[Tensors]:
+        """A part of the sample, in batches that a backward pass can hold."""
+        if not self._stacks:
+            return [inputs]
+        step = GRADIENT_SHARE if len(inputs[0]) >= 4 * GRADIENT_SHARE else 1
+        size = max(
+            int(BACKWARD_VALUES / sum(each.operation.values for each in operations)), PROBE_SAMPLES
+        )
+        parts = -(-len(inputs[0]) // (step * size))
+        return list(zip(*(tensor[::step].tensor_split(parts) for tensor in inputs), strict=True))
+
+
+def _resized(network: Network, inputs: Tensors) -> Tensors | None:
+    """The probe's number of samples. None if batches cannot be restacked, as a graph's cannot."""
+    if any(tensor.shape[:1] != inputs[0].shape[:1] for tensor in inputs):
+        return None
+    rows = torch.arange(PROBE_SAMPLES + 1) % len(inputs[0])
+    try:
+        network(*(tensor[rows] for tensor in inputs))
+    except Exception:
+        return None
+    return tuple(tensor[rows[:PROBE_SAMPLES]] for tensor in inputs)

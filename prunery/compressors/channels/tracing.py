@@ -1,0 +1,139 @@
+"""Find which channels go together, by running the model and following them from call to call.
+
+Torch-Pruning's dependency graph reads the autograd graph, where reshapes and splits have lost
+their meaning. Labels that travel with the data also cover chunks, shuffles, heads, depthwise
+multipliers and frozen parameters.
+"""
+
+import logging
+from copy import deepcopy
+from typing import Any
+
+from torch import Tensor
+
+from prunery.compressors.channels import rules
+from prunery.compressors.channels.calls import Call, LayerCall, Watcher
+from prunery.compressors.channels.channel_map import ChannelMap, Slot, TracedOperation
+from prunery.compressors.channels.flow import Flow
+from prunery.core.mac_counter import MacCounter, counting
+from prunery.costs.base import Operation
+from prunery.models.network import Network, tensors_in
+
+logger = logging.getLogger(__name__)
+
+_READS_VALUES = {"bool", "item", "int", "float", "index", "tolist", "numpy", "nonzero", "unique"}
+_READS_SHAPE_ONLY = {"new_zeros", "new_ones", "new_full", "new_empty", "new_tensor"}
+
+
+def trace_channels(network: Network, inputs: tuple[Tensor, ...], ignored: set[str]) -> ChannelMap:
+    """The map of `network`, in which the modules named in `ignored` keep their widths."""
+    network = deepcopy(network)
+    with counting() as counter:
+        tracer = _Tracer(network, counter, len(inputs[0]))
+        tracer.run(network.eval(), inputs)
+        ledger, trains = tracer.flow.ledger, True
+        evaluated = list(ledger.layers), list(ledger.statistics), list(ledger.operations)
+        try:
+            # Auxiliary heads read channels too, and run only in training.
+            tracer.run(network.train(), inputs)
+        except Exception:
+            logger.debug("The model does not run in training mode on inputs alone.", exc_info=True)
+            trains = False
+    tracer.pin_ignored(ignored)
+    if tracer.branches:
+        tracer.pin_for_layers_not_run()
+    ledger.layers, ledger.statistics, ledger.operations = evaluated
+    return ledger.channel_map(trains=trains)
+
+
+class _Tracer(Watcher):
+    def __init__(self, network: Network, counter: MacCounter, samples: int) -> None:
+        super().__init__(network.body)
+        self.flow = Flow(self.tensors)
+        self.flow.watch(network.body)
+        self.used: set[str] = set()
+        self.branches = False
+        self._input_slots: set[Slot] = set()
+        self._counter, self._samples = counter, samples
+
+    def run(self, network: Network, inputs: tuple[Tensor, ...]) -> None:
+        inputs = tuple(tensor.clone() for tensor in inputs)
+        for tensor in inputs:
+            self.flow.mark_as_data(tensor)
+        with self:
+            outputs = network(*inputs)
+        for output in outputs:
+            if channels := self.flow.channels(output):
+                self.flow.ledger.pin(channels.labels, "Its channels are the model's outputs.")
+
+    def on_layer(self, layer: LayerCall) -> Any:
+        result, macs = self._run(layer.call)
+        traced = rules.through_layer(self.flow, layer, result)
+        self.flow.ledger.layers.append(traced)
+        if traced.mixes:
+            self._input_slots.add(Slot(layer.name, layer.input_dim))
+        axes = (traced.inputs, traced.outputs) if traced.mixes else (traced.outputs,)
+        operation = Operation(macs, result.numel() / self._samples, layer.weight.numel())
+        self.flow.ledger.operations.append(TracedOperation(operation, axes))
+        return result
+
+    def on_call(self, call: Call) -> Any:
+        result, macs = self._run(call)
+        flow, name = self.flow, call.name
+        operands, results = tensors_in((call.args, call.kwargs)), tensors_in(result)
+        if name in rules.STATISTICS:
+            flow.ledger.statistics.append(None)
+        if name in _READS_VALUES and flow.origins(operands[0]) is None:
+            self.branches = True
+        if name == "embedding" and (table := self.names.get(id(call.arg(1, "weight")))):
+            flow.ledger.layers.append(rules.embedding(flow, call, table, result))
+        elif any(map(flow.channels, operands)):
+            self._follow(call, results)
+        if macs:
+            carried = flow.channels(results[0])
+            axes = (carried.labels,) if carried else ()
+            operation = Operation(macs, results[0].numel() / self._samples)
+            flow.ledger.operations.append(TracedOperation(operation, axes))
+        return result
+
+    def _follow(self, call: Call, results: tuple[Tensor, ...]) -> None:
+        if call.name in _READS_VALUES or call.name == "setitem":
+            return self.flow.refuse(call)
+        if not results or call.name in _READS_SHAPE_ONLY:
+            return None
+        if call.name in ("type_as", "to"):
+            call = Call(call.function, call.args[:1], {})
+            if self.flow.channels(call.args[0]) is None:
+                return None
+        try:
+            rules.RULES.get(call.name, rules.channelwise)(self.flow, call, results)
+        except Exception:
+            # A rule covers the usual forms of a call. Any other form must not end the job.
+            logger.debug("Cannot follow channels through %s.", call.name, exc_info=True)
+            self.flow.refuse(call)
+
+    def _run(self, call: Call) -> tuple[Any, float]:
+        before = self._counter.total
+        result = call.run()
+        operands = tensors_in((call.args, call.kwargs))
+        if results := tensors_in(result):
+            self.used.update(self.names[id(t)] for t in operands if id(t) in self.names)
+            if call.name in ("type_as", "to", "expand_as", "view_as", "reshape_as"):
+                operands = operands[:1]
+            self.flow.inherit(results, () if call.name in _READS_SHAPE_ONLY else operands)
+        return result, (self._counter.total - before) / self._samples
+
+    def pin_ignored(self, ignored: set[str]) -> None:
+        for slot, labels in self.flow.ledger.slots.items():
+            owner = slot.tensor.rpartition(".")[0]
+            if owner in ignored and slot not in self._input_slots:
+                self.flow.ledger.pin(labels, f"'{owner}' is in compression.ignored_scopes.")
+
+    def pin_for_layers_not_run(self) -> None:
+        """Other data may take another branch, whose layers would meet channels of their width."""
+        for name, tensor in self.tensors.items():
+            if name not in self.used and tensor.ndim > 1:
+                reason = f"The model branches on its data, and '{name}' may meet these channels."
+                for labels in self.flow.ledger.slots.values():
+                    if len(labels) in tensor.shape[:2]:
+                        self.flow.ledger.pin(labels, reason)

@@ -1,0 +1,36 @@
+"""Finds the compressor that a job or a stored cut names."""
+
+from collections.abc import Iterable
+
+from prunery.compressors.base import Compressor, CutContext
+from prunery.core.candidate import Candidate
+from prunery.core.workload import Workload
+from prunery.costs.base import cost_for
+from prunery.spec.cuts import Cut
+from prunery.spec.seams import COMPRESSORS
+
+
+def compressor_for(work: Workload, baseline: Candidate) -> Compressor:
+    context = CutContext(
+        work.settings,
+        baseline,
+        work.calibration,
+        work.accelerator.device,
+        work.choices.channel_multiple,
+        cost_for(work, baseline),
+    )
+    return COMPRESSORS.load(work.settings.compression.algorithm)(context)
+
+
+def replay(candidate: Candidate, cuts: Iterable[Cut]) -> Candidate:
+    """Give `candidate` the structure that `cuts` made. Its network may change in place."""
+    for cut in cuts:
+        candidate = COMPRESSORS.load(cut.algorithm).replay(candidate, cut)
+    return candidate
+
+
+def finished(candidate: Candidate) -> Candidate:
+    """The candidate without anything that only its compressor's training needs."""
+    if not candidate.cuts:
+        return candidate
+    return COMPRESSORS.load(candidate.cuts[-1].algorithm).finished(candidate)

@@ -1,0 +1,1 @@
+"""The compressors of bag-of-words models."""

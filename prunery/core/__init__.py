@@ -1,0 +1,1 @@
+"""The few values that stages pass on, and how torch is run on them."""

@@ -1,0 +1,64 @@
+"""Crops batches of pixels, at random while training."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from prunery.data.samples import fault
+from prunery.inference.pixels import Size, centred, pair
+from prunery.spec.dataset import Augmentation
+from prunery.spec.preprocessing import ImageSteps
+
+PADDING_SHARE = 8
+
+
+@dataclass(frozen=True)
+class Framing:
+    """Takes NCHW batches to `size`: at the centre or, while training, at random."""
+
+    size: Size
+    margin: Size = (0, 0)
+    """How far a random crop may move each way."""
+    flip: bool = False
+
+    @classmethod
+    def of(cls, size: Size, steps: ImageSteps, augmentation: Augmentation | None) -> "Framing":
+        if augmentation is None or not augmentation.crop:
+            return cls(size, flip=bool(augmentation and augmentation.flip))
+        outer = pair(steps.resize or size)
+        rows, columns = (
+            (whole - side) // 2 if whole > side + 1 else max(1, side // PADDING_SHARE)
+            for whole, side in zip(outer, size, strict=True)
+        )
+        return cls(size, (rows, columns), augmentation.flip)
+
+    @property
+    def canvas(self) -> Size:
+        """The part of an image, about its centre, that a crop can show."""
+        return self.size[0] + 2 * self.margin[0], self.size[1] + 2 * self.margin[1]
+
+    @property
+    def is_random(self) -> bool:
+        return self.flip or any(self.margin)
+
+    def __call__(self, batch: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
+        if rng is None or not self.is_random:
+            return centred(batch, self.size)
+        windows = sliding_window_view(centred(batch, self.canvas), self.size, axis=(2, 3))
+        tops, lefts = (rng.integers(2 * margin + 1, size=len(batch)) for margin in self.margin)
+        batch = windows[np.arange(len(batch)), :, tops, lefts]
+        if self.flip:
+            mirrored = rng.random(len(batch)) < 0.5
+            batch[mirrored] = batch[mirrored, ..., ::-1]
+        return batch
+
+
+def check_channels(steps: ImageSteps, channels: int) -> None:
+    for key, values in (("mean", steps.mean), ("std", steps.std)):
+        if values is not None and len(values) not in (1, channels):
+            raise fault(
+                f"preprocessing.{key} has {len(values)} values, but the images have {channels} "
+                "channels. Give one value for each.",
+                f"preprocessing.{key}",
+            )

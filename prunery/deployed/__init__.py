@@ -1,0 +1,1 @@
+"""A finished result in use: predict, verify and load."""

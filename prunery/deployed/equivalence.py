@@ -1,0 +1,104 @@
+"""Whether the user's class, once cut, computes what the delivered model does."""
+
+import inspect
+from collections.abc import Sequence
+from pathlib import Path
+from textwrap import shorten
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from prunery.inference.running import CompiledModel
+from prunery.models.copying import detached_copy
+from prunery.models.network import Network, tensors_in
+from prunery.reporting.result_folder import REPORT
+from prunery.reporting.stored_result import StoredResult
+from prunery.runtimes.base import on_tensors
+from prunery.runtimes.constants import CONVERSION_TOLERANCE
+from prunery.spec.preprocessing import InputSpec, Preprocessing
+
+FREE_SIZES = (32, 224, 8)
+"""For an axis of any size: the first of these that the uncut module takes."""
+CALL_ERRORS = (RuntimeError, TypeError, ValueError, LookupError, AssertionError, AttributeError)
+
+
+class NotEquivalent(Exception):
+    """The message says how, and follows the module's name."""
+
+
+class EquivalenceCheck:
+    """Can tell nothing about a module that takes no made-up input even before it is cut."""
+
+    def __init__(self, uncut: nn.Module, steps: Preprocessing, folder: Path) -> None:
+        self._steps, self._device = steps, next(uncut.parameters(), torch.empty(0)).device
+        probes = (_made_up(steps.inputs, size, self._device) for size in FREE_SIZES)
+        self.inputs = next((each for each in probes if self._takes(uncut, each)), ())
+        self._expected: tuple[Tensor, ...] = ()
+        files = StoredResult(folder).report.files if (folder / REPORT).exists() else {}
+        for name in ("model.xml", "model.onnx"):
+            if self.inputs and files.get(name) == "f32" and (folder / name).exists():
+                self._expected = on_tensors(CompiledModel(folder / name, threads=1))(*self.inputs)
+                break
+
+    @property
+    def can_compare(self) -> bool:
+        return bool(self._expected)
+
+    def caller(self, module: nn.Module) -> Network:
+        return _ByName(module, [spec.name for spec in self._steps.inputs])
+
+    def require_of(self, cut: nn.Module) -> None:
+        if not self.inputs:
+            return
+        try:
+            answers = self._answers(cut, self.inputs)
+        except CALL_ERRORS as error:
+            raise NotEquivalent(f"fails: {shorten(str(error), 200).rstrip('.')}") from error
+        # The class may return more than was exported, but each delivered output is among that.
+        for output, wanted in zip(self._steps.outputs, self._expected, strict=False):
+            if not any(_alike(answer.cpu(), wanted) for answer in answers):
+                raise NotEquivalent(f"gives another '{output.name}' than the delivered model")
+
+    def _takes(self, module: nn.Module, inputs: tuple[Tensor, ...]) -> bool:
+        try:
+            return bool(self._answers(detached_copy(module), inputs))
+        except CALL_ERRORS:
+            return False
+
+    @torch.no_grad()
+    def _answers(self, module: nn.Module, inputs: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        return tensors_in(self.caller(module.eval()).call_body(*map(Tensor.clone, inputs)))
+
+
+class _ByName(Network):
+    def __init__(self, body: nn.Module, names: list[str]) -> None:
+        super().__init__(body)
+        self._names = names
+
+    def call_body(self, *inputs: Tensor) -> Any:
+        if set(self._names) <= inspect.signature(self.body.forward).parameters.keys():
+            return self.body(**dict(zip(self._names, inputs, strict=True)))
+        return self.body(*inputs)
+
+
+def _made_up(
+    specs: Sequence[InputSpec], free_size: int, device: torch.device
+) -> tuple[Tensor, ...]:
+    """Integers are 0 or 1, which suits ids and masks alike."""
+    rng, inputs = torch.Generator().manual_seed(0), []
+    for spec in specs:
+        shape = [size or (free_size if axis else 2) for axis, size in enumerate(spec.shape)]
+        values = torch.rand(shape, generator=rng)
+        values = values if spec.dtype.startswith("float") else values < 0.9
+        inputs.append(values.to(device, getattr(torch, spec.dtype)))
+    return tuple(inputs)
+
+
+def _alike(answer: Tensor, wanted: Tensor) -> bool:
+    if answer.shape != wanted.shape:
+        return False
+    slack = (
+        10 * CONVERSION_TOLERANCE * float(wanted.double().nan_to_num(0, 0, 0).abs().max()) + 1e-5
+    )
+    return torch.allclose(answer.double(), wanted.double(), 0, slack, equal_nan=True)

@@ -1,0 +1,80 @@
+"""`prunery.load`: a delivered model, as the user's own class."""
+
+from os import PathLike
+from pathlib import Path
+from typing import TypeVar, cast
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+from torch import nn
+
+from prunery.compressors.channels.surgery import Surgery, operate, plan_surgery, survivors
+from prunery.compressors.channels.tracing import trace_channels
+from prunery.compressors.filter_pruning import ALGORITHM
+from prunery.compressors.registry import finished, replay
+from prunery.core.candidate import Candidate
+from prunery.data.samples import listing
+from prunery.deployed.equivalence import EquivalenceCheck, NotEquivalent
+from prunery.models.copying import detached_copy
+from prunery.models.network import Network
+from prunery.spec.cuts import Cuts
+from prunery.spec.errors import InputError
+from prunery.spec.preprocessing import Preprocessing
+
+Module = TypeVar("Module", bound=nn.Module)
+
+
+def load(module: Module, folder: str | PathLike[str]) -> Module:
+    """Replay a delivered folder's cuts on `module`, load its weights, and return it in eval mode.
+
+    `module` is a fresh copy of the original, and is changed in place. If it would not compute
+    what the delivered model does, this raises `InputError` and leaves it as it was.
+    """
+    folder = Path(folder)
+    try:
+        cuts = Cuts.model_validate_json((folder / "cuts.json").read_bytes()).cuts
+        steps = Preprocessing.model_validate_json((folder / "preprocessing.json").read_bytes())
+        weights = load_file(folder / "weights.safetensors")
+    except (OSError, ValueError, SafetensorError) as error:
+        raise InputError(f"{folder} does not hold a delivered model: {error}") from None
+
+    def replayed(body: nn.Module) -> nn.Module:
+        body = finished(replay(Candidate(Network(body), steps), cuts)).network.body
+        body.load_state_dict(weights)
+        return body
+
+    def retraced(body: nn.Module) -> nn.Module:
+        """Cuts made on an upload know nothing of the class's own sizes or its training heads."""
+        channels = trace_channels(check.caller(body), check.inputs, set())
+        surgeries = [Surgery.model_validate(c.details) for c in cuts if c.algorithm == ALGORITHM]
+        operate(body, plan_surgery(body, channels, survivors(channels, surgeries)))
+        if unknown := body.load_state_dict(weights, strict=False).unexpected_keys:
+            raise LookupError(f"it has no {listing(unknown)}")
+        return body
+
+    check, faults = EquivalenceCheck(module, steps, folder), []
+    for way in (replayed, retraced) if check.can_compare else (replayed,):
+        try:
+            check.require_of(way(detached_copy(module)))
+            break
+        except (RuntimeError, LookupError, AttributeError, ValueError, NotEquivalent) as error:
+            faults.append(error)
+    else:
+        raise _misfit(module, folder, faults[0]) from faults[0]
+    if (loaded := way(module)) is not module:
+        # Finishing may work on a copy, whose layers the user's object then takes over.
+        vars(module).update(vars(loaded))
+    return cast(Module, module.eval())
+
+
+def _misfit(module: nn.Module, folder: Path, cause: Exception) -> InputError:
+    name = type(module).__name__
+    message = (
+        f"Once it is cut, this {name} {cause}. If it is the original, its code holds a size as a "
+        "plain number, such as a count of heads: take that from an attribute or a tensor's shape. "
+        f"Or use {folder / 'model.pt2'}, which needs no class."
+        if isinstance(cause, NotEquivalent)
+        else f"The model in {folder} was not made from this {name}. Pass a fresh, uncut copy of "
+        f"the original. ({cause})"
+    )
+    return InputError(message, code="model_does_not_fit")

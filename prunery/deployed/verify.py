@@ -1,0 +1,134 @@
+"""Scores and times a delivered model beside its baseline, on the machine where it will run."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from prunery.core.feed import SplitFeed
+from prunery.data.dataset import Split
+from prunery.data.raw import read_labelled
+from prunery.inference.running import cpu_name, samples_at_once, usable_threads
+from prunery.reporting.stored_result import StoredResult
+from prunery.runtimes.base import ExportedModel, stored_model
+from prunery.runtimes.timing import measure_latency
+from prunery.search.budget import Threshold
+from prunery.search.intervals import drop_with_interval
+from prunery.search.score import Score
+from prunery.spec.base import Record
+from prunery.spec.budget import CUSTOM_METRIC, Budget
+from prunery.spec.errors import InputError
+from prunery.spec.report import Drop
+from prunery.spec.settings import Precision, Target
+from prunery.tasks.base import task_for
+from prunery.tasks.scoring import FeedScorer, metrics_for
+
+
+class BudgetCheck(Record):
+    """One of the job's budgets, on the given data. Scores are in the metric's units."""
+
+    metric: str
+    baseline: float
+    compressed: float
+    threshold: float
+    """The budget applied to the baseline's score on this data."""
+    passed: bool
+    drop: Drop
+    """With its paired 95% interval."""
+    reported: float | None
+    """The delivered model's validation score in the job."""
+
+
+class Verification(Record):
+    samples: int
+    budgets: list[BudgetCheck]
+    """The main budget first."""
+    passed: bool
+    """Whether every budget holds."""
+    precision: Precision
+    batch_size: int
+    threads: int
+    cpu: str
+    latency_ms: float
+    """The median milliseconds for one batch."""
+    baseline_latency_ms: float
+    speedup: float
+
+
+def verify(
+    folder: Path,
+    data: Path,
+    *,
+    batch_size: int | None = None,
+    threads: int | None = None,
+    seconds: float = 2.0,
+) -> Verification:
+    """`batch_size` and `threads` default to the job's target. Timing takes about `seconds`."""
+    stored = StoredResult(folder)
+    report = stored.report
+    budget = Budget.model_validate(report.job["budget"])
+    if any(allowance.metric == CUSTOM_METRIC for allowance in budget.allowances):
+        raise InputError(
+            "This job was scored by your own function, which is not in its folder. Call that "
+            "function on the delivered model yourself.",
+            code="custom_metric",
+        )
+    target = Target.model_validate(report.job["target"])
+    batch_size = batch_size or target.batch_size
+    threads = usable_threads(threads or target.threads or report.job["training"]["threads"])
+
+    model, baseline = (
+        stored_model(stored, "model", threads),
+        stored_model(stored, "baseline", threads),
+    )
+    task = task_for(report.job.get("task") or budget.task, model.preprocessing)
+
+    def scores(scored: ExportedModel, split: Split) -> tuple[Score, ...]:
+        with stored.loading(*(file.name for file in scored.files)):
+            loaded = scored.load()
+        metrics = metrics_for(task, budget.allowances, split.labels)
+        scorer = FeedScorer(SplitFeed(split), task, metrics, samples_at_once(scored.preprocessing))
+        return scorer(loaded, scored.preprocessing).scores
+
+    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
+        split = baseline_split = read_labelled(data, model.preprocessing, Path(first))
+        if baseline.preprocessing != model.preprocessing:
+            baseline_split = read_labelled(data, baseline.preprocessing, Path(second))
+        before, after = scores(baseline, baseline_split), scores(model, split)
+        timed = [(baseline, _batch(baseline_split, batch_size)), (model, _batch(split, batch_size))]
+    baseline_ms, latency_ms = measure_latency(timed, threads, seconds)
+
+    checks = []
+    for allowance, result, old, new in zip(
+        budget.allowances, report.budgets, before, after, strict=True
+    ):
+        threshold = Threshold(allowance, result.higher_is_better, old.value)
+        check = BudgetCheck(
+            metric=result.metric,
+            baseline=old.value,
+            compressed=new.value,
+            threshold=threshold.value,
+            passed=threshold.slack(new.value) >= 0,
+            drop=drop_with_interval(threshold, old, new),
+            reported=result.compressed,
+        )
+        checks.append(check)
+    return Verification(
+        samples=len(split),
+        budgets=checks,
+        passed=all(check.passed for check in checks),
+        precision=model.precision,
+        batch_size=batch_size,
+        threads=threads,
+        cpu=cpu_name(),
+        latency_ms=latency_ms,
+        baseline_latency_ms=baseline_ms,
+        speedup=baseline_ms / latency_ms,
+    )
+
+
+def _batch(split: Split, size: int) -> tuple[Tensor, ...]:
+    """Samples repeat if there are too few."""
+    return tuple(map(torch.from_numpy, split.inputs(np.arange(size) % len(split))))

@@ -1,0 +1,45 @@
+"""Whole batches of pixels: cropping and scaling, in NumPy alone."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from prunery.spec.preprocessing import ImageSteps
+
+
+Size = tuple[int, int]
+"""Height and width."""
+
+
+def pair(size: int | Size) -> Size:
+    return (size, size) if isinstance(size, int) else size
+
+
+def resized(size: Size, steps: ImageSteps) -> Size:
+    if isinstance(steps.resize, int):
+        return steps.resize * size[0] // min(size), steps.resize * size[1] // min(size)
+    return steps.resize or size
+
+
+def centred(pixels: np.ndarray, size: Size) -> np.ndarray:
+    """The centre of the last two axes, padded with zeros where they are too short."""
+    lack = [max(0, want - have) for want, have in zip(size, pixels.shape[-2:], strict=True)]
+    if any(lack):
+        padding = [(0, 0)] * (pixels.ndim - 2) + [((n + 1) // 2, n // 2) for n in lack]
+        pixels = np.pad(pixels, padding)
+    top, left = (pixels.shape[-2] - size[0]) // 2, (pixels.shape[-1] - size[1]) // 2
+    return pixels[..., top : top + size[0], left : left + size[1]]
+
+
+def scaled(batch: np.ndarray, steps: ImageSteps, dtype: str) -> np.ndarray:
+    """A fresh, contiguous batch of the model's numbers from uint8 RGB or grey NCHW pixels."""
+    values = (batch[:, ::-1] if steps.channel_order == "bgr" else batch).astype(dtype, order="C")
+    values /= 255
+    if steps.mean:
+        values -= np.array(steps.mean, dtype)[:, None, None]
+    if steps.std:
+        values /= np.array(steps.std, dtype)[:, None, None]
+    return values

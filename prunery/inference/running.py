@@ -1,0 +1,74 @@
+"""Runs a model file in OpenVINO, which reads ONNX too."""
+
+from __future__ import annotations
+
+import math
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import openvino as ov
+
+if TYPE_CHECKING:
+    from prunery.spec.preprocessing import Preprocessing
+
+BATCH_VALUES = 2**21
+"""About how many input values go into one call, which bounds its memory."""
+
+
+@cache
+def core(threads: int) -> ov.Core:
+    """OpenVINO on at most `threads` threads, computing in the precision that a file holds."""
+    runtime = ov.Core()
+    runtime.set_property(
+        "CPU",
+        {
+            # A CPU that has bf16 would use it by default, and change some predictions.
+            "INFERENCE_PRECISION_HINT": "f32",
+            "PERFORMANCE_HINT": "LATENCY",
+            "INFERENCE_NUM_THREADS": threads,
+            # Every worker on a machine would pin itself to the same first cores.
+            "ENABLE_CPU_PINNING": False,
+        },
+    )
+    return runtime
+
+
+class CompiledModel:
+    """Arrays in, a tuple of arrays out."""
+
+    def __init__(self, model: ov.Model | Path, threads: int, floats: str = "f32") -> None:
+        hint = {"INFERENCE_PRECISION_HINT": floats}
+        self.request = core(threads).compile_model(model, "CPU", hint).create_infer_request()
+
+    def __call__(self, *inputs: np.ndarray) -> tuple[np.ndarray, ...]:
+        # On one thread, OpenVINO 2026.5's `infer` hides a failure: it returns the answer before,
+        # and the process crashes at a later model's first call. `wait` raises it.
+        self.request.start_async(list(inputs), share_inputs=True)
+        self.request.wait()
+        return self.request.results.to_tuple()
+
+
+def samples_at_once(preprocessing: Preprocessing) -> int:
+    shapes = [spec.shape[1:] for spec in preprocessing.inputs]
+    if any(None in shape for shape in shapes):
+        return 16
+    values = sum(math.prod(filter(None, shape)) for shape in shapes)
+    return max(1, min(BATCH_VALUES // values, 256))
+
+
+@cache
+def default_precision() -> str:
+    """What a plain `compile_model` computes floats in on this CPU."""
+    return ov.Core().get_property("CPU", "INFERENCE_PRECISION_HINT").get_type_name()
+
+
+def cpu_name() -> str:
+    return core(1).get_property("CPU", "FULL_DEVICE_NAME").strip()
+
+
+def usable_threads(wanted: int | None) -> int:
+    """`wanted`, but no more than this process may use. None asks for all of them."""
+    _, most = core(1).get_property("CPU", "RANGE_FOR_STREAMS")
+    return min(wanted or most, most)

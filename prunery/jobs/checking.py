@@ -1,0 +1,101 @@
+"""What can be known about a job in seconds, before any training."""
+
+import time
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from prunery.compressors.registry import compressor_for
+from prunery.core.isolation import limited_to
+from prunery.core.workload import Workload
+from prunery.jobs.from_files import load_workload
+from prunery.jobs.workload import device_for, threads_for
+from prunery.runtimes.base import stored_model
+from prunery.search.budget import Thresholds
+from prunery.spec.job import Job
+from prunery.spec.preflight import Preflight
+from prunery.spec.report import BudgetResult
+from prunery.spec.sources import Locate
+from prunery.tasks.objective import objective_for
+from prunery.tasks.scoring import Scorers, scorers_for
+from prunery.trainer.diagnosis import budget_is_visible, diagnose_baseline, refuse_undefined
+from prunery.trainer.reference import earlier_result
+from prunery.tuning.registry import tuner_for
+
+TIMED_BATCHES = 8
+TIMING_SECONDS = 1.0
+
+
+def check_job(job: Job, locate: Locate) -> Preflight:
+    """Raises the `InputError` that running the job would raise before it trains."""
+    # A check may run on a machine without the GPU that the job will wait for.
+    device = device_for("auto", job, {})
+    with TemporaryDirectory(prefix="prunery-") as scratch, limited_to(threads_for(job, {})):
+        return _check(load_workload(job, locate, Path(scratch), device, {}, quick=True))
+
+
+def _check(work: Workload) -> Preflight:
+    original, scorers = work.original, scorers_for(work)
+    tuner_for(work).close()
+    epoch_seconds = _epoch_seconds(work)
+    structure = compressor_for(work, original).describe(original)
+    answer = Preflight(
+        parameters=original.parameters,
+        macs=work.macs(original),
+        needs_baseline_training=work.trains_baseline,
+        splits=work.splits,
+        prunable=structure.widths,
+        left_whole=structure.left_whole,
+        epoch_seconds=epoch_seconds,
+        budget_is_visible=None,
+        warnings=[*work.warnings, *structure.warnings],
+    )
+    return answer if answer.needs_baseline_training else _with_scores(work, scorers, answer)
+
+
+def _with_scores(work: Workload, scorers: Scorers, answer: Preflight) -> Preflight:
+    if earlier := earlier_result(work):
+        scored = stored_model(earlier, "baseline", work.choices.threads).scored_by(scorers.steering)
+    else:
+        scored = scorers.in_torch(work.original)
+    allowances, main = work.settings.budget.allowances, scored.scores[0]
+    thresholds = Thresholds.of(allowances, scorers.higher_is_better, scored.values)
+    refuse_undefined(thresholds)
+    warnings = diagnose_baseline(work, thresholds, scored, scorers.chance)
+    budgets = [
+        BudgetResult(
+            metric=threshold.allowance.title,
+            higher_is_better=threshold.higher_is_better,
+            baseline=threshold.baseline,
+            threshold=threshold.value,
+        )
+        for threshold in thresholds.each
+    ]
+    return answer.model_copy(
+        update={
+            "budgets": budgets,
+            "scored_samples": len(main.rows),
+            "budget_is_visible": budget_is_visible(thresholds.main, main),
+            "warnings": [*answer.warnings, *warnings],
+        }
+    )
+
+
+def _epoch_seconds(work: Workload) -> float | None:
+    """From the fastest of a few passes forward and back, on a copy."""
+    objective, size = objective_for(work), work.choices.batch_size
+    if objective is None:
+        return None
+    network = work.original.copy().network.train()
+    batches = work.calibration.shuffled(work.preprocessing, lambda: size, 0)
+    per_sample: list[float] = []
+    began = last = time.perf_counter()
+    for batch in islice(batches, TIMED_BATCHES):
+        with work.accelerator.mixed_precision():
+            objective(network, batch.to(work.accelerator.device)).backward()
+        now = time.perf_counter()
+        per_sample.append((now - last) / len(batch))
+        last = now
+        if now - began > TIMING_SECONDS:
+            break
+    return min(per_sample) * (work.splits["train"].samples or 0)

@@ -1,0 +1,137 @@
+"""`prunery.compress`: the whole method, on the user's own module."""
+
+import logging
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from prunery.compressors.registry import finished
+from prunery.core.isolation import limited_to
+from prunery.core.workload import ConfigureOptimizers, TrainEpoch
+from prunery.jobs.from_module.arguments import Arguments
+from prunery.jobs.from_module.reading import ModuleReader
+from prunery.jobs.from_module.user_scores import ScoreFunction
+from prunery.jobs.workload import device_for, threads_for
+from prunery.models.example_call import require_module
+from prunery.reporting.result_folder import delivering
+from prunery.spec.cuts import Cut
+from prunery.spec.errors import InputError
+from prunery.spec.events import Event
+from prunery.spec.preprocessing import OutputKind
+from prunery.spec.progress import Step
+from prunery.spec.report import Report
+from prunery.spec.sources import Source
+from prunery.trainer.checkpoint.journal import Journal
+from prunery.trainer.method import Method
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Compressed:
+    model: nn.Module | None
+    """The user's own class, narrower, in f32 and eval mode. None if nothing met the budget."""
+    cuts: list[Cut]
+    """What `prunery.load` replays on a fresh copy."""
+    report: Report
+
+
+def compress(
+    module: nn.Module,
+    example_input: Any,
+    *,
+    out: str | PathLike[str] | None = None,
+    train_loader: Iterable[Any] | None = None,
+    loss_fn: Callable[[Any, Any], Tensor] | None = None,
+    train_epoch_fn: TrainEpoch | None = None,
+    configure_optimizers_fn: ConfigureOptimizers | None = None,
+    calibration_loader: Iterable[Any] | None = None,
+    validation_loader: Iterable[Any] | None = None,
+    test_loader: Iterable[Any] | None = None,
+    validate_fn: ScoreFunction | None = None,
+    test_fn: ScoreFunction | None = None,
+    higher_is_better: bool = True,
+    outputs: OutputKind | list[OutputKind] | dict[str, OutputKind] | None = None,
+    budget: Mapping[str, Any] | None = None,
+    search: Mapping[str, Any] | None = None,
+    compression: Mapping[str, Any] | None = None,
+    training: Mapping[str, Any] | None = None,
+    target: Mapping[str, Any] | None = None,
+) -> Compressed:
+    """Find the most compressed copy of a trained `module` that stays within the budget.
+
+    `example_input` is one batch: a tensor, a tuple of arguments or a dict of keyword arguments.
+    With `out`, the deliverable files are written into that folder. `module` is left untouched.
+
+    To train, give `train_loader` and `loss_fn(outputs, targets)`, or your own
+    `train_epoch_fn(module, optimizer, epoch)` with `configure_optimizers_fn(module)` and a loader
+    to calibrate on. To score, give `validation_loader`, or `validate_fn(module)`, which returns
+    the metric or, better, each sample's score. `outputs` is a job's `model.outputs`, and the last
+    five arguments are a job's sections. Raises `InputError` for a fault in any of them.
+    """
+    require_module(module)
+    given = Arguments(
+        train_loader,
+        loss_fn,
+        train_epoch_fn,
+        configure_optimizers_fn,
+        calibration_loader,
+        validation_loader,
+        test_loader,
+        validate_fn,
+        test_fn,
+        higher_is_better,
+        outputs,
+    )
+    settings = given.settings(
+        budget=budget, search=search, compression=compression, training=training, target=target
+    )
+    if (weights := next(module.parameters(), None)) is None:
+        raise InputError("The module has no parameters to compress.", field="module")
+    if (device := settings.training.device) == "auto" and given.feeds_the_module:
+        # The user's functions put their data where their module is.
+        device = "cuda" if weights.is_cuda else "cpu"
+    with (
+        nullcontext() if out is None else delivering(Path(out)) as staging,
+        TemporaryDirectory(prefix="prunery-") as scratch,
+        limited_to(threads_for(settings, {})),
+    ):
+        torch.manual_seed(settings.training.seed)
+        reader = ModuleReader(module, example_input, given, settings)
+        work = reader.workload(device_for(device, settings, {}))
+        host = _Logging(Path(scratch, "checkpoint"))
+        journal = Journal(host, settings.search.time_limit_seconds, "")
+        journal.close()
+        report, winner = Method(work, journal, Path(scratch)).run(staging)
+    if winner is None:
+        return Compressed(None, [], report)
+    body = finished(winner.candidate).network.body.to(weights.device).eval()
+    was_frozen = not any(tensor.requires_grad for tensor in module.parameters())
+    for tensor in (body.requires_grad_(False) if was_frozen else body).parameters():
+        tensor.data = tensor.data.clone(memory_format=torch.contiguous_format)
+    return Compressed(body, list(winner.candidate.cuts), report)
+
+
+@dataclass(frozen=True)
+class _Logging:
+    """A host that sends progress to the `prunery` logger."""
+
+    checkpoint_dir: Path
+
+    def locate(self, source: Source) -> Path:
+        raise LookupError("A module has no sources.")
+
+    def emit(self, event: Event) -> None:
+        if isinstance(event, Step):
+            result = "passed" if event.passed else "failed"
+            log.info("Rate %.3g %s after %g epochs", event.rate, result, event.epochs)
+
+    def stop_requested(self) -> bool:
+        return False

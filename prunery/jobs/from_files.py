@@ -1,0 +1,129 @@
+"""From a job's sources to a workload."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from prunery.core.feed import SplitFeed
+from prunery.core.workload import HeldOut, Workload
+from prunery.data.dataset import Dataset, Split
+from prunery.data.loading import load_dataset
+from prunery.data.splitting import halve
+from prunery.jobs.input_scale import refuse_misscaled_inputs
+from prunery.jobs.workload import batch_size_for, build_workload, choose
+from prunery.models.network import Model
+from prunery.models.sources import open_model
+from prunery.spec.dataset import DatasetSource
+from prunery.spec.errors import InputError
+from prunery.spec.job import Job
+from prunery.spec.report import Notice
+from prunery.spec.settings import Training
+from prunery.spec.sources import Locate
+
+CONFIRMED_SAMPLES = 4
+UNSCREENED = Notice(
+    code="unscreened",
+    message="This job goes on from a checkpoint of version 0.1, so its data is read as it was "
+    "then: ids, copies and values seen once included. Start it afresh to have them left out.",
+)
+
+
+def load_workload(
+    job: Job,
+    locate: Locate,
+    scratch: Path,
+    device: str,
+    earlier: Mapping[str, Any],
+    quick: bool = False,
+) -> Workload:
+    """`quick` checks only a sample of the files."""
+    is_of_0_1 = job.dataset.screen and earlier.get("dataset.screen") is False
+    source = job.dataset.model_copy(update={"screen": False}) if is_of_0_1 else job.dataset
+    dataset, model = _load(job, source, locate, scratch, quick)
+    warnings = [*dataset.warnings, *model.warnings, *_seen_splits(job, dataset, model)]
+    model = fitted_directly(model, dataset.train, job.training)
+    halves = None if job.budget.confidence is None else halve(dataset.validation, job.training.seed)
+    steering = halves[0] if halves else dataset.validation
+    calibration = steering if job.training.federated else dataset.train
+    splits = {"train": dataset.train, "validation": dataset.validation, "test": dataset.test}
+    work = build_workload(
+        job,
+        choose(job, earlier, device, batch_size_for(len(dataset.train))),
+        model,
+        dataset.preprocessing,
+        SplitFeed(calibration),
+        train=SplitFeed(dataset.train, numbered=True, stratified=model.stratified),
+        held_out=HeldOut(
+            SplitFeed(dataset.validation),
+            (SplitFeed(halves[0]), SplitFeed(halves[1])) if halves else None,
+            None if dataset.test is None else SplitFeed(dataset.test),
+            len(steering),
+            steering.labels,
+        ),
+        labelled=frozenset(dataset.train.labels),
+        splits={name: split.info for name, split in splits.items() if split is not None},
+        warnings=warnings + [UNSCREENED] * is_of_0_1,
+    )
+    arrived_trained = model.trained and model.fit is None and model.earlier_job is None
+    if arrived_trained and job.budget.expected_baseline is None:
+        refuse_misscaled_inputs(work, calibration, source)
+    return work
+
+
+def fitted_directly(model: Model, train: Split, training: Training) -> Model:
+    """A model with a solver of its own comes back trained. Any other is returned as it is."""
+    if model.trained or model.fit is None:
+        return model
+    (labels,) = train.labels.values()
+    model.fit(model.network.body, train.matrix(), labels, training.class_weights is not None)
+    return replace(model, trained=True)
+
+
+def _load(
+    job: Job, source: DatasetSource, locate: Locate, scratch: Path, quick: bool
+) -> tuple[Dataset, Model]:
+    torch.manual_seed(job.training.seed)
+    blueprint = open_model(job.model, locate)
+    dataset = load_dataset(
+        source,
+        locate,
+        expects=blueprint.expectations,
+        kinds=job.output_kinds,
+        seed=job.training.seed,
+        scratch=scratch,
+        quick=quick,
+    )
+    model = blueprint.build(dataset.preprocessing, len(dataset.train))
+    if model.confirm_inputs is not None:
+        split, lengths = dataset.train, dataset.train.features.lengths
+        order = np.arange(len(split)) if lengths is None else lengths[split.rows].argsort()
+        # From the shortest text to the longest, which shows both padding and truncation.
+        some = order[np.linspace(0, len(order) - 1, CONFIRMED_SAMPLES).astype(int)]
+        if originals := split.features.originals(split.rows[some]):
+            model.confirm_inputs(originals, tuple(map(torch.from_numpy, split.inputs(some))))
+    return dataset, model
+
+
+def _seen_splits(job: Job, dataset: Dataset, model: Model) -> list[Notice]:
+    """A model that arrives trained has probably seen the data that arrives with it."""
+    splits = {"validation": dataset.validation, "test": dataset.test}
+    cut = [name for name, split in splits.items() if split and split.origin == "cut_from_training"]
+    if not cut or not model.trained or job.dataset.unseen:
+        return []
+    remedy = "Bring splits that it has never seen, or state dataset.unseen: true."
+    if job.budget.confidence is not None and "validation" in cut:
+        raise InputError(
+            "budget.confidence cannot certify on a validation split that is cut from training "
+            f"data, which this trained model has probably seen. {remedy}",
+            code="split_may_be_seen",
+            field="budget.confidence",
+        )
+    message = (
+        f"The model arrived trained, and has probably seen the {' and '.join(cut)} samples that "
+        f"were cut from the training data, so scores on them prove little. {remedy}"
+    )
+    return [Notice(code="split_may_be_seen", message=message)]

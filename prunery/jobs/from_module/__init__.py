@@ -1,0 +1,1 @@
+"""The user's own module, loaders and functions, read into a workload."""

@@ -1,0 +1,127 @@
+"""Works out what a module's outputs hold, where the user has not said."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Literal
+
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from prunery.jobs.from_module.arguments import Arguments
+from prunery.spec.budget import CUSTOM_METRIC, Budget
+from prunery.spec.errors import InputError
+from prunery.spec.preprocessing import OutputKind, OutputSpec
+from prunery.tasks.classification import IGNORED
+
+CLASS_LOSSES = (nn.CrossEntropyLoss, nn.NLLLoss, F.cross_entropy, F.nll_loss)
+CLEAR_LEAD = 8
+"""In standard errors: many, as the positions of one sample are far from independent."""
+Answered = tuple[dict[str, Tensor], dict[str, Tensor]]
+"""One batch's outputs and those of its labels that are known, by output name."""
+
+
+def describe_outputs(
+    samples: Callable[[], Iterable[Answered]], given: Arguments, budget: Budget
+) -> list[OutputSpec]:
+    """Most outputs are settled by the first batch. `samples` starts again at each call."""
+    answers, labels = next(iter(samples()))
+    names, kinds = list(answers), given.outputs
+    if kinds is None:
+        scored = list(labels) or names[:1]
+        kinds = {name: _kind(answers[name], labels.get(name), given, budget) for name in scored}
+    by_name, outputs = _kinds_by_name(kinds, names), []
+    for name, answer in answers.items():
+        if (kind := by_name.get(name, "values")) not in ("logits", "probabilities"):
+            outputs.append(OutputSpec(name=name, kind=kind, width=answer.shape[1:].numel()))
+            continue
+        axis = None
+        if answer.ndim > 2:
+            pairs = ((batch[name], known[name]) for batch, known in samples())
+            # With no labels to go by, the loss is torch's, which has the classes first.
+            axis = _class_axis(name, pairs) if name in labels else 1
+        width = 1 if answer.ndim == 1 else answer.shape[axis or 1]
+        classes = [str(number) for number in range(max(width, 2))]
+        outputs.append(
+            OutputSpec(name=name, kind=kind, classes=classes, width=width, class_axis=axis)
+        )
+    return outputs
+
+
+def may_hold_classes(name: str, names: list[str], given: Arguments, budget: Budget) -> bool:
+    """False if the user's `outputs` or metric says otherwise."""
+    if given.outputs is None:
+        return budget.task != "regression"
+    return _kinds_by_name(given.outputs, names).get(name) in ("logits", "probabilities")
+
+
+def are_one_hot(answer: Tensor, batches: Iterable[Tensor]) -> bool:
+    """Whether every label is a row that picks one of the answer's classes, smoothed or not."""
+    if answer.ndim != 2 or answer.shape[1] < 2:
+        return False
+    return all(
+        rows.shape[1:] == answer.shape[1:]
+        and rows.amax(1).min() > 0.5
+        and (rows.abs().sum(1) - 1).abs().max() < 0.01
+        for rows in map(Tensor.float, batches)
+    )
+
+
+def _kinds_by_name(
+    kinds: OutputKind | list[OutputKind] | dict[str, OutputKind], names: list[str]
+) -> dict[str, OutputKind]:
+    listed = [kinds] if isinstance(kinds, str) else kinds
+    by_name = listed if isinstance(listed, dict) else dict(zip(names, listed, strict=False))
+    if len(by_name) < len(listed) or by_name.keys() - set(names):
+        raise InputError(f"The module's outputs are: {', '.join(names)}.", field="outputs")
+    return by_name
+
+
+def _kind(answer: Tensor, labels: Tensor | None, given: Arguments, budget: Budget) -> OutputKind:
+    if labels is None:
+        loss = given.loss_fn
+        return "logits" if loss in CLASS_LOSSES or type(loss) in CLASS_LOSSES else "values"
+    are_binary = bool(((labels == 0) | (labels == 1) | (labels == IGNORED)).all())
+    one_each = answer.numel() == labels.numel()
+    if labels.is_floating_point():
+        may_be_numbers = one_each or budget.metric == CUSTOM_METRIC
+    else:
+        # A mask's integers may hold a value to ignore, but a sample's own is a count or a rating.
+        may_be_numbers = one_each and answer.ndim < 3
+    if budget.task == "regression" or (may_be_numbers and not are_binary):
+        return "values"
+    if not one_each:
+        return "logits"
+    if answer.ndim == 2 and answer.shape[1] > 1:
+        return "multilabel"
+    # One score for two classes: logits would stray outside 0..1 somewhere in a batch.
+    return "probabilities" if answer.min() >= 0 and answer.max() <= 1 else "logits"
+
+
+def _class_axis(name: str, batches: Iterable[tuple[Tensor, Tensor]]) -> Literal[1, -1]:
+    """By the labels' shape. If it fits either axis, by which of them gives the labels."""
+    only_first = only_last = 0
+    for answer, labels in batches:
+        first, last = (
+            _without_ones(answer.select(axis, 0).shape[1:]) == _without_ones(labels.shape[1:])
+            for axis in (1, -1)
+        )
+        if not (first and last) or answer.shape[1] == 1:
+            return -1 if last and not first else 1
+        first_is_right, last_is_right = (
+            answer.argmax(axis).cpu().flatten() == labels.cpu().flatten() for axis in (1, -1)
+        )
+        only_first += int((first_is_right & ~last_is_right).sum())
+        only_last += int((last_is_right & ~first_is_right).sum())
+        if abs(only_first - only_last) > CLEAR_LEAD * math.sqrt(only_first + only_last):
+            return 1 if only_first > only_last else -1
+    raise InputError(
+        f"The output '{name}' has as many positions as classes, and the labels do not show which "
+        "axis holds the classes. Give it another number of positions, or pass loss_fn and "
+        "validate_fn.",
+        code="ambiguous_class_axis",
+        field="outputs",
+    )
+
+
+def _without_ones(shape: Sequence[int]) -> list[int]:
+    return [size for size in shape if size != 1]

@@ -1,0 +1,191 @@
+"""From the user's module, loaders and functions to a workload."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from prunery.core.workload import HeldOut, UserCode, Workload
+from prunery.jobs.from_module.arguments import Arguments
+from prunery.jobs.from_module.loaders import HalfOf, LoaderFeed
+from prunery.jobs.from_module.outputs import (
+    Answered,
+    are_one_hot,
+    describe_outputs,
+    may_hold_classes,
+)
+from prunery.jobs.from_module.user_scores import FunctionScorer, HalfScorer
+from prunery.jobs.from_module.working_copy import answer_to, has_other_floats, working_copy
+from prunery.jobs.workload import build_workload, choose
+from prunery.models.example_call import register_dataclasses, tensors_and_places
+from prunery.models.names import leaf_names, output_names
+from prunery.models.network import Model, tensors_in
+from prunery.spec.errors import InputError
+from prunery.spec.preprocessing import InputSpec, OutputSpec, Preprocessing
+from prunery.spec.report import SplitInfo
+from prunery.spec.settings import Settings
+
+LABEL_KEYS = ("labels", "label", "targets", "target", "y")
+
+
+class ModuleReader:
+    """Works on a copy of the module."""
+
+    def __init__(self, module: nn.Module, example: Any, given: Arguments, settings: Settings):
+        self._given, self._settings = given, settings
+        # The user's own functions would go on feeding it in its old precision.
+        self._as_float32 = has_other_floats(module) and not given.feeds_the_module
+        if given.feeds_the_module and any(w.dtype == torch.bfloat16 for w in module.parameters()):
+            raise InputError(
+                "A module in bfloat16 cannot be converted to OpenVINO. Pass module.float(), and "
+                "feed it float32 in your functions.",
+                field="module",
+            )
+        self._network = working_copy(module, example, as_float32=self._as_float32)
+        tensors, places = tensors_and_places(self._network.arguments.arguments)
+        self._example = dict(zip(leaf_names(places), tensors, strict=True))
+        self._answer = answer_to(self._network, self._network.example, "example_input")
+        if not any(weights.requires_grad for weights in self._network.parameters()):
+            self._network.requires_grad_(True)
+        register_dataclasses(self._answer)
+        self._output_names = output_names(tensors_and_places(self._answer)[1])
+        if not self._output_names:
+            raise InputError("The module returns no tensor, nor a tuple or dict of tensors.")
+        self._one_hot: set[str] = set()
+        self._outputs = self._describe_outputs()
+
+    def _describe_outputs(self) -> list[OutputSpec]:
+        """From the module's answer to the first batch that has labels which we read."""
+        given, budget, names = self._given, self._settings.budget, self._output_names
+        trains_on_labels = given.loss_fn is None and given.train_epoch_fn is None
+        feed = self._feed("validation_loader") or (trains_on_labels and self._feed("train_loader"))
+        if not feed:
+            named = dict(zip(names, tensors_in(self._answer), strict=True))
+            return describe_outputs(lambda: [(named, {})], given, budget)
+
+        def answered() -> Iterator[Answered]:
+            for batch in feed.ordered():
+                answers = tensors_in(answer_to(self._network, batch.inputs, feed.name))
+                yield dict(zip(names, answers, strict=True)), batch.targets
+
+        named, labels = next(answered())
+        self._one_hot = {
+            name
+            for name in labels
+            if may_hold_classes(name, names, given, budget)
+            and are_one_hot(named[name], (each.targets[name] for each in feed.ordered()))
+        }
+        return describe_outputs(answered, given, budget)
+
+    def workload(self, device: str) -> Workload:
+        given = self._given
+        labelled = given.loss_fn is None and given.train_epoch_fn is None
+        train = self._feed("train_loader", labelled)
+        calibration = self._feed("calibration_loader", labelled=False) or train
+        validation, test = self._feed("validation_loader"), self._feed("test_loader")
+        if calibration is None:
+            raise ValueError("There is no loader to calibrate on.")
+        feeds = {"train": train, "validation": validation, "test": test}
+        inputs = self._describe_inputs([calibration, *filter(None, feeds.values())])
+        for feed in filter(None, (calibration, *feeds.values())):
+            answer_to(self._network, feed.first(1)[0].inputs, feed.name)
+        settings, batch_size = self._settings, len((train or calibration).first(1)[0])
+        sizes = {name: len(feed) for name, feed in feeds.items() if feed is not None}
+        names = ["train", "validation", *(["test"] if test or given.test_fn else [])]
+        has_maps = any(output.ndim > 2 for output in tensors_in(self._answer))
+        return build_workload(
+            settings,
+            choose(settings, {}, device, batch_size),
+            Model(self._network, trained=True, is_users_code=True),
+            Preprocessing(inputs=inputs, outputs=self._outputs),
+            calibration,
+            # The user's own code may `view` an output, which the faster layout would break.
+            keeps_layout=bool(given.train_epoch_fn) or has_maps,
+            train=train,
+            held_out=self._held_out(validation, test),
+            labelled=frozenset(each.name for each in self._outputs if each.kind != "values"),
+            splits={name: SplitInfo(samples=sizes.get(name), origin="given") for name in names},
+            user=UserCode(
+                given.loss_fn,
+                given.train_epoch_fn,
+                given.configure_optimizers_fn,
+                given.higher_is_better,
+            ),
+        )
+
+    def _feed(self, name: str, labelled: bool = True) -> LoaderFeed | None:
+        loader: Iterable[Any] | None = getattr(self._given, name)
+        if loader is None:
+            return None
+        read = self._labels_by_output if labelled else lambda targets: targets
+        return LoaderFeed(loader, name, self._example, read, as_float32=self._as_float32)
+
+    def _labels_by_output(self, targets: Any) -> dict[str, Tensor]:
+        names = self._output_names
+        if isinstance(targets, Mapping):
+            usual = (targets[key] for key in LABEL_KEYS if key in targets)
+            labels = {name: targets[name] for name in names if name in targets}
+            labels = labels or dict(zip(names[:1], usual, strict=False))
+        else:
+            labels = dict(zip(names, tensors_in(targets), strict=False))
+        if not labels:
+            raise InputError(
+                f"A loader's batch has no labels for the outputs ({', '.join(names)}). Give them "
+                "after the inputs, in order or by name, or pass loss_fn and validate_fn.",
+                code="invalid_loader",
+            )
+        rows = {name: y for name, y in labels.items() if name in self._one_hot and y.ndim == 2}
+        return labels | {name: y.max(1).indices for name, y in rows.items()}
+
+    def _describe_inputs(self, feeds: Sequence[LoaderFeed]) -> list[InputSpec]:
+        """An axis is free if any two batches differ in it, of the loaders or of `validate_fn`."""
+        seen = {_shapes(batch.inputs) for feed in dict.fromkeys(feeds) for batch in feed.ordered()}
+        if (validate := self._given.validate_fn) is not None:
+
+            def noting(*inputs: Tensor) -> tuple[Tensor, ...]:
+                seen.add(_shapes(inputs))
+                return self._network(*inputs)
+
+            FunctionScorer(validate, "validate_fn", self._network, self._answer).of(noting)
+        specs, first = [], feeds[0].first(1)[0].inputs
+        for (name, example), fed, *shapes in zip(self._example.items(), first, *seen, strict=True):
+            if odd := [shape for shape in shapes if len(shape) != example.ndim]:
+                raise InputError(
+                    f"The input '{name}' has the shape {tuple(example.shape)} in example_input "
+                    f"and {odd[0]} in a loader. Pass a batch as the example.",
+                    field="example_input",
+                )
+            axes = [set(sizes) for sizes in zip(example.shape, *shapes, strict=True)][1:]
+            shape = [None, *(sizes.pop() if len(sizes) == 1 else None for sizes in axes)]
+            specs.append(
+                InputSpec(name=name, dtype=str(fed.dtype).removeprefix("torch."), shape=shape)
+            )
+        return specs
+
+    def _held_out(self, validation: LoaderFeed | None, test: LoaderFeed | None) -> HeldOut:
+        given, seed = self._given, self._settings.training.seed
+        certifies = self._settings.budget.confidence is not None
+        if validation is not None:
+            halves = HalfOf(validation, False, seed), HalfOf(validation, True, seed)
+            labels = _one_label_each(validation)
+            return HeldOut(validation, halves if certifies else None, test, len(validation), labels)
+        assert given.validate_fn is not None
+        whole = FunctionScorer(given.validate_fn, "validate_fn", self._network, self._answer)
+        parts = HalfScorer(whole, False, seed), HalfScorer(whole, True, seed)
+        tested = replace(whole, function=given.test_fn, name="test_fn") if given.test_fn else None
+        return HeldOut(whole, parts if certifies else None, tested, None, {})
+
+
+def _one_label_each(feed: LoaderFeed) -> dict[str, np.ndarray | None]:
+    def gathered(name: str) -> np.ndarray:
+        return torch.cat([batch.targets[name].cpu() for batch in feed.ordered()]).numpy()
+
+    first = feed.first(1)[0].targets
+    return {name: None if y.squeeze(-1).ndim > 1 else gathered(name) for name, y in first.items()}
+
+
+def _shapes(inputs: tuple[Tensor, ...]) -> tuple[tuple[int, ...], ...]:
+    return tuple(tuple(tensor.shape) for tensor in inputs)

@@ -1,0 +1,80 @@
+"""Builds the `Workload`, and makes the choices that a job left open.
+
+`earlier` has those of a job that is being resumed, by dotted key. They stand.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import joblib
+import torch
+
+from prunery.core.accelerator import Accelerator
+from prunery.core.constants import CHANNEL_MULTIPLE, STEPS_IN_AN_EPOCH
+from prunery.core.feed import Feed, example_batch
+from prunery.core.workload import Choices, Workload
+from prunery.models.network import Model
+from prunery.spec.errors import InputError
+from prunery.spec.preprocessing import Preprocessing
+from prunery.spec.settings import Settings
+
+
+def threads_for(settings: Settings, earlier: Mapping[str, Any]) -> int:
+    return settings.training.threads or earlier.get("training.threads") or _cores()
+
+
+def device_for(asked: str, settings: Settings, earlier: Mapping[str, Any]) -> str:
+    if not torch.cuda.is_available():
+        if asked == "cuda":
+            raise InputError(
+                "training.device is cuda, but torch finds no GPU here. Use auto or cpu.",
+                code="no_gpu",
+                field="training.device",
+            )
+        return "cpu"  # A job may move from a worker with a GPU to one without.
+    on_gpu = asked != "cpu" and settings.training.federated is None
+    return earlier.get("training.device", "cuda" if on_gpu else "cpu")
+
+
+def choose(settings: Settings, earlier: Mapping[str, Any], device: str, batch_size: int) -> Choices:
+    threads, target = threads_for(settings, earlier), settings.target
+    return Choices(
+        threads,
+        device,
+        earlier.get("training.batch_size", settings.training.batch_size or batch_size),
+        earlier.get("target.threads", target.threads or threads),
+        earlier.get("target.channel_multiple", target.channel_multiple or CHANNEL_MULTIPLE),
+    )
+
+
+def build_workload(
+    settings: Settings,
+    choices: Choices,
+    model: Model,
+    preprocessing: Preprocessing,
+    calibration: Feed,
+    *,
+    keeps_layout: bool = False,
+    **data: Any,
+) -> Workload:
+    """Moves the model to where it trains. `data` has the workload's other fields."""
+    example = example_batch(calibration, preprocessing, 2)
+    accelerator = Accelerator.for_model(model.network, example, choices.device)
+    if keeps_layout:
+        accelerator = replace(accelerator, channels_last=False)
+    accelerator.place(model.network)
+    return Workload(
+        settings, choices, accelerator, model, preprocessing, calibration=calibration, **data
+    )
+
+
+def batch_size_for(samples: int) -> int:
+    """Large enough to use the CPU well, and small enough for many steps in an epoch."""
+    return min(max(2 ** round(math.log2(samples / STEPS_IN_AN_EPOCH)), 16), 128)
+
+
+def _cores() -> int:
+    """Those that this process may use: a container's quota and OMP_NUM_THREADS both count."""
+    return min(joblib.cpu_count(only_physical_cores=True), torch.get_num_threads())

@@ -1,0 +1,79 @@
+"""The files that a job delivered, read back."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from prunery.reporting.result_folder import REPORT
+from prunery.spec.base import Record
+from prunery.spec.cuts import Cut, Cuts
+from prunery.spec.errors import InputError
+from prunery.spec.preprocessing import Preprocessing
+from prunery.spec.report import Report
+from prunery.spec.settings import TERM_ALGORITHMS
+
+R = TypeVar("R", bound=Record)
+
+
+@dataclass(frozen=True)
+class StoredResult:
+    folder: Path
+
+    @cached_property
+    def report(self) -> Report:
+        return self._read(Report, REPORT)
+
+    @cached_property
+    def preprocessing(self) -> Preprocessing:
+        return self._read(Preprocessing, "preprocessing.json")
+
+    @cached_property
+    def cuts(self) -> list[Cut]:
+        return self._read(Cuts, "cuts.json").cuts
+
+    @cached_property
+    def baseline_preprocessing(self) -> Preprocessing:
+        """A baseline has its own only if a cut changed the model's terms."""
+        own = "baseline_preprocessing.json"
+        # Version 0.1 left that file behind when another job's result replaced it.
+        is_this_jobs = (self.folder / own).exists() and any(
+            cut.algorithm in TERM_ALGORITHMS for cut in self.cuts
+        )
+        return self._read(Preprocessing, own) if is_this_jobs else self.preprocessing
+
+    @contextmanager
+    def loading(self, *names: str) -> Iterator[Path]:
+        """Yields the first of a model's files, and blames them if a runtime then fails."""
+        paths = list(map(self._existing, names))
+        try:
+            yield paths[0]
+        except RuntimeError as error:
+            raise self._damaged(" or ".join(names), str(error).strip().splitlines()[-1]) from error
+
+    def _read(self, kind: type[R], name: str) -> R:
+        try:
+            return kind.model_validate_json(self._existing(name).read_bytes())
+        except ValidationError as error:
+            cause = str(InputError.from_validation(error)).splitlines()[0]
+            raise self._damaged(name, cause) from None
+
+    def _existing(self, name: str) -> Path:
+        if not (self.folder / name).is_file():
+            raise InputError(
+                f"{self.folder} has no {name}. Give the folder of a job that delivered a model, "
+                "with all of its files.",
+                code="not_delivered",
+            )
+        return self.folder / name
+
+    def _damaged(self, name: str, cause: str) -> InputError:
+        return InputError(
+            f"{self.folder / name} cannot be read: {cause.rstrip('.')}. Download the job's files "
+            "again.",
+            code="damaged_file",
+        )

@@ -1,0 +1,1 @@
+"""OpenVINO, in f32 and in INT8 through NNCF."""

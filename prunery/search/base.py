@@ -1,0 +1,75 @@
+"""The Search seam: ask for a trial, and tell the search its result."""
+
+import math
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Literal
+
+from prunery.search.schedule import exact
+from prunery.spec.report import StopReason
+from prunery.spec.settings import Settings
+
+
+@dataclass(frozen=True)
+class Trial:
+    phase: Literal["initial", "search"]
+    rate: float
+    step: float
+    patience: float
+    """The most epochs of fine-tuning."""
+    lr_scale: float = 1.0
+    direction: int = 0
+    """1 if the search went up to reach this rate, -1 if down, 0 in the initial phase."""
+
+
+@dataclass
+class SearchState:
+    """All that the search remembers, as plain data."""
+
+    last: Trial | None = None
+    passed: bool = False
+    best_rate: float = 0.0
+    """The highest rate that has passed. Rate 0 is the baseline, which passes for free."""
+    trials: int = 0
+    epochs: float = 0.0
+
+
+@dataclass(frozen=True)
+class Result:
+    passed: bool
+    epochs: float
+    score: float | None = None
+    cost: float = 1.0
+    """The share of the baseline's cost that is left."""
+
+
+class Searcher(ABC):
+    """Keeps all that it remembers in `state`, which is checkpointed."""
+
+    def __init__(self, settings: Settings, state: SearchState) -> None:
+        self.settings, self.state = settings, state
+
+    @abstractmethod
+    def upcoming(self) -> Trial | StopReason:
+        """The next trial, or why there is none. It changes nothing."""
+
+    def ask(self) -> Trial | None:
+        return trial if isinstance(trial := self.upcoming(), Trial) else None
+
+    @property
+    def stop_reason(self) -> StopReason | None:
+        return None if isinstance(reason := self.upcoming(), Trial) else reason
+
+    def tell(self, trial: Trial, result: Result) -> None:
+        state = self.state
+        state.last, state.passed = trial, result.passed
+        state.trials += 1
+        state.epochs = exact(state.epochs + result.epochs)
+        if result.passed:
+            state.best_rate = max(state.best_rate, trial.rate)
+
+    @property
+    def epochs_left(self) -> float:
+        """In whole epochs, because a trial can be relied on to pause only at the end of one."""
+        most = self.settings.search.maximal_total_epochs
+        return max(0, math.floor(exact(most - self.state.epochs)))

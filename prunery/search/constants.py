@@ -1,0 +1,15 @@
+"""The search's tuned numbers, each with its reason."""
+
+# The margin for new data. Chance flatters a drop by more than so many errors once in twenty times.
+STANDARD_ERRORS = 1.645
+# As a share of the budget, so that a small split still compresses.
+LARGEST_MARGIN = 0.5
+# A bootstrap would compute the metric a hundred times as often, at every scoring.
+JACKKNIFE_GROUPS = 20
+# At 92% accuracy two models disagree on about 6% of samples, which makes their paired error this
+# share of the baseline's own.
+PAIRED_ERROR_RATIO = 0.9
+# Models closer in size than this are not worth a certification test each.
+SIZE_BAND = 2**0.5
+# Keeps a bootstrap to about a second.
+RESAMPLED_VALUES = 20_000_000

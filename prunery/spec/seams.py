@@ -1,0 +1,95 @@
+"""What a job can name at each seam, and where that is implemented.
+
+A new implementation is one file, and its line here. None is imported before a job asks for it, so
+a server checks a job's names without torch.
+"""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
+from pydantic_core import core_schema
+
+from prunery.spec.preprocessing import OutputKind
+
+
+class Seam(dict[str, Any]):
+    """By name: a class, or its address as `module:name`."""
+
+    def load(self, name: str) -> Any:
+        return resolve_name(self[name]) if isinstance(self[name], str) else self[name]
+
+
+TASKS = Seam(
+    classification="prunery.tasks.per_output:PerOutput",
+    regression="prunery.tasks.per_output:PerOutput",
+)
+COMPRESSORS = Seam(
+    filter_pruning="prunery.compressors.filter_pruning:FilterPruning",
+    magnitude_sparsity="prunery.compressors.sparsity:MagnitudeSparsity",
+    rb_sparsity="prunery.compressors.sparsity:RbSparsity",
+    term_selection="prunery.compressors.terms.term_selection:TermSelection",
+    svd="prunery.compressors.terms.codes:Svd",
+    autoencoder="prunery.compressors.terms.codes:Autoencoder",
+    quantization="prunery.compressors.base:Uncut",
+    none="prunery.compressors.base:Uncut",
+)
+COSTS = Seam(macs="prunery.costs.macs:Macs")
+SEARCHES = Seam(
+    adaptive_compression_level="prunery.search.rates:RateSearch",
+    early_exit="prunery.search.rates:EarlyExit",
+)
+RUNTIMES = Seam(openvino="prunery.runtimes.openvino.runtime:OpenVino")
+
+
+@dataclass(frozen=True)
+class TaskFacts:
+    """What must be known of a task before its data is read."""
+
+    outputs: OutputKind
+    """What a single output holds, unless the job says."""
+    scores: tuple[str, ...] = ()
+    """Its metrics that are fractions, where higher is better."""
+    errors: tuple[str, ...] = ()
+    """Its metrics in the targets' own units, where lower is better."""
+
+
+TASK_FACTS = {
+    "classification": TaskFacts(
+        "logits",
+        scores=(
+            *("accuracy", "top_k_accuracy", "balanced_accuracy", "macro_f1", "roc_auc"),
+            *("recall", "worst_class_recall"),
+        ),
+    ),
+    "regression": TaskFacts("values", scores=("r2",), errors=("mae", "rmse")),
+}
+
+
+def task_by_metric() -> dict[str, str]:
+    """Each metric, with the first task that has it."""
+    tasks: dict[str, str] = {}
+    for task, facts in TASK_FACTS.items():
+        tasks |= {name: task for name in (*facts.errors, *facts.scores) if name not in tasks}
+    return tasks
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """Like `Literal`, for names that can be added to."""
+
+    names: Callable[[], Iterable[str]]
+
+    def __get_pydantic_core_schema__(self, kind: Any, handler: GetCoreSchemaHandler) -> Any:
+        return core_schema.no_info_before_validator_function(self._known, handler(kind))
+
+    def __get_pydantic_json_schema__(self, schema: Any, handler: GetJsonSchemaHandler) -> Any:
+        return handler(schema) | {"enum": list(self.names())}
+
+    def _known(self, given: Any) -> str:
+        if not isinstance(given, str) or given not in self.names():
+            wrong = f"'{given[:80]}'" if isinstance(given, str) else "That"
+            raise ValueError(f"{wrong} is not a choice. Choose from: {', '.join(self.names())}.")
+        return given

@@ -1,0 +1,1 @@
+"""The Task seam: the loss, the teacher and the metrics."""

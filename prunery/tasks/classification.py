@@ -1,0 +1,139 @@
+"""Outputs that score classes: their loss against labels, and against a teacher."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from prunery.inference.decoding import logits_by_position
+from prunery.spec.budget import Allowance
+from prunery.spec.errors import InputError, suggestion
+from prunery.spec.preprocessing import OutputSpec
+from prunery.tasks.base import Metric
+from prunery.tasks.class_metrics import class_metrics, multilabel_metrics
+from prunery.tasks.head import Head
+
+IGNORED = -100
+"""Torch's own label for what is not scored."""
+IGNORED_IN_MASKS = (-1, 255)
+
+
+class Logits(Head):
+    """Class scores, for a sample or for each of its positions. Two classes may share one."""
+
+    def label_loss(self, output: Tensor, labels: Tensor) -> Tensor:
+        logits = self.answers(output, labels)
+        weights = None if self._class_weights is None else self._class_weights.to(logits.device)
+        logits, labels = logits.flatten(0, 1), labels.reshape(-1).long()
+        scored = (labels >= 0) & (labels < logits.shape[1])
+        total = F.cross_entropy(logits, labels.where(scored, IGNORED), weights, reduction="sum")
+        # Dividing by the batch's own weights, as torch's mean does, would undo the balance.
+        return total / scored.sum().clamp_min(1)
+
+    def distillation_loss(self, output: Tensor, teacher: Tensor, temperature: float) -> Tensor:
+        student, teacher = (
+            F.log_softmax(self.by_position(scores).flatten(0, 1) / temperature, dim=1)
+            for scores in (output, teacher)
+        )
+        return F.kl_div(student, teacher, reduction="batchmean", log_target=True) * temperature**2
+
+    def answers(self, output: Tensor, labels: Tensor) -> Tensor:
+        """Logits as (samples, positions, classes)."""
+        logits = self.by_position(output)
+        if logits.shape[:2].numel() != labels.numel():
+            raise self._misfit(output, labels)
+        _, positions, classes = logits.shape
+        if labels.min() < 0 or int(labels.max()) >= classes:
+            ignored = {IGNORED, *(IGNORED_IN_MASKS if positions > 1 else ())}
+            if odd := sorted(set(labels.unique().tolist()) - ignored - set(range(classes))):
+                raise InputError(
+                    f"The labels include {odd[0]}, but the classes of the output "
+                    f"'{self.spec.name}' are 0 to {classes - 1}. Number them from 0, and give "
+                    f"{IGNORED} to what is not scored.",
+                    code="unknown_label",
+                    field="model.outputs",
+                )
+        return logits
+
+    def metrics(self, allowance: Allowance, field: str) -> dict[str, Metric]:
+        chosen = _chosen_class(allowance, self.spec, field)
+        return class_metrics(self.spec.name, chosen, allowance.k or 5)
+
+    def constant_answer(self, labels: np.ndarray) -> np.ndarray:
+        classes = len(self.spec.classes or ())
+        known = labels[(labels >= 0) & (labels < classes)].astype(int)
+        shares = np.bincount(known, minlength=classes) / len(known)
+        return np.broadcast_to(shares, (labels.shape[1], classes))
+
+    def balancing_weights(self, labels: np.ndarray) -> np.ndarray:
+        counts = np.bincount(labels.ravel(), minlength=len(self.spec.classes or ()))
+        return labels.size / (np.count_nonzero(counts) * counts.clip(min=1))
+
+    def by_position(self, output: Tensor) -> Tensor:
+        return logits_by_position(self.spec, output, torch)
+
+
+class OneAgainstTheRest(Logits):
+    """Each class's score is a margin of its own: positive for its members, else negative."""
+
+    def __init__(
+        self, spec: OutputSpec, class_weights: Tensor | None, loss: Callable[[Tensor], Tensor]
+    ) -> None:
+        super().__init__(spec, class_weights)
+        self._loss = loss
+
+    def label_loss(self, output: Tensor, labels: Tensor) -> Tensor:
+        losses = self._loss(output * (2 * F.one_hot(labels, output.shape[1]) - 1)).sum(dim=1)
+        if self._class_weights is not None:
+            losses = losses * self._class_weights.to(labels.device)[labels]
+        return losses.mean()
+
+
+class Probabilities(Logits):
+    """A softmax has been applied, so there is no temperature to choose."""
+
+    def distillation_loss(self, output: Tensor, teacher: Tensor, temperature: float) -> Tensor:
+        return super().distillation_loss(output, teacher, 1.0)
+
+
+class Multilabel(Head):
+    """One logit for each label. The class weights are those of each label's positives."""
+
+    def label_loss(self, output: Tensor, labels: Tensor) -> Tensor:
+        weights = None if self._class_weights is None else self._class_weights.to(output.device)
+        logits = self._shaped_like(output, labels)
+        scored = labels != IGNORED
+        losses = F.binary_cross_entropy_with_logits(
+            logits, labels.float() * scored, scored.float(), reduction="sum", pos_weight=weights
+        )
+        return losses / scored.sum().clamp_min(1)
+
+    def distillation_loss(self, output: Tensor, teacher: Tensor, temperature: float) -> Tensor:
+        return F.binary_cross_entropy_with_logits(output, teacher.sigmoid())
+
+    def metrics(self, allowance: Allowance, field: str) -> dict[str, Metric]:
+        return multilabel_metrics(self.spec.name, _chosen_class(allowance, self.spec, field))
+
+    def constant_answer(self, labels: np.ndarray) -> np.ndarray:
+        return labels.mean(axis=0) - 0.5
+
+    def balancing_weights(self, labels: np.ndarray) -> np.ndarray:
+        positives = labels.sum(axis=0)
+        return (len(labels) - positives).clip(min=1) / positives.clip(min=1)
+
+
+def _chosen_class(allowance: Allowance, output: OutputSpec, field: str) -> int:
+    name, classes = allowance.class_name, output.classes or output.columns or []
+    if name is None:
+        return 0
+    if name in classes:
+        return classes.index(name)
+    if not classes and name.isdecimal():
+        return int(name)
+    raise InputError(
+        f"'{name}' is not a class of the data. {suggestion(name, classes)}",
+        code="unknown_class",
+        field=f"{field}.class",
+    )

@@ -1,0 +1,64 @@
+"""The baseline's outputs, for distillation."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor
+
+from prunery.core.accelerator import Accelerator
+from prunery.core.candidate import Candidate
+from prunery.core.evaluation import Predictor
+from prunery.core.feed import Batch, Feed, Tensors
+from prunery.tasks.constants import MOST_STORED_VALUES
+
+
+@dataclass(frozen=True)
+class Teaching:
+    """The model to distil from."""
+
+    baseline: Candidate
+    load_export: Callable[[], Predictor] | None = None
+    """Gives the same model in the job's runtime, which is quicker for a whole pass on a CPU."""
+
+
+class Teacher:
+    """Answers from a store when the training samples are the same in every epoch.
+
+    The store is filled in one fixed pass, so that a resumed job sees the very same numbers.
+    """
+
+    def __init__(self, teaching: Teaching, train: Feed, accelerator: Accelerator) -> None:
+        self._teaching, self._train, self._accelerator = teaching, train, accelerator
+
+    @torch.no_grad()
+    def __call__(self, batch: Batch) -> Tensors:
+        if batch.rows is None or not self._store:
+            return self._live(*batch.inputs)
+        return tuple(outputs[batch.rows].to(self._accelerator.device) for outputs in self._store)
+
+    def _live(self, *inputs: Tensor) -> tuple[Tensor, ...]:
+        network, device = self._teaching.baseline.network, self._accelerator.device
+        with self._accelerator.mixed_precision():
+            outputs = network(*(tensor.to(device) for tensor in inputs))
+        return tuple(output.float() for output in outputs)
+
+    @cached_property
+    def _store(self) -> list[Tensor]:
+        """Empty if the outputs are too large to keep, or change shape with the batch."""
+        load, on_cpu = self._teaching.load_export, self._accelerator.device.type == "cpu"
+        model: Predictor = load() if load and on_cpu else self._live
+        preprocessing, store = self._teaching.baseline.preprocessing, list[Tensor]()
+        for batch in self._train.in_order(preprocessing, self._accelerator.scoring_batch_size):
+            outputs = model(*batch.inputs)
+            shapes = [torch.Size([len(self._train), *output.shape[1:]]) for output in outputs]
+            fits = sum(shape.numel() for shape in shapes) <= MOST_STORED_VALUES
+            # A batch under a smaller vocabulary is of no use to the live baseline.
+            if not store and (fits or preprocessing.text is not None):
+                store = [torch.empty(shape) for shape in shapes]
+            if shapes != [stored.shape for stored in store]:
+                return []
+            for stored, output in zip(store, outputs, strict=True):
+                stored[batch.rows] = output.float().cpu()
+        return store

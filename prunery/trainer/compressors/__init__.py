@@ -1,1 +1,0 @@
-"""Algorithms that bring a candidate to a rate."""

@@ -1,0 +1,33 @@
+"""The method's tuned numbers, each with its reason."""
+
+# A baseline has levelled off after so many epochs with no gain. Then its step is annealed.
+LEVEL_EPOCHS, SHORTEST_COOLING = 5, 3
+# A linear head gains nothing from more stored features than this.
+MOST_HEAD_SAMPLES = 20_000
+# A job is refused only on a difference of so many standard errors, which chance seldom gives.
+CLEAR_ERRORS = 3
+# A published score is rounded, and was measured on other samples.
+EXPECTED_BASELINE_TOLERANCE = 0.01
+
+# A trial is never given up before this share of its patience, when its trend is mostly noise.
+EARLIEST_SURRENDER = 1 / 6
+# The forecast errs this far on the trial's side: giving up wrongly costs more than waiting.
+OPTIMISM = 1.25
+# The scores that a forecast can look back on, and that a checkpoint holds.
+REMEMBERED_SCORINGS = 64
+# A score's noise, as a share of the budget, when the user's function gives only one number.
+NOISE_WITHOUT_SAMPLES = 0.5
+# A trial of a second or two is never given up.
+CHEAP_TRIAL_MACS = 5e9
+# Below this, a step's time is the optimizer's and torch's own.
+LEAST_MACS_OF_A_SAMPLE = 50_000
+
+# As shares of the budget. A smaller loss in INT8 is rounding noise, which fine-tuning wins back,
+# and a larger reserve would leave pruning nothing.
+NOTABLE_INT8_LOSS, LARGEST_INT8_RESERVE = 0.1, 0.5
+# Closer than this, a timing cannot tell two models apart.
+CLEARLY_FASTER = 0.95
+# Seconds of timing: for the report's headline, for choosing a precision, and for each other model.
+HEADLINE_SECONDS, CHOOSING_SECONDS, FRONTIER_SECONDS = 0.6, 0.2, 0.03
+# Older rows move to files of their own, so that a checkpoint's cost does not grow with the job.
+MOST_ROWS_IN_MANIFEST = 200

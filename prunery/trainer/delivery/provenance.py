@@ -1,0 +1,44 @@
+"""What a result came from: its settings, libraries and machine."""
+
+import platform
+from functools import reduce
+from importlib.metadata import version
+from operator import getitem
+from typing import Any
+
+import torch
+
+import prunery
+from prunery.core.accelerator import Accelerator
+from prunery.core.workload import Workload
+from prunery.inference.running import cpu_name
+
+LIBRARIES = ("torch", "openvino", "nncf", "onnx", "numpy")
+
+
+def versions() -> dict[str, str]:
+    ours = {"prunery": prunery.__version__, "python": platform.python_version()}
+    return ours | {library: version(library) for library in LIBRARIES}
+
+
+def hardware(accelerator: Accelerator) -> dict[str, str]:
+    device = accelerator.device
+    return {
+        "cpu": cpu_name(),
+        "instructions": torch.backends.cpu.get_cpu_capability(),
+        "system": f"{platform.system()} {platform.machine()}",
+        "training_device": torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu",
+        "training_precision": "bf16 and f32" if accelerator.bf16 else "f32",
+    }
+
+
+def job_as_run(work: Workload, more_choices: dict[str, Any]) -> dict[str, Any]:
+    """The submitted job as a document, with each choice written at its dotted key."""
+    job, budget = work.settings.model_dump(mode="json"), work.settings.budget
+    job["budget"]["maximal_relative_accuracy_degradation"] = budget.relative_percent
+    if work.user.train_epoch:
+        job["training"]["distillation"]["weight"] = 0.0
+    for key, value in (work.choices.by_key() | more_choices).items():
+        *sections, name = key.split(".")
+        reduce(getitem, sections, job)[name] = value
+    return job

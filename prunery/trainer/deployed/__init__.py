@@ -1,1 +1,0 @@
-"""Runs a delivered model."""

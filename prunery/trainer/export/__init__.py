@@ -1,1 +1,0 @@
-"""Writes a candidate as the files that a job delivers."""

@@ -1,1 +1,0 @@
-"""Compression in the user's own process, with their own loaders and functions."""

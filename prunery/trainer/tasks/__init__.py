@@ -1,1 +1,0 @@
-"""Losses, teachers and metrics."""

@@ -1,0 +1,1 @@
+"""The Tuner seam: how one epoch is trained."""

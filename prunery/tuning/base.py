@@ -1,0 +1,83 @@
+"""What every tuner answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from torch import Tensor
+
+from prunery.core.candidate import Candidate
+from prunery.core.evaluation import Objective
+from prunery.models.network import Network
+
+
+@dataclass(frozen=True)
+class Window:
+    """A run of epochs on one candidate."""
+
+    objective: Objective | None
+    """None when the user's own function trains."""
+    epochs: int | None
+    """How long it may last, for annealing. None for a baseline that trains until it levels off."""
+    lr_scale: float = 1.0
+    """Multiplies the learning rate of an optimizer that has one."""
+    penalty: Callable[[Network], Tensor | None] = lambda network: None
+    """The compressor's own term of the loss."""
+
+
+@dataclass(frozen=True)
+class Exchange:
+    """What happened in one federated round."""
+
+    clients: list[int]
+    left_out: dict[int, str]
+    bytes_sent: int
+    loss: float | None
+
+
+@dataclass(frozen=True)
+class Pause:
+    """A point in an epoch at which the candidate's network can be scored."""
+
+    fraction: float
+    """How much of the epoch is done. The last is 1."""
+    loss: float | None
+    """The mean training loss so far in this epoch, if it is known."""
+    step_size: float | None = None
+    exchange: Exchange | None = None
+
+
+class Session(Protocol):
+    """The training of one candidate, whose network it updates in place."""
+
+    def train_epoch(
+        self, epoch: int, seed: int, interrupted: Callable[[], bool]
+    ) -> Iterator[Pause]:
+        """Train the window's `epoch`, counted from 0, pausing wherever scoring is worthwhile.
+
+        The caller has seeded torch with `seed`, which is all the randomness an epoch may use. It
+        may switch the network to eval mode at a pause, and may abandon the epoch there. Once
+        `interrupted()` is true, the session should pause soon.
+        """
+
+    def state_dict(self) -> dict[str, Any]:
+        """What the next epoch needs besides the network: nested tensors and plain values."""
+
+    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+
+
+class Tuner(ABC):
+    @abstractmethod
+    def start(self, candidate: Candidate, window: Window) -> Session: ...
+
+    def close(self) -> None:  # noqa: B027
+        """Free whatever lives for the whole job."""
+
+    def chosen(self) -> dict[str, Any]:
+        """The open settings that it has settled, by dotted key."""
+        return {}
+
+    def bytes_per_round(self, candidate: Candidate) -> int | None:
+        """What a round sends between machines, if it has rounds."""
+        return None

@@ -1,0 +1,33 @@
+"""Which tuner trains a workload."""
+
+from prunery.core.batch_norm import batch_norms
+from prunery.core.feed import SplitFeed
+from prunery.core.workload import Workload
+from prunery.spec.errors import InputError
+from prunery.tuning.base import Tuner
+from prunery.tuning.central import CentralTuner, pauses_for
+from prunery.tuning.federated.tuner import FederatedTuner
+from prunery.tuning.user import UserTuner
+
+
+def tuner_for(work: Workload) -> Tuner:
+    """Raises `InputError` if the workload cannot be trained as it asks."""
+    user, train, training, model = work.user, work.train, work.settings.training, work.model
+    if user.configure_optimizers is not None:
+        return UserTuner(
+            user.configure_optimizers, user.train_epoch, train, work.accelerator.device
+        )
+    if training.federated is not None and isinstance(train, SplitFeed):
+        return FederatedTuner(train.split, training, work.choices.threads)
+    assert train is not None
+    size = work.choices.batch_size
+    pauses = pauses_for(len(train), work.held_out.size or len(train), size)
+    pretrained = model.is_users_code or model.new_head is not None or not work.trains_baseline
+    tuner = CentralTuner(train, training, size, work.accelerator, pauses, pretrained)
+    if size == 1 and not tuner.freezes_batch_norms and batch_norms(model.network):
+        raise InputError(
+            "This model has batch norms, which cannot train on batches of one sample. Use a "
+            "batch size of 2 or more.",
+            field="training.batch_size",
+        )
+    return tuner

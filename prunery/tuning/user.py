@@ -1,0 +1,94 @@
+"""Fine-tuning with the user's own optimizer, and perhaps their own loop."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Any
+
+import torch
+from torch.optim import Optimizer
+from torch.optim.lr_scheduler import ReduceLROnPlateau
+
+from prunery.core.candidate import Candidate
+from prunery.core.feed import Feed
+from prunery.core.workload import ConfigureOptimizers, TrainEpoch
+from prunery.spec.errors import InputError
+from prunery.tuning.base import Pause, Tuner, Window
+
+
+@dataclass(frozen=True)
+class UserTuner(Tuner):
+    """Runs `train_epoch` or, without one, a plain loop over `train`."""
+
+    configure_optimizers: ConfigureOptimizers
+    train_epoch: TrainEpoch | None
+    train: Feed | None
+    device: torch.device
+
+    def start(self, candidate: Candidate, window: Window) -> "UserSession":
+        return UserSession(self, candidate, window)
+
+
+class UserSession:
+    """Steps the scheduler once an epoch. It lives in the user's process, so it never resumes."""
+
+    def __init__(self, tuner: UserTuner, candidate: Candidate, window: Window) -> None:
+        self._tuner, self._candidate, self._window = tuner, candidate, window
+        self._epoch = 0
+        made = tuner.configure_optimizers(candidate.network.body)
+        parts: list[Any] = [*made, None] if isinstance(made, tuple | list) else [made, None]
+        self._optimizer: Any = parts[0]
+        self._scheduler: Any = parts[1]
+        self._refuse_foreign_parameters()
+        for group in self._optimizer.param_groups:
+            for key in group.keys() & {"lr", "initial_lr", "max_lr", "min_lr"}:
+                group[key] *= window.lr_scale
+        if hasattr(self._scheduler, "base_lrs"):
+            self._scheduler.base_lrs = [lr * window.lr_scale for lr in self._scheduler.base_lrs]
+
+    def train_epoch(
+        self, epoch: int, seed: int, interrupted: Callable[[], bool]
+    ) -> Iterator[Pause]:
+        body, rate = self._candidate.network.train().body, self._optimizer.param_groups[0]["lr"]
+        theirs = self._tuner.train_epoch
+        loss = theirs(body, self._optimizer, self._epoch) if theirs else self._plain_epoch(seed)
+        loss = None if loss is None else float(torch.as_tensor(loss).detach())
+        self._epoch += 1
+        if self._scheduler is not None:
+            self._scheduler.step(*[loss] * isinstance(self._scheduler, ReduceLROnPlateau))
+        yield Pause(1.0, loss, float(rate))
+
+    def state_dict(self) -> dict[str, Any]:
+        return {}
+
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        raise NotImplementedError("A user's optimizer is not checkpointed.")
+
+    def _plain_epoch(self, seed: int) -> float:
+        network, objective, train = (
+            self._candidate.network,
+            self._window.objective,
+            self._tuner.train,
+        )
+        if objective is None or train is None:
+            raise ValueError("Training needs a loader and a loss, or the user's own loop.")
+        losses = []
+        for batch in train.shuffled(self._candidate.preprocessing, lambda: 0, seed):
+            self._optimizer.zero_grad()
+            loss = objective(network, batch.to(self._tuner.device))
+            penalty = self._window.penalty(network)
+            (loss if penalty is None else loss + penalty).backward()
+            self._optimizer.step()
+            losses.append(loss.item())
+        return fmean(losses)
+
+    def _refuse_foreign_parameters(self) -> None:
+        """An optimizer of the original module would train that, and never the cut one."""
+        groups = self._optimizer.param_groups if isinstance(self._optimizer, Optimizer) else []
+        ours = set(map(id, self._candidate.network.parameters()))
+        if not any(id(weights) in ours for group in groups for weights in group["params"]):
+            raise InputError(
+                "configure_optimizers_fn must return an optimizer, or an optimizer and a "
+                "scheduler, for the parameters of the module that it is given.",
+                field="configure_optimizers_fn",
+            )

@@ -1,0 +1,111 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+from prunery import export_model
+from prunery.jobs.checking import check_job
+from prunery.spec.errors import InputError
+from prunery.spec.job import parse_job
+from tests.trainer.hosting import Recorder, write_task
+
+
+@pytest.fixture(scope="module")
+def task(tmp_path_factory):
+    return write_task(tmp_path_factory.mktemp("task"))
+
+
+def check(job):
+    return check_job(parse_job(job), lambda source: Path(source.path))
+
+
+def with_arrays(task, folder, change):
+    with np.load(task["dataset"]["path"]) as arrays:
+        np.savez(folder / "changed.npz", **change(dict(arrays)))
+    return task | {"dataset": {"path": str(folder / "changed.npz")}}
+
+
+def codes(answer):
+    return [warning.code for warning in answer.warnings]
+
+
+def test_a_sound_job(task):
+    answer = check(task | {"compression": {"ignored_scopes": ["fc1"]}})
+    assert answer.budgets[0].threshold == pytest.approx(0.99 * answer.budgets[0].baseline)
+    assert (answer.scored_samples, answer.budget_is_visible, codes(answer)) == (2000, True, [])
+    assert [width.layer for width in answer.prunable] == ["fc2"]
+    assert "fc1" in [layer.layer for layer in answer.left_whole]
+
+
+def test_an_untrained_model_has_no_score_yet(task):
+    answer = check(task | {"model": {"builtin": "mlp"}})
+    assert (answer.needs_baseline_training, answer.budgets) == (True, [])
+
+
+def test_a_model_that_knows_nothing_of_the_labels_gets_a_warning(task, tmp_path):
+    job = with_arrays(task, tmp_path, lambda arrays: arrays | {"y_val": arrays["y_val"][::-1]})
+    assert codes(check(job))[0] == "baseline_near_chance"
+
+
+def test_splits_cut_from_training_are_small_and_probably_seen(task, tmp_path):
+    job = with_arrays(task, tmp_path, lambda arrays: {"x": arrays["x_test"], "y": arrays["y_test"]})
+    assert codes(check(job)) == ["split_may_be_seen", "validation_too_small"]
+    with pytest.raises(InputError, match="has probably seen"):
+        check(job | {"budget": {"confidence": 0.95}})
+    with pytest.raises(InputError, match=r"needs at least [\d,]+ samples"):
+        check(job | {"dataset": job["dataset"] | {"unseen": True}, "budget": {"confidence": 0.95}})
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"budget": {"expected_baseline": 0.5}}, "not the expected 0.5. Check that the inputs"),
+        ({"budget": {"expected_baseline": 95}}, "as a fraction, 0.95"),
+        ({"budget": {"maximal_relative_accuracy_degradation": 90}}, "every model would pass"),
+        ({"compression": {"ignored_scopes": ["fc9"]}}, "fc9"),
+        ({"model": {"builtin": "resnet8"}}, r"takes images .* the shape \(6,\)"),
+    ],
+)
+def test_refusals(task, change, message):
+    with pytest.raises(InputError, match=message):
+        check(task | change)
+
+
+def test_weights_that_do_not_fit_name_the_tensor(task, tmp_path):
+    def narrower(arrays):
+        return {name: x[:, :5] if x.ndim == 2 else x for name, x in arrays.items()}
+
+    with pytest.raises(InputError, match=r"'fc1.weight' has the shape \(48, 6\).*\(48, 5\)"):
+        check(with_arrays(task, tmp_path, narrower))
+
+
+def test_pickled_weights_are_not_opened(task):
+    model = {"builtin": "mlp", "weights": task["dataset"]}
+    with pytest.raises(InputError, match=r"task\.npz is not a safetensors file"):
+        check(task | {"model": model})
+
+
+def test_an_id_beyond_the_vocabulary_is_refused_by_a_check_and_by_a_run(tmp_path):
+    model = nn.Sequential(nn.Embedding(10, 4), nn.Flatten(), nn.Linear(12, 2))
+    export_model(model, torch.zeros(2, 3, dtype=torch.long), tmp_path / "model.pt2")
+    ids = np.random.default_rng(0).integers(10, size=(100, 3))
+    beyond = np.where(np.arange(100)[:, None] == 57, 10, ids)
+    np.savez(
+        tmp_path / "ids.npz", x_train=ids, y_train=ids[:, 0] % 2, x_val=beyond, y_val=ids[:, 0] % 2
+    )
+    job = {
+        "model": {"path": str(tmp_path / "model.pt2")},
+        "dataset": {"path": str(tmp_path / "ids.npz")},
+    }
+    host = Recorder(tmp_path)
+
+    for attempt in (lambda: check_job(parse_job(job), host.locate), lambda: host.run(job)):
+        with pytest.raises(InputError, match="from the vocabulary"):
+            attempt()
+
+
+def test_a_bare_file_name_is_told_how_to_write_a_source():
+    with pytest.raises(InputError, match=r"model: .* as in \{path: model.pt2\}"):
+        parse_job({"model": "model.pt2", "dataset": {"builtin": "digits"}})

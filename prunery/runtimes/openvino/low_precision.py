@@ -4,13 +4,14 @@ It then computes in bf16 on a CPU that has bf16, and in f16 on ARM. A hint insid
 ignored, but a mark on each operation is not.
 """
 
-import shutil
 from pathlib import Path
 from xml.etree import ElementTree
 
 import numpy as np
 import openvino as ov
 import openvino.opset13 as ops
+
+from prunery.inference.running import core
 
 KEEP_PRECISION = {"name": "DisablePrecisionConversion", "version": "0", "value": "dynamic:f16"}
 """The CPU plugin reads this mark for bf16 too. The Python API cannot set it."""
@@ -21,23 +22,34 @@ PRODUCTS = frozenset(
     }
 )
 SHAPING = frozenset({"Reshape", "Transpose", "Squeeze", "Unsqueeze"})
-LARGEST_F16 = 65504.0
+LARGEST_F16, LARGEST_F32 = 65504.0, 3.4e38
 BF16_SPLITTER = 2.0**16 + 1
 """Veltkamp's factor for dropping 16 bits. OpenVINO would optimise a pair of casts away."""
 
 
 def marked_as_f32(xml: Path, folder: Path) -> Path:
     """A copy whose operations are marked, so that OpenVINO does not lower their precision."""
-    graph = ElementTree.parse(xml)
+    model = core(1).read_model(xml)
+    for node in model.get_ops():
+        # A product that absorbs its bias is rebuilt, and loses its mark. This keeps the two apart.
+        if node.get_type_name() == "MatMul" and _is_float(product := node.output(0)):
+            readers = [
+                at for at in product.get_target_inputs() if at.get_node().get_type_name() == "Add"
+            ]
+            for reader in readers:
+                reader.replace_source_output(
+                    ops.clamp(product, -LARGEST_F32, LARGEST_F32).output(0)
+                )
+    folder.mkdir(parents=True)
+    ov.save_model(model, marked := folder / xml.name, compress_to_fp16=False)
+    graph = ElementTree.parse(marked)
     for layer in graph.iter("layer"):
         if (notes := layer.find("rt_info")) is None:
             notes = ElementTree.SubElement(layer, "rt_info")
         if notes.find(f"attribute[@name='{KEEP_PRECISION['name']}']") is None:
             ElementTree.SubElement(notes, "attribute", KEEP_PRECISION)
-    folder.mkdir(parents=True)
-    graph.write(folder / xml.name, "utf-8", xml_declaration=True)
-    shutil.copy(xml.with_suffix(".bin"), folder)
-    return folder / xml.name
+    graph.write(marked, "utf-8", xml_declaration=True)
+    return marked
 
 
 def rounded(graph: ov.Model) -> ov.Model:

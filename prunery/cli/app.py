@@ -4,6 +4,7 @@ import logging
 import sys
 from collections.abc import Callable
 from functools import wraps
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -13,7 +14,7 @@ from prunery.cli import convert, deployed, either, local, remote, serving
 from prunery.cli.exit_codes import ExitCode
 from prunery.cli.terminal import LogLines, show, show_json, tell
 from prunery.client import ServerError
-from prunery.spec.errors import InputError
+from prunery.spec.errors import InputError, is_disk_full
 
 Command = Callable[..., None]
 
@@ -61,8 +62,14 @@ def prunery(
     if context.invoked_subcommand not in ("serve", "worker"):  # They set up their own logs.
         handler = LogLines()
         logging.getLogger("prunery").addHandler(handler)
-        logging.getLogger("prunery.client").setLevel(logging.INFO)
+        for name in ("prunery.client", "prunery.progress"):
+            logging.getLogger(name).setLevel(logging.INFO)
         context.call_on_close(lambda: logging.getLogger("prunery").removeHandler(handler))
+
+
+def _disk_is_full(out: Path | None) -> str:
+    places = " or ".join(filter(None, (out and str(out), "the temporary folder (TMPDIR)")))
+    return f"The disk is full, under {places}. Make room, and run the same command to go on."
 
 
 def _explaining(command: Command) -> Command:
@@ -78,8 +85,17 @@ def _explaining(command: Command) -> Command:
             status, code, detail = ExitCode.BAD_INPUT, error.code, str(error)
         except ServerError as error:
             status, code, detail = ExitCode.FAILED, error.code, str(error)
-        except OSError as error:
-            status, code, detail = ExitCode.FAILED, "system_error", str(error)
+        except Exception as error:
+            if is_disk_full(error):
+                status, code, detail = (
+                    ExitCode.FAILED,
+                    "disk_full",
+                    _disk_is_full(arguments.get("out")),
+                )
+            elif isinstance(error, OSError):
+                status, code, detail = ExitCode.FAILED, "system_error", str(error)
+            else:
+                raise
         except KeyboardInterrupt:
             status, code, detail = ExitCode.FAILED, "interrupted", "Interrupted."
         tell(f"Error: {detail}", "red")

@@ -32,6 +32,8 @@ class CutSummary:
 
     removed: float
     """The fraction that is really gone, in the algorithm's own measure."""
+    whole_share: float | None = None
+    """The share of the baseline's cost that no cut can remove."""
     widths: list[LayerWidth] = field(default_factory=list)
     left_whole: list[WholeLayer] = field(default_factory=list)
     warnings: list[Notice] = field(default_factory=list)

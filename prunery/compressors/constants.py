@@ -28,6 +28,8 @@ LEAST_SHARE = 0.25
 NARROW_SHARE, NARROW_CHANNELS = 0.7, 64
 # With so few groups one step is large, and the best landing may lie off the greedy path.
 FEW_GROUPS = 10
+# With this much of the cost left whole, no cut can make a model more than three times cheaper.
+LARGE_WHOLE_SHARE = 1 / 3
 
 # Sparsity. About a second's work, for batch-norm statistics after a cut.
 BATCH_NORM_MACS = 20_000_000_000

@@ -6,7 +6,7 @@ import numpy as np
 
 from prunery.compressors.base import Compressor, CutContext, CutSummary
 from prunery.compressors.channels.channel_map import ChannelMap
-from prunery.compressors.channels.masking import trial_cut, unsafe_groups
+from prunery.compressors.channels.masking import unsafe_groups
 from prunery.compressors.channels.ranking import Ranking, rank_groups
 from prunery.compressors.channels.refit import fold, refit
 from prunery.compressors.channels.saliency import measure_saliency
@@ -16,6 +16,7 @@ from prunery.compressors.channels.surgery import Surgery, operate, plan_surgery,
 from prunery.compressors.channels.survey import Survey
 from prunery.compressors.channels.tracing import trace_channels
 from prunery.compressors.channels.widths import CostModel, choose_widths
+from prunery.compressors.constants import LARGE_WHOLE_SHARE
 from prunery.compressors.scopes import ignored_modules
 from prunery.core.candidate import Candidate
 from prunery.core.isolation import without_side_effects
@@ -25,11 +26,6 @@ from prunery.spec.cuts import Cut
 from prunery.spec.report import Notice, WholeLayer
 
 ALGORITHM = "filter_pruning"
-NOTHING_TO_PRUNE = Notice(
-    code="nothing_to_prune",
-    message="No layer of this model can be narrowed, so it keeps its full width. "
-    "Each layer left whole gives its reason.",
-)
 
 
 class FilterPruning(Compressor):
@@ -44,9 +40,7 @@ class FilterPruning(Compressor):
             self._sampler = Sampler(
                 context.calibration, baseline.preprocessing, network, context.device
             )
-            channels = trace_channels(network, self._sampler.probe, ignored)
-            unsafe = unsafe_groups(network, channels, trial_cut(channels), self._sampler.probe)
-        self._channels = channels.leaving_whole(unsafe)
+            self._channels = trace_channels(network, self._sampler.probe, ignored)
         self._cost = CostModel(self._channels, context.cost)
         self._macs = CostModel(self._channels, Macs())
         self.can_cut = bool(self._channels.groups)
@@ -75,11 +69,13 @@ class FilterPruning(Compressor):
             for name, reason in surgery.spared.items():
                 if name in widths and widths[name].after == widths[name].before:
                     left_whole.append(WholeLayer(layer=widths.pop(name).layer, reason=reason))
+        least = float(self._cost(np.ones_like(self._cost.full)))
         return CutSummary(
+            whole_share=(share := least / whole if whole and self.can_cut else 1.0),
             removed=1 - left / whole if whole else 0.0,
             widths=list(widths.values()),
             left_whole=left_whole,
-            warnings=[] if self.can_cut else [NOTHING_TO_PRUNE],
+            warnings=_left_whole_warnings(share),
         )
 
     def _narrow(self, child: Candidate, channels: ChannelMap, rate: float) -> Surgery:
@@ -123,3 +119,12 @@ class FilterPruning(Compressor):
 
     def _survivors(self, candidate: Candidate) -> np.ndarray:
         return survivors(self._channels, self._surgeries(candidate))
+
+
+def _left_whole_warnings(share: float) -> list[Notice]:
+    if share < LARGE_WHOLE_SHARE:
+        return []
+    code, what = "much_left_whole", f"{share:.0%} of this model's cost cannot be cut"
+    if share == 1:
+        code, what = "nothing_to_prune", "No layer of this model can be narrowed"
+    return [Notice(code=code, message=f"{what}. Each layer left whole gives its reason.")]

@@ -13,6 +13,8 @@ from nncf.torch.function_hook.pruning.rb.modules import apply_rb_binary_mask
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
+from prunery.models.unwrapping import store_parametrized
+
 
 class Gates(nn.Module):
     """NNCF's regularization-based mask: a gate for each weight, drawn at random while training.
@@ -76,7 +78,4 @@ def masked_weights(body: nn.Module) -> Iterator[tuple[nn.Module, str]]:
 def write_zeros(body: nn.Module) -> None:
     """Replace the masks by zeros in the weights, and give the layers their own classes back."""
     for layer, name in masked_weights(body.eval()):
-        # Copies of a layer share one generated class, from which torch deletes the property.
-        shared = type(layer)
-        layer.__class__ = type(shared.__name__, shared.__bases__, dict(vars(shared)))
-        parametrize.remove_parametrizations(layer, name)
+        store_parametrized(layer, name)

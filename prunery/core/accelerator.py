@@ -1,12 +1,14 @@
 """How tensors are laid out and computed on this machine. No choice here depends on a timing."""
 
 import os
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor, nn
+from torch.autograd.graph import saved_tensors_hooks
 
 from prunery.core.constants import FEWEST_MACS_FOR_BF16, SCORING_BATCH_MACS, SCORING_BATCH_VALUES
 from prunery.core.evaluation import Predictor
@@ -20,6 +22,8 @@ class Accelerator:
     channels_last: bool
     bf16: bool
     scoring_batch_size: int
+    copies_saved: bool = False
+    """For a model that overwrites a layer's input, which the backward pass still needs."""
 
     @classmethod
     def for_model(cls, network: Network, example: tuple[Tensor, ...], device: str) -> "Accelerator":
@@ -37,7 +41,8 @@ class Accelerator:
             plain = cls(where, True, False, batch_size)
         mixed = cls(where, plain.channels_last, True, batch_size)
         pays = macs > FEWEST_MACS_FOR_BF16 and _is_faster_in_bf16(where)
-        return mixed if pays and mixed._runs(network, example) else plain
+        chosen = mixed if pays and mixed._runs(network, example) else plain
+        return replace(chosen, copies_saved=_overwrites_saved(network, example))
 
     def place(self, network: Network) -> Network:
         """Move the network, in place, to the device and its fastest safe layout."""
@@ -48,9 +53,19 @@ class Accelerator:
                 weights.data = torch.empty_like(weights, memory_format=layout).copy_(weights.data)
         return network
 
-    def mixed_precision(self) -> AbstractContextManager[object]:
+    @contextmanager
+    def mixed_precision(self) -> Iterator[None]:
+        saving = (
+            saved_tensors_hooks(lambda x: x.detach().clone(), lambda x: x)
+            if self.copies_saved
+            else nullcontext()
+        )
         # A cached cast would outlive the weights that an optimizer tries and takes back.
-        return torch.autocast(self.device.type, torch.bfloat16, self.bf16, cache_enabled=False)
+        with (
+            torch.autocast(self.device.type, torch.bfloat16, self.bf16, cache_enabled=False),
+            saving,
+        ):
+            yield
 
     def predictor(self, network: Network) -> Predictor:
         """The network in eval mode and f32, taking tensors from any device."""
@@ -100,3 +115,14 @@ def _is_faster_in_bf16(device: torch.device) -> bool:
     # Intel's AVX-512 multiplies bf16 more slowly than f32, so there it takes AMX.
     unit = "amx_bf16" if "Intel" in cpu.get("cpu_name", "") else "avx512_bf16"
     return bool(cpu.get(unit)) and "ONEDNN_MAX_CPU_ISA" not in os.environ
+
+
+def _overwrites_saved(network: Network, example: tuple[Tensor, ...]) -> bool:
+    saved: list[tuple[Tensor, int]] = []
+    home = next(network.parameters()).device
+    with (
+        torch.enable_grad(),
+        saved_tensors_hooks(lambda x: saved.append((x, x._version)), lambda x: x),
+    ):
+        deepcopy(network).eval()(*(tensor.to(home, copy=True) for tensor in example))
+    return any(tensor._version != version for tensor, version in saved)

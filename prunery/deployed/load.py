@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import TypeVar, cast
 
 from safetensors import SafetensorError
-from safetensors.torch import load_file
 from torch import nn
 
 from prunery.compressors.channels.surgery import Surgery, operate, plan_surgery, survivors
@@ -15,8 +14,11 @@ from prunery.compressors.registry import finished, replay
 from prunery.core.candidate import Candidate
 from prunery.data.samples import listing
 from prunery.deployed.equivalence import EquivalenceCheck, NotEquivalent
+from prunery.models.attention import with_narrowable_attention
 from prunery.models.copying import detached_copy
 from prunery.models.network import Network
+from prunery.models.unwrapping import unwrapped
+from prunery.models.weights_file import read_weights
 from prunery.spec.cuts import Cuts
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Preprocessing
@@ -34,7 +36,7 @@ def load(module: Module, folder: str | PathLike[str]) -> Module:
     try:
         cuts = Cuts.model_validate_json((folder / "cuts.json").read_bytes()).cuts
         steps = Preprocessing.model_validate_json((folder / "preprocessing.json").read_bytes())
-        weights = load_file(folder / "weights.safetensors")
+        weights = read_weights(folder / "weights.safetensors")
     except (OSError, ValueError, SafetensorError) as error:
         raise InputError(f"{folder} does not hold a delivered model: {error}") from None
 
@@ -52,18 +54,21 @@ def load(module: Module, folder: str | PathLike[str]) -> Module:
             raise LookupError(f"it has no {listing(unknown)}")
         return body
 
-    check, faults = EquivalenceCheck(module, steps, folder), []
+    def prepared(body: nn.Module) -> nn.Module:
+        return with_narrowable_attention(unwrapped(body))
+
+    check, faults = EquivalenceCheck(prepared(detached_copy(module)), steps, folder), []
     for way in (replayed, retraced) if check.can_compare else (replayed,):
         try:
-            check.require_of(way(detached_copy(module)))
+            check.require_of(way(prepared(detached_copy(module))))
             break
         except (RuntimeError, LookupError, AttributeError, ValueError, NotEquivalent) as error:
             faults.append(error)
     else:
         raise _misfit(module, folder, faults[0]) from faults[0]
-    if (loaded := way(module)) is not module:
+    if (loaded := way(body := prepared(module))) is not body:
         # Finishing may work on a copy, whose layers the user's object then takes over.
-        vars(module).update(vars(loaded))
+        vars(body).update(vars(loaded))
     return cast(Module, module.eval())
 
 

@@ -19,6 +19,7 @@ from prunery.spec.sources import Locate
 from prunery.tasks.objective import objective_for
 from prunery.tasks.scoring import Scorers, scorers_for
 from prunery.trainer.diagnosis import budget_is_visible, diagnose_baseline, refuse_undefined
+from prunery.trainer.exporter import Exporter
 from prunery.trainer.reference import earlier_result
 from prunery.tuning.registry import tuner_for
 
@@ -31,7 +32,10 @@ def check_job(job: Job, locate: Locate) -> Preflight:
     # A check may run on a machine without the GPU that the job will wait for.
     device = device_for("auto", job, {})
     with TemporaryDirectory(prefix="prunery-") as scratch, limited_to(threads_for(job, {})):
-        return _check(load_workload(job, locate, Path(scratch), device, {}, quick=True))
+        work = load_workload(job, locate, Path(scratch), device, {}, quick=True)
+        answer = _check(work)
+        Exporter(work, Path(scratch))(work.original, "f32")
+        return answer
 
 
 def _check(work: Workload) -> Preflight:
@@ -46,6 +50,7 @@ def _check(work: Workload) -> Preflight:
         splits=work.splits,
         prunable=structure.widths,
         left_whole=structure.left_whole,
+        left_whole_share=structure.whole_share,
         epoch_seconds=epoch_seconds,
         budget_is_visible=None,
         warnings=[*work.warnings, *structure.warnings],

@@ -2,6 +2,7 @@
 
 import traceback
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -25,6 +26,7 @@ from prunery.models.pt2.embedded import Embedded, save_program
 from prunery.models.pt2.reader import read_pt2
 from prunery.models.pt2.refusals import cause
 from prunery.models.tracing import capture, evaluating, export_program
+from prunery.models.unwrapping import unwrapped_copy
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import ImageSteps, InputSpec
 
@@ -51,6 +53,8 @@ def export_model(
         raise InputError.from_validation(error) from None
     labels = None if classes is None else _labels(classes)
 
+    with suppress(TypeError, RuntimeError):  # What cannot be copied is exported as it is.
+        module = unwrapped_copy(module)
     network = ExampleCall(module, example_input)
     tensors, places = tensors_and_places(network.arguments.arguments)
     require_batch(tensors)

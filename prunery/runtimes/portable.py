@@ -14,11 +14,11 @@ from prunery.core.evaluation import Predictor
 from prunery.core.feed import Feed
 from prunery.core.isolation import silenced
 from prunery.inference.running import CompiledModel
-from prunery.models.network import tensors_in
+from prunery.models.network import Network, tensors_in
 from prunery.models.pt2.embedded import Embedded, save_program
 from prunery.runtimes.base import on_tensors
 from prunery.runtimes.constants import ONNX_OPSET
-from prunery.runtimes.routes import NoRoute, first_that_works
+from prunery.runtimes.fallbacks import NoRoute, first_that_works
 from prunery.runtimes.source import ConversionSource, Mismatch
 from prunery.spec.report import Notice
 from prunery.spec.settings import Precision
@@ -101,8 +101,16 @@ def _trace_onnx(source: ConversionSource, path: Path) -> Path:
         dynamic_axes=free_axes | {name: {0: "batch"} for name in source.output_names},
         opset_version=ONNX_OPSET,
         dynamo=False,
+        # Folding would store a tied weight again, transposed.
+        do_constant_folding=not _has_tied_weights(source.network),
     )
     return path
+
+
+def _has_tied_weights(network: Network) -> bool:
+    return len(list(network.named_parameters(remove_duplicate=False))) > len(
+        list(network.parameters())
+    )
 
 
 def _translate_onnx(source: ConversionSource, program: ExportedProgram, path: Path) -> Path:

@@ -1,12 +1,10 @@
 """Errors in the form that the API answers with, and that a failed job keeps."""
 
-import errno
-import os
 from collections.abc import Sequence
 from http import HTTPStatus
 
 from prunery.spec.api import FieldError, Problem
-from prunery.spec.errors import InputError
+from prunery.spec.errors import InputError, is_disk_full
 
 
 def problem(status: int, code: str, detail: str, errors: Sequence[FieldError] = ()) -> Problem:
@@ -33,9 +31,8 @@ def explain(error: Exception) -> Problem | None:
     if isinstance(error, InputError):
         fields = [FieldError(field=error.field, message=str(error))] if error.field else []
         return problem(422, error.code, str(error), fields)
-    # Native libraries report these two conditions as text, in exceptions of their own.
     text = str(error)
-    if any(os.strerror(number) in text for number in (errno.ENOSPC, errno.EDQUOT)):
+    if is_disk_full(error):
         return problem(
             507,
             "disk_full",

@@ -1,6 +1,8 @@
 """Base classes for what users write and what Prunery writes."""
 
+import re
 from collections.abc import Iterable
+from itertools import groupby, takewhile
 from typing import Any
 
 from pydantic import (
@@ -12,13 +14,15 @@ from pydantic import (
     field_validator,
     model_validator,
 )
-from pydantic_core import InitErrorDetails, PydanticCustomError
+from pydantic_core import ErrorDetails, InitErrorDetails, PydanticCustomError
 
 from prunery.spec.errors import suggestion
 
 FROM_A_SERVER = "from a server"
 """The validation context for an answer that a later version may have written."""
 MOST_UNKNOWN_KEYS = 10
+FORM = re.compile(r"(constrained-)?(int|float|str|bool)|[\w-]+\[.*\]")
+"""How pydantic names one side of a union."""
 GROWING_FIELDS = (
     *("device", "export", "files", "model", "origin", "outcome", "phase", "precision"),
     *("status", "stop_reason", "verdict", "weighting"),
@@ -40,23 +44,25 @@ class Section(BaseModel):
 
     @model_validator(mode="wrap")
     @classmethod
-    def _refuse_unknown_keys(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-        """Gives the other keys' faults too, so that one attempt shows all that needs mending."""
+    def _name_each_fault(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        """Gives every key's fault, so that one attempt shows all that needs mending."""
         known = [field.alias or name for name, field in cls.model_fields.items()]
         unknown = [str(key) for key in given if key not in known] if isinstance(given, dict) else []
-        if not unknown:
-            return validate(given)
         faults = [
             _fault(key.split("."), f"Unknown key. {suggestion(key, known)}")
             for key in unknown[:MOST_UNKNOWN_KEYS]
         ]
         try:
-            validate({key: value for key, value in given.items() if key in known})
+            section = validate({k: v for k, v in given.items() if k in known} if unknown else given)
         except ValidationError as error:
-            # A key that seems to be missing is probably the misspelt one.
-            others = [at for at in error.errors() if (at["type"], len(at["loc"])) != ("missing", 1)]
-            faults += [_fault(fault["loc"], fault["msg"]) for fault in others]
-        raise ValidationError.from_exception_data("Job", faults)
+            found = error.errors(include_input=False)
+            if unknown:  # A key that seems to be missing is probably the misspelt one.
+                found = [at for at in found if (at["type"], len(at["loc"])) != ("missing", 1)]
+            for _, alike in groupby(found, lambda at: list(takewhile(_is_a_key, at["loc"]))):
+                faults.append(_as_one(list(alike)))
+        if faults:
+            raise ValidationError.from_exception_data("Job", faults)
+        return section
 
 
 class Record(BaseModel):
@@ -86,3 +92,19 @@ def refusal(field: str, message: str) -> ValidationError:
 def _fault(place: Iterable[str | int], message: str) -> InitErrorDetails:
     cause = PydanticCustomError("invalid_setting", "{message}", {"message": message})
     return InitErrorDetails(type=cause, loc=tuple(place), input=None)
+
+
+def _is_a_key(part: str | int) -> bool:
+    return not FORM.fullmatch(str(part))
+
+
+def _as_one(faults: list[ErrorDetails]) -> InitErrorDetails:
+    """pydantic reports each form that a key may take. The one that fitted furthest is meant."""
+    places = [list(filter(_is_a_key, fault["loc"])) for fault in faults]
+    deepest = max(places, key=len)
+    causes = (fault["msg"] for fault, at in zip(faults, places, strict=True) if at == deepest)
+    first, *others = dict.fromkeys(causes)
+    if faults[0]["type"] == "missing" and not others:
+        return InitErrorDetails(type="missing", loc=tuple(deepest), input=None)
+    message = ", or ".join([first, *(each.removeprefix("Input should be ") for each in others)])
+    return _fault(deepest, message)

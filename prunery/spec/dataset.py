@@ -66,7 +66,7 @@ class DatasetSource(Source):
     sheet: str | None = None
     """The sheet of a workbook. Null: those named for splits, or the largest."""
     encoding: str | None = Field(default=None, max_length=40)
-    """The encoding of text files, such as cp1252 or utf-16. Null: UTF-8."""
+    """The encoding of text files, such as cp1252. Null: UTF-8 or UTF-16."""
     decimal: Literal[".", ","] | None = None
     """A table's decimal mark. Null: told from its numbers."""
     day_first: bool | None = None

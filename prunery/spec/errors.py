@@ -1,5 +1,7 @@
 """The error for anything that the user can mend."""
 
+import errno
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -33,3 +35,13 @@ def suggestion(wrong: str, valid: Iterable[str]) -> str:
     if nearest := get_close_matches(wrong, names, n=1):
         return f"Did you mean '{nearest[0]}'?"
     return f"Choose from: {', '.join(names[:30])}{', ...' if len(names) > 30 else ''}."
+
+
+def is_disk_full(error: BaseException | None) -> bool:
+    """Native libraries report it as text, in exceptions of their own."""
+    signs = (os.strerror(errno.ENOSPC), os.strerror(errno.EDQUOT), "disk is full")
+    while error is not None:
+        if any(sign in str(error) for sign in signs):
+            return True
+        error = error.__cause__
+    return False

@@ -74,6 +74,6 @@ def read_job(path: Path) -> Job:
     read = from_json if path.suffix.lower() == ".json" else from_yaml
     try:
         document = read(path.read_bytes())
-    except (OSError, ValueError, RecursionError) as error:
+    except (OSError, ValueError) as error:
         raise InputError(f"Cannot read the job file {path}: {error}", code="invalid_job") from None
     return parse_job(document)

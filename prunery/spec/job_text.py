@@ -6,13 +6,17 @@ A value is read as it was typed, and the key's own type says what it means. So `
 
 import io
 import json
+import math
 import re
 from collections import Counter
+from collections.abc import Iterable
 from typing import Any
 
-from ruamel.yaml import YAML, YAMLError
+from ruamel.yaml import YAML, YAMLError, events
 from ruamel.yaml.constructor import SafeConstructor
 from ruamel.yaml.nodes import ScalarNode, SequenceNode
+
+from prunery.spec.limits import MAX_JOB_DEPTH, MAX_JOB_VALUES
 
 _CORE = "tag:yaml.org,2002:"
 
@@ -22,6 +26,7 @@ def from_yaml(content: bytes) -> Any:
     reader = YAML(typ="safe", pure=True)
     reader.Constructor = _AsTyped
     try:
+        _check_extent(YAML(typ="safe", pure=True).parse(content))
         return reader.load(content)
     except YAMLError as error:
         raise ValueError(error) from None
@@ -40,7 +45,10 @@ def from_json(content: bytes) -> Any:
                 raise _given_twice(key, lines)
         return dict(pairs)
 
-    return json.loads(content, object_pairs_hook=once_each, parse_float=_number_or_text)
+    try:
+        return json.loads(content, object_pairs_hook=once_each, parse_float=_number_or_text)
+    except RecursionError:
+        raise ValueError("it is nested too deep") from None
 
 
 def as_yaml(job: dict[str, Any]) -> str:
@@ -49,6 +57,28 @@ def as_yaml(job: dict[str, Any]) -> str:
     writer.representer.sort_base_mapping_type_on_output = False
     writer.dump(job, text)
     return text.getvalue()
+
+
+def _check_extent(parsed: Iterable[Any]) -> None:
+    """As it is read, because each level of aliases multiplies what a few lines stand for."""
+    values, sizes = 0.0, dict[str, float]()
+    opened: list[tuple[str, float]] = []
+    for event in parsed:
+        if isinstance(event, events.CollectionEndEvent):
+            anchor, before = opened.pop()
+            sizes[anchor] = values - before
+        elif isinstance(event, events.CollectionStartEvent):
+            opened.append((event.anchor, values))
+        elif isinstance(event, events.AliasEvent):
+            values += math.inf if event.anchor in dict(opened) else sizes.get(event.anchor, 1)
+        elif isinstance(event, events.ScalarEvent):
+            sizes[event.anchor] = 1 + len(event.value) // 100
+        values += 1
+        if len(opened) > MAX_JOB_DEPTH or values > MAX_JOB_VALUES:
+            raise ValueError(
+                f"it is nested more than {MAX_JOB_DEPTH} deep, or holds more than "
+                f"{MAX_JOB_VALUES:,} values once its aliases are spelled out"
+            )
 
 
 def _given_twice(key: str, lines_from_0: list[int]) -> ValueError:

@@ -1,5 +1,6 @@
 """The `training.optimizer` section of a job."""
 
+import reprlib
 from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -167,7 +168,8 @@ def parse_optimizer(given: Any) -> AnyOptions:
         return given
     if not isinstance(given, dict):
         raise ValueError("It must be a mapping, such as {name: adam, lr: 0.001}.")
-    name = str(given.get("name", "adaptive_sgd"))
+    name = given.get("name", "adaptive_sgd")
+    name = name[:80] if isinstance(name, str) else reprlib.repr(name)
     if name not in OPTIONS_BY_NAME:
         nearest = suggestion(name.lower(), OPTIONS_BY_NAME)
         raise refusal("name", f"Unknown optimizer '{name}'. {nearest}")

@@ -25,6 +25,8 @@ class Preflight(Record):
     """The layers that can be cut, with their widths."""
     left_whole: list[WholeLayer]
     """The layers that cannot, and why."""
+    left_whole_share: float | None = None
+    """The share of the baseline's cost that no cut can remove, as a fraction."""
     epoch_seconds: float | None
     """About how many seconds one epoch of the uncompressed model takes."""
     budget_is_visible: bool | None

@@ -221,6 +221,8 @@ class Report(Record):
     """Each prunable layer before and after."""
     left_whole: list[WholeLayer] = Field(default_factory=list)
     """The layers that could not be pruned, and why."""
+    left_whole_share: float | None = None
+    """The share of the baseline's cost that no cut can remove, as a fraction."""
     classes: list[ClassChange] = Field(default_factory=list)
     """The change for each class."""
     drift: dict[str, float] = Field(default_factory=dict)

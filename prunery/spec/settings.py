@@ -42,7 +42,7 @@ class Search(Section):
     maximal_total_epochs: int = Field(default=10_000, ge=0, le=1_000_000)
     """The most epochs for the initial phase and the search together."""
     time_limit_seconds: float | None = Field(default=None, gt=0)
-    """The most seconds of searching. Training the baseline and exporting do not count."""
+    """The most seconds for the whole job. Training ends in time to export and check a model."""
 
 
 class Compression(Section):

@@ -10,7 +10,7 @@ from torch import Tensor
 from prunery.core.accelerator import Accelerator
 from prunery.core.candidate import Candidate
 from prunery.core.evaluation import Predictor
-from prunery.core.feed import Batch, Feed, Tensors
+from prunery.core.feed import Batch, Feed, SplitFeed, Tensors
 from prunery.tasks.constants import MOST_STORED_VALUES
 
 
@@ -35,8 +35,15 @@ class Teacher:
     @torch.no_grad()
     def __call__(self, batch: Batch) -> Tensors:
         if batch.rows is None or not self._store:
-            return self._live(*batch.inputs)
+            return self._live(*self._own_inputs(batch))
         return tuple(outputs[batch.rows].to(self._accelerator.device) for outputs in self._store)
+
+    def _own_inputs(self, batch: Batch) -> Tensors:
+        """A cut may have changed the vocabulary that the batch is in."""
+        steps, train = self._teaching.baseline.preprocessing, self._train
+        if steps.text is None or batch.rows is None or not isinstance(train, SplitFeed):
+            return batch.inputs
+        return tuple(map(torch.from_numpy, train.split.under(steps).inputs(batch.rows.numpy())))
 
     def _live(self, *inputs: Tensor) -> tuple[Tensor, ...]:
         network, device = self._teaching.baseline.network, self._accelerator.device
@@ -54,8 +61,7 @@ class Teacher:
             outputs = model(*batch.inputs)
             shapes = [torch.Size([len(self._train), *output.shape[1:]]) for output in outputs]
             fits = sum(shape.numel() for shape in shapes) <= MOST_STORED_VALUES
-            # A batch under a smaller vocabulary is of no use to the live baseline.
-            if not store and (fits or preprocessing.text is not None):
+            if not store and fits:
                 store = [torch.empty(shape) for shape in shapes]
             if shapes != [stored.shape for stored in store]:
                 return []

@@ -1,7 +1,7 @@
 """Trains the baseline of a model that arrives without trained weights."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,12 +13,24 @@ from prunery.core.candidate import Candidate
 from prunery.core.feed import Batch
 from prunery.core.workload import Workload
 from prunery.models.network import Network
+from prunery.spec.report import Notice
 from prunery.tasks.objective import objective_for
 from prunery.trainer.checkpoint.journal import Journal
-from prunery.trainer.constants import MOST_HEAD_SAMPLES, SHORTEST_COOLING
+from prunery.trainer.constants import (
+    BASELINE_SHARE,
+    DELIVERY_SHARE,
+    MOST_HEAD_SAMPLES,
+    SHORTEST_COOLING,
+)
 from prunery.trainer.fine_tuning import FineTuning, Plan
 from prunery.trainer.goals import BestScore
 from prunery.tuning.base import Window
+
+CUT_SHORT = Notice(
+    code="baseline_cut_short",
+    message="The baseline had used its share of search.time_limit_seconds before its training was "
+    "over. With more time, both it and the delivered model may score higher.",
+)
 
 
 @dataclass(frozen=True)
@@ -26,6 +38,7 @@ class Baseline:
     candidate: Candidate
     is_trained: bool
     """False if the job was stopped too soon: a budget means nothing against half a baseline."""
+    warnings: Sequence[Notice] = ()
 
 
 def trained_baseline(
@@ -53,18 +66,22 @@ def trained_baseline(
     if not model.trained and epochs is None and model.new_head is None:
         stages.append(cool_down)
 
-    baseline, was_stopped = stored_baseline(work, journal), False
+    journal.reserve(
+        DELIVERY_SHARE / 4 if work.settings.compression.only_trains else 1 - BASELINE_SHARE
+    )
+    baseline, ended = stored_baseline(work, journal), None
     for stage in stages[state.baseline_stages :]:
         journal.enter("baseline")
         baseline = stage(journal.in_training(work) or baseline.copy())
-        was_stopped = journal.is_closed and journal.interruption() is not None
+        ended = journal.interruption()
+        ended = None if ended == "stopped" and not journal.is_closed else ended
         state.baseline = journal.keep(baseline)
         state.baseline_stages += 1
         journal.checkpoint()
     has_an_epoch = any(epoch.fraction == 1 for epoch in journal.rows.epochs)
-    return Baseline(
-        baseline, not was_stopped or (work.settings.compression.only_trains and has_an_epoch)
-    )
+    if ended == "time_limit" and (has_an_epoch or model.new_head is not None):
+        return Baseline(baseline, True, [CUT_SHORT])
+    return Baseline(baseline, not ended or (work.settings.compression.only_trains and has_an_epoch))
 
 
 def stored_baseline(work: Workload, journal: Journal) -> Candidate:

@@ -31,3 +31,10 @@ CLEARLY_FASTER = 0.95
 HEADLINE_SECONDS, CHOOSING_SECONDS, FRONTIER_SECONDS = 0.6, 0.2, 0.03
 # Older rows move to files of their own, so that a checkpoint's cost does not grow with the job.
 MOST_ROWS_IN_MANIFEST = 200
+# Longer than this without a word, a job looks hung.
+QUIET_SECONDS = 15
+# Of a time limit. Training a baseline leaves most of it to the search.
+BASELINE_SHARE = 0.4
+# Checking and writing a result takes about so many times as long as exporting and scoring the
+# baseline did. That is held back, up to this share of the limit.
+DELIVERY_TIMES, DELIVERY_SHARE = 4, 0.4

@@ -1,7 +1,7 @@
 """Writes a job's candidates for its runtime, each into a folder of its own, and times them."""
 
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from prunery.core.candidate import Candidate
@@ -16,7 +16,9 @@ from prunery.spec.settings import Precision
 
 
 class Exporter:
-    def __init__(self, work: Workload, scratch: Path) -> None:
+    def __init__(
+        self, work: Workload, scratch: Path, announce: Callable[[str], None] = lambda work: None
+    ) -> None:
         target, wanted = work.settings.target, work.settings.compression.precisions
         self.runtime: Runtime = RUNTIMES.load(target.runtime)(target, work.choices.threads)
         self.precisions = tuple(each for each in self.runtime.precisions if each in wanted)
@@ -26,11 +28,12 @@ class Exporter:
                 f"{target.runtime} takes only {', '.join(self.runtime.precisions)}.",
                 field="compression.precision",
             )
-        self._work, self._scratch = work, scratch
+        self._work, self._scratch, self._announce = work, scratch, announce
         self._in_f32: dict[float, ExportedModel] = {}
 
     def __call__(self, candidate: Candidate, precision: Precision) -> ExportedModel:
         return_free_memory()
+        self._announce(f"Exporting rate {candidate.rate:.3g} in {precision}")
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
         model = self.runtime.export(candidate, precision, self._work.calibration, folder)
         if precision == "f32":

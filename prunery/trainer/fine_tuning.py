@@ -3,16 +3,15 @@
 import logging
 import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 
 from prunery.core.candidate import Candidate
-from prunery.core.evaluation import Evaluation
 from prunery.core.workload import Workload
 from prunery.spec.progress import Epoch, Round
+from prunery.tasks.scoring import Scorers
 from prunery.trainer.checkpoint.journal import Journal
 from prunery.trainer.checkpoint.state import Trend, Tuning
 from prunery.trainer.constants import REMEMBERED_SCORINGS
@@ -44,7 +43,7 @@ class Tuned:
 class FineTuning:
     work: Workload
     tuner: Tuner
-    score: Callable[[Candidate], Evaluation]
+    scorers: Scorers
     journal: Journal
 
     def __call__(self, candidate: Candidate, plan: Plan) -> Tuned:
@@ -63,7 +62,7 @@ class _Stretch:
         self._resumed, journal.state.tuning = journal.state.tuning, None
         self._diverged = False
         if self._resumed is None:
-            scored = how.score(candidate)
+            scored = how.scorers.in_torch(candidate)
             scores, (margin, needed) = scored.values, plan.goal.margin(scored.scores)
             self._trend = Trend(best_scores=scores, best_margin=margin, best_threshold=needed)
             self._best = candidate
@@ -108,13 +107,19 @@ class _Stretch:
         torch.manual_seed(seed)
         in_window = done % self._plan.window.epochs if self._plan.window.epochs else done
         over = False
-        for pause in session.train_epoch(in_window, seed, lambda: bool(journal.interruption())):
+
+        def interrupted() -> bool:
+            journal.still_at(f"Training at rate {self._candidate.rate:.3g}, epoch {index}")
+            return journal.interruption() is not None
+
+        for pause in session.train_epoch(in_window, seed, interrupted):
             self._trend.epochs = round(done + pause.fraction, 9)
             # A federated round in which every client failed leaves the model as it was.
             self._diverged = not math.isfinite(pause.loss or 0) and pause.exchange is None
             must_score = pause.fraction == 1 or pause.exchange is not None or self._is_over()
             if must_score or self._plan.goal.scores_part_way:
-                metric = self._score(pause, index)
+                if (metric := self._score(pause, index)) is not None:
+                    session.scored(metric, self._how.scorers.higher_is_better[0])
                 if over := self._is_over():
                     break
         searched = journal.state.search.epochs
@@ -136,7 +141,7 @@ class _Stretch:
 
     def _score(self, pause: Pause, epoch: int) -> float | None:
         trend, journal = self._trend, self._journal
-        scored = self._how.score(self._candidate)
+        scored = self._how.scorers.in_torch(self._candidate)
         scores, metric = scored.values, finite(scored.values[0])
         margin, needed = self._plan.goal.margin(scored.scores)
         log.debug("Rate %g scores %s after %g epochs", self._candidate.rate, scores, trend.epochs)

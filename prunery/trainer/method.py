@@ -21,6 +21,7 @@ from prunery.tasks.scoring import scorers_for
 from prunery.tasks.teacher import Teaching
 from prunery.trainer.baseline import Baseline, stored_baseline, trained_baseline
 from prunery.trainer.checkpoint.journal import Journal
+from prunery.trainer.constants import DELIVERY_SHARE, DELIVERY_TIMES
 from prunery.trainer.delivery.artifacts import write_model, write_reports
 from prunery.trainer.delivery.evidence import gather_evidence, timed_frontier
 from prunery.trainer.delivery.finalists import ExportCheck, Finalist, Retrain
@@ -40,9 +41,13 @@ class Method:
     """Hands each stage the values that it needs. No stage sees this object."""
 
     def __init__(self, work: Workload, journal: Journal, scratch: Path) -> None:
-        self.work, self.journal, self.export = work, journal, Exporter(work, scratch)
+        self.work, self.journal, self.export = (
+            work,
+            journal,
+            Exporter(work, scratch, journal.still_at),
+        )
         self.scorers, self.tuner = scorers_for(work), tuner_for(work)
-        self.fine_tune = FineTuning(work, self.tuner, self.scorers.in_torch, journal)
+        self.fine_tune = FineTuning(work, self.tuner, self.scorers, journal)
         self.restore = partial(journal.restore, work=work)
         self.search: Searcher = SEARCHES.load(work.settings.search.mode)(
             work.settings, journal.state.search
@@ -55,7 +60,9 @@ class Method:
         journal.checkpoint()
         with closing(self.tuner):
             if work.trains_baseline:
-                compressor_for(work, work.original)  # What it refuses must not wait for hours.
+                # What these refuse must not wait for hours.
+                compressor_for(work, work.original)
+                self.export(work.original, "f32")
             baseline = trained_baseline(work, scorers.higher_is_better[0], self.fine_tune, journal)
             compressor = compressor_for(work, baseline.candidate)
             searches = compressor.can_cut and baseline.is_trained
@@ -65,12 +72,13 @@ class Method:
                 work, compressor, baseline.candidate, reference, objective, self.fine_tune, journal
             )
             stop_reason = self._search(trials) if searches else journal.interruption()
+            stop_reason = stop_reason or (None if baseline.is_trained else "time_limit")
             selector = self._selector(reference, reference.for_exports, trials.for_lower_precision)
             selection = Selection()
             if baseline.is_trained:
                 selection = selector.best(journal.frontier, journal.rows.steps, baseline.candidate)
         stop_reason = stop_reason or ("budget_met" if selection.winner else "maximal_rate")
-        frontier = list(timed_frontier(journal.frontier, self.export, self.restore))
+        frontier = list(timed_frontier(journal, self.export, self.restore))
         for point in frontier:
             journal.host.emit(point)
         report = self._deliver(
@@ -91,13 +99,16 @@ class Method:
             reference,
             selector.at_step(journal.frontier, step),
             out,
-            stop_reason=self.search.stop_reason or ("time_limit" if journal.is_late else "stopped"),
+            stop_reason=self.search.stop_reason
+            or ("time_limit" if journal.time_limit else "stopped"),
             frontier=[passed.point for passed in journal.frontier],
             hindsight=True,
         )
 
     def _reference(self, baseline: Baseline, searches: bool) -> Reference:
+        began = self.journal.seconds
         reference = measure_reference(self.work, self.scorers, self.export, baseline, searches)
+        self.journal.reserve(DELIVERY_SHARE, DELIVERY_TIMES * (self.journal.seconds - began))
         main, needed = reference.promised.main, reference.for_trials.strictest.main.value
         title = main.allowance.title
         log.info("The baseline's %s is %.5g", title, main.baseline)
@@ -108,7 +119,6 @@ class Method:
 
     def _search(self, trials: Trials) -> StopReason | None:
         journal, search = self.journal, self.search
-        journal.start_search_clock()
         while (trial := search.ask()) is not None:
             journal.enter(trial.phase)
             if reason := journal.interruption():
@@ -126,6 +136,7 @@ class Method:
     ) -> Selector:
         self.journal.close()
         self.journal.enter("export")
+        self.journal.reserved /= 2  # Half of it was for the exports that now follow.
         check = ExportCheck(
             self.export, self.scorers.steering, reference.promised, pass_mark, retrain
         )

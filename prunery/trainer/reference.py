@@ -108,7 +108,15 @@ def measure_reference(
             quickest = quickest if any(reserves) else reduced
     teacher = quickest.load if quickest else None
     return Reference(
-        model, parameters, macs, steering, promised, for_exports, for_trials, teacher, warnings
+        model,
+        parameters,
+        macs,
+        steering,
+        promised,
+        for_exports,
+        for_trials,
+        teacher,
+        [*baseline.warnings, *warnings],
     )
 
 

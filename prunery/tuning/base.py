@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 from torch import Tensor
 
@@ -48,9 +48,10 @@ class Pause:
     exchange: Exchange | None = None
 
 
-class Session(Protocol):
+class Session(ABC):
     """The training of one candidate, whose network it updates in place."""
 
+    @abstractmethod
     def train_epoch(
         self, epoch: int, seed: int, interrupted: Callable[[], bool]
     ) -> Iterator[Pause]:
@@ -61,9 +62,14 @@ class Session(Protocol):
         `interrupted()` is true, the session should pause soon.
         """
 
+    def scored(self, value: float, higher_is_better: bool) -> None:  # noqa: B027
+        """Hears the validation score at each pause that was scored."""
+
+    @abstractmethod
     def state_dict(self) -> dict[str, Any]:
         """What the next epoch needs besides the network: nested tensors and plain values."""
 
+    @abstractmethod
     def load_state_dict(self, state: dict[str, Any]) -> None: ...
 
 

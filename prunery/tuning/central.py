@@ -16,7 +16,7 @@ from prunery.core.candidate import Candidate
 from prunery.core.feed import Batch, Feed
 from prunery.optimizers.stepper import Stepper
 from prunery.spec.settings import Training
-from prunery.tuning.base import Pause, Tuner, Window
+from prunery.tuning.base import Pause, Session, Tuner, Window
 from prunery.tuning.constants import (
     AVERAGE_EVERY,
     AVERAGE_RECENCY,
@@ -49,7 +49,7 @@ class CentralTuner(Tuner):
         return CentralSession(self, candidate, window)
 
 
-class CentralSession:
+class CentralSession(Session):
     """Trains a copy, and gives the candidate the running average of the copy's weights.
 
     The average is about as good as an annealed model at any moment, so a rate can pass long

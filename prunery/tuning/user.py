@@ -13,7 +13,7 @@ from prunery.core.candidate import Candidate
 from prunery.core.feed import Feed
 from prunery.core.workload import ConfigureOptimizers, TrainEpoch
 from prunery.spec.errors import InputError
-from prunery.tuning.base import Pause, Tuner, Window
+from prunery.tuning.base import Pause, Session, Tuner, Window
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,13 @@ class UserTuner(Tuner):
         return UserSession(self, candidate, window)
 
 
-class UserSession:
+class UserSession(Session):
     """Steps the scheduler once an epoch. It lives in the user's process, so it never resumes."""
 
     def __init__(self, tuner: UserTuner, candidate: Candidate, window: Window) -> None:
         self._tuner, self._candidate, self._window = tuner, candidate, window
         self._epoch = 0
+        self._loss: float | None = None
         made = tuner.configure_optimizers(candidate.network.body)
         parts: list[Any] = [*made, None] if isinstance(made, tuple | list) else [made, None]
         self._optimizer: Any = parts[0]
@@ -54,9 +55,18 @@ class UserSession:
         loss = theirs(body, self._optimizer, self._epoch) if theirs else self._plain_epoch(seed)
         loss = None if loss is None else float(torch.as_tensor(loss).detach())
         self._epoch += 1
-        if self._scheduler is not None:
-            self._scheduler.step(*[loss] * isinstance(self._scheduler, ReduceLROnPlateau))
+        self._loss = loss
+        if self._scheduler is not None and not isinstance(self._scheduler, ReduceLROnPlateau):
+            self._scheduler.step()
         yield Pause(1.0, loss, float(rate))
+
+    def scored(self, value: float, higher_is_better: bool) -> None:
+        """A plateau is judged by the loss, if it should fall and is known, or else by the score."""
+        if isinstance(plateau := self._scheduler, ReduceLROnPlateau):
+            if plateau.mode == "min" and self._loss is not None:
+                plateau.step(self._loss)
+            else:
+                plateau.step(value if (plateau.mode == "max") == higher_is_better else -value)
 
     def state_dict(self) -> dict[str, Any]:
         return {}

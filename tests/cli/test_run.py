@@ -2,6 +2,7 @@
 
 import errno
 import json
+import os
 import signal
 import sys
 from pathlib import Path
@@ -259,3 +260,20 @@ def test_a_folder_is_shown_and_lists_its_frontier(run, prunery):
     ]
     assert prunery("export", "result", "--step", 1, "--out", "result").exit_code == 2
     assert prunery("show", "jobs").exit_code == 2
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        OSError(errno.ENOSPC, os.strerror(errno.ENOSPC)),
+        RuntimeError(f"I/O error: {os.strerror(errno.EDQUOT)}"),
+    ],
+    ids=["from Python", "from a library"],
+)
+def test_a_full_disk_is_named(run, trainer, error):
+    def fail(job, host):
+        raise error
+
+    trainer.during = fail
+    result = run("--json")
+    assert (result.exit_code, json.loads(result.stdout)["error"]["code"]) == (1, "disk_full")

@@ -23,6 +23,7 @@ ROWS = [
     ["1970-01-02", "Köln", "20000", "1", "basic"],
     ["1970-01-31", "New York", "7", "8", "pro"],
 ]
+NAMED_ROWS = [ROWS[0], *([f"row {at}", *row] for at, row in enumerate(ROWS[1:]))]
 FEATURES = [[13, 1, 0, 1234.5, 3], [31, 0, 1, -0.25, 3], [1, 1, 0, 20000, 1], [30, 0, 1, 7, 8]]
 
 
@@ -57,6 +58,11 @@ def assert_is_the_clean_table(folder, name, **options):
 
 SPELLINGS = {
     "clean": written(),
+    "Excel's Unicode text": written(delimiter="\t", lineterminator="\r\n").encode("utf-16"),
+    "UTF-16, high byte first": ("\ufeff" + written()).encode("utf-16-be"),
+    "R's write.table": written(NAMED_ROWS, delimiter=" ", quoting=csv.QUOTE_ALL),
+    "R's, with tabs": written(NAMED_ROWS, delimiter="\t"),
+    "R's, with commas": written(NAMED_ROWS),
     "no header": written(ROWS[1:]),
     "windows": "\ufeff" + written(lineterminator="\r\n", quoting=csv.QUOTE_ALL),
     "old mac": written(lineterminator="\r"),
@@ -169,7 +175,6 @@ def test_other_formats_give_the_clean_result(table, tmp_path):
         (written(with_column(0, *["01/02/1970"] * 4)), "day_first", True, 0, 31),
         (written(with_column(0, *["01/02/1970"] * 4)), "day_first", False, 0, 1),
         (written().encode("cp1252"), "encoding", "cp1252", 1, 1),
-        (written().encode("utf-16"), "encoding", "utf-16", 1, 1),
     ],
 )
 def test_what_is_ambiguous_is_asked_for(table, text, key, value, column, expected):
@@ -210,7 +215,7 @@ def test_a_fault_is_named(table, text, options, words):
 def test_a_mangled_table_gives_a_dataset_or_a_message(table):
     rng, outcomes = random.Random(0), set()
     for _ in range(150):
-        text = list(rng.choice(list(SPELLINGS.values())))
+        text = list(rng.choice([each for each in SPELLINGS.values() if isinstance(each, str)]))
         for _ in range(rng.randint(1, 6)):
             at = rng.randrange(len(text) + 1)
             text[at : at + rng.choice([0, 1, 1, 30])] = rng.choice(["", *',;"\n\t .-/9e(%'])
@@ -429,3 +434,20 @@ def test_images_within_a_parquet_file_are_not_taken_for_features(tmp_path):
     images = [{"bytes": b"\x89PNG" + bytes([at]), "path": None} for at in range(4)]
     pd.DataFrame({"image": images, "label": [0, 1, 0, 1]}).to_parquet(tmp_path / "data.parquet")
     assert "holds whole files" in str(refusal(tmp_path, "data.parquet"))
+
+
+@pytest.mark.parametrize(
+    ("block", "unit"),
+    [
+        (b"a" * 2**22, "characters in a line"),
+        *((row * 2**12, "cells") for row in (b"0," * 511 + b"0\n", b"0 " * 511 + b"0\n")),
+    ],
+    ids=["one line", "commas", "spaces"],
+)
+def test_a_packed_table_past_a_limit_is_refused_before_it_is_parsed(
+    table, monkeypatch, block, unit
+):
+    monkeypatch.setattr(limits, "MAX_TABLE_CELLS", 10**7)
+    monkeypatch.setattr(limits, "MAX_IN_MEMORY_BYTES", 2**27)
+    monkeypatch.setattr(csv, "reader", lambda *_, **__: pytest.fail("It was parsed."))
+    assert unit in str(refusal(*table(gzip.compress(block) * 64, "data.csv.gz")))

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import onnx
 import pytest
@@ -92,3 +93,11 @@ def test_a_failed_onnx_trace_prints_nothing(tmp_path, capfd):
     written, _ = write(*case(layer, {"x": torch.randn(9, 4)}), tmp_path)
     assert "model.pt2" in written
     assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="It needs a device that is always full.")
+@pytest.mark.parametrize("name", BOTH)
+def test_a_full_disk_ends_the_job_and_is_not_taken_for_a_fault_of_the_model(tmp_path, name):
+    (tmp_path / name).symlink_to("/dev/full")
+    with pytest.raises(OSError, match="No space"):
+        write(*candidates.two_towers(), tmp_path)

@@ -1,7 +1,7 @@
 import pytest
 
 from prunery import InputError
-from prunery.spec.job import read_job
+from prunery.spec.job import parse_job, read_job
 
 MODEL = "model: {builtin: mlp}\n"
 
@@ -79,3 +79,50 @@ def test_a_section_can_be_merged_into_another(read):
     job = read(f"{MODEL}dataset: {{builtin: digits}}\n{budget}")
 
     assert [allowance.metric for allowance in job.budget.also] == ["macro_f1", "accuracy"]
+
+
+def aliases(levels, merged=False):
+    lines = ["a0: &a0 {x: 1}"]
+    for n in range(1, levels):
+        nine = ", ".join([f"*a{n - 1}"] * 9)
+        lines.append(f"a{n}: &a{n} " + (f"{{<<: [{nine}]}}" if merged else f"[{nine}]"))
+    return "\n".join([*lines, f"training: {{optimizer: {{name: *a{levels - 1}}}}}"])
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("job.yaml", aliases(12)),
+        ("job.yaml", aliases(12, merged=True)),
+        ("job.yaml", "name: &a [*a]"),
+        ("job.yaml", "name: " + "[" * 2000 + "]" * 2000),
+        ("job.json", '{"name": ' + "[" * 20_000 + "]" * 20_000 + "}"),
+    ],
+    ids=["aliases", "merges", "a circle", "deep", "deep JSON"],
+)
+def test_a_job_that_unfolds_without_end_is_refused(tmp_path, name, text):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(InputError, match="it is nested"):
+        read_job(tmp_path / name)
+
+
+@pytest.mark.parametrize(
+    ("section", "key", "value", "line"),
+    [
+        (
+            "budget",
+            "metric",
+            "acc",
+            "budget.metric: 'acc' is not a choice. Choose from: accuracy, ",
+        ),
+        ("compression", "precision", "fp16", "compression.precision: Input should be 'f32'"),
+        ("model", "outputs", ["logit"], "model.outputs.0: Input should be 'logits', "),
+        ("dataset", "preprocessing", {"resize": "big"}, "dataset.preprocessing.resize: Input"),
+    ],
+)
+def test_a_wrong_value_gets_one_line(section, key, value, line):
+    job = {"model": {"builtin": "mlp"}, "dataset": {"builtin": "digits"}}
+    with pytest.raises(InputError) as refusal:
+        parse_job(job | {section: job.get(section, {}) | {key: value}})
+    (only,) = str(refusal.value).splitlines()
+    assert only.startswith(line)

@@ -14,6 +14,7 @@ from prunery.spec.events import Checkpointed, Resolved, Started
 from prunery.spec.job import parse_job
 from prunery.spec.progress import Epoch, Step
 from prunery.spec.report import Report
+from prunery.trainer.checkpoint.journal import Journal
 from tests.trainer.hosting import Killed, Recorder, openvino_accuracy, write_task
 
 F32 = {"precision": "f32"}
@@ -301,3 +302,35 @@ def test_regression_trains_at_any_scale_and_unmet_requirements_are_named(tmp_pat
     assert (report.outcome, report.higher_is_better, len(report.history)) == ("trained", False, 5)
     assert report.compressed.test < 3e3
     assert "require.max_bytes is 10" in report.unmet_requirements[0]
+
+
+@pytest.mark.parametrize("phase", ["baseline", "search", "export"])
+def test_the_time_limit_ends_training_in_every_phase(task, tmp_path, monkeypatch, phase, caplog):
+    host, calls, export = Recorder(tmp_path), [], OpenVino.export
+
+    def seconds(journal):
+        """An hour passes in the first epoch of that phase."""
+        return 3600.0 * any(epoch.phase == phase for epoch in host.of(Epoch))
+
+    def poorly_calibrated(self, candidate, precision, feed, folder):
+        candidate = candidate.copy()
+        for weights in candidate.network.parameters():
+            weights.data *= precision == "f32" or bool(calls.append(precision))
+        return export(self, candidate, precision, feed, folder)
+
+    monkeypatch.setattr(Journal, "seconds", property(seconds))
+    monkeypatch.setattr("prunery.trainer.checkpoint.journal.QUIET_SECONDS", 0)
+    job = task | {"search": QUICK | {"time_limit_seconds": 180}}
+    if phase == "baseline":
+        job |= {"model": {"builtin": "mlp", "hidden": [16]}}
+    if phase == "export":
+        monkeypatch.setattr(OpenVino, "export", poorly_calibrated)
+        job |= {
+            "compression": {"precision": "int8"},
+            "budget": {"maximal_absolute_accuracy_degradation": 0.001},
+        }
+    with caplog.at_level("INFO", "prunery.progress"):
+        report = host.run(job)
+    assert [epoch.phase for epoch in report.history].count(phase) == 1
+    assert report.history[-1].phase == phase
+    assert "Training at rate" in caplog.text

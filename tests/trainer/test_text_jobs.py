@@ -20,6 +20,7 @@ from prunery.spec.errors import InputError
 from prunery.spec.job import parse_job
 from prunery.spec.preprocessing import OutputSpec
 from prunery.tasks.classification import OneAgainstTheRest
+from prunery.tasks.teacher import Teacher
 from tests.trainer.hosting import Recorder
 
 TOPICS = {
@@ -155,3 +156,18 @@ def test_a_class_with_fewer_samples_than_folds_is_named(dataset, tmp_path):
     (tmp_path / "rare.csv").write_bytes(rare)
     with pytest.raises(InputError, match="'rare' has 2 training samples, fewer than the 5 folds"):
         compare(dataset | {"train": {"path": str(tmp_path / "rare.csv")}})
+
+
+def test_a_teacher_too_large_to_store_teaches_the_same_from_its_own_terms(
+    tmp_path, dataset, monkeypatch
+):
+    def first_loss(folder):
+        options = {"algorithm": "term_selection"}
+        report, _ = compress(tmp_path / folder, dataset, {"builtin": "linear_svm"}, 0.97, **options)
+        return report.history[0].loss
+
+    stored, calls, live = first_loss("stored"), [], Teacher._live
+    monkeypatch.setattr("prunery.tasks.teacher.MOST_STORED_VALUES", 10)
+    monkeypatch.setattr(Teacher, "_live", lambda *args: calls.append(1) or live(*args))
+    assert first_loss("live") == pytest.approx(stored, rel=1e-3)
+    assert calls

@@ -2,10 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Literal, Self
 
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
+from torch.utils.weak import WeakIdKeyDictionary
+
+from prunery.models.network import tensors_in
+
+GATES = {"lstm": 4, "gru": 3, "rnn_tanh": 1, "rnn_relu": 1}
 
 
 @dataclass(frozen=True)
@@ -41,14 +47,16 @@ class LayerCall:
     """A convolution or a matrix product of `data` with one of the model's own tensors."""
 
     call: Call
-    kind: Literal["linear", "convolution", "transposed"]
+    kind: Literal["linear", "convolution", "transposed", "recurrent"]
     name: str
-    """The weight's name."""
+    """The weight's name or, if it is computed, that of the stored tensor of its shape."""
     weight: Tensor
     bias: Tensor | None
     input_dim: int
     """The weight's dimension for input channels. The other of 0 and 1 is for output channels."""
     data_position: int = 0
+    sources: tuple[str, ...] = ()
+    """The stored tensors behind a computed weight, or all those of a recurrent layer."""
 
     @property
     def data(self) -> Tensor:
@@ -61,7 +69,7 @@ class LayerCall:
 
     @property
     def groups(self) -> int:
-        return 1 if self.kind == "linear" else self.call.arg(6, "groups", 1)
+        return 1 if self.weight.ndim == 2 else self.call.arg(6, "groups", 1)
 
     def run(self, data: Tensor) -> Tensor:
         return self.call.with_arg(self.data_position, "input", data).run()
@@ -74,6 +82,7 @@ class Watcher(TorchFunctionMode):
         super().__init__()
         self.tensors = named_tensors(body)
         self.names = {id(tensor): name for name, tensor in self.tensors.items()}
+        self._sources = WeakIdKeyDictionary({t: (name,) for name, t in self.tensors.items()})
 
     def on_layer(self, layer: LayerCall) -> Any:
         return layer.call.run()
@@ -84,7 +93,14 @@ class Watcher(TorchFunctionMode):
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         call = Call(func, tuple(args), kwargs or {})
         layer = self._as_layer(call)
-        return self.on_call(call) if layer is None else self.on_layer(layer)
+        if layer is not None:
+            return self.on_layer(layer)
+        result = self.on_call(call)
+        if isinstance(result, Tensor) and id(result) not in self.names:
+            found = [self._sources.get(operand) for operand in tensors_in((args, kwargs))]
+            if found and all(found):
+                self._sources[result] = tuple(dict.fromkeys(chain(*found)))
+        return result
 
     def _as_layer(self, call: Call) -> LayerCall | None:
         kind: Literal["linear", "convolution", "transposed"] = "linear"
@@ -100,15 +116,36 @@ class Watcher(TorchFunctionMode):
                 bias, input_dim = None, 0
             case "addmm":
                 weight, bias, input_dim, position = call.arg(2, "mat2"), call.arg(0, "input"), 0, 1
+            case name if name.removesuffix("_cell") in GATES:
+                return self._as_recurrent(call)
             case _:
                 return None
         if weight is None or (kind == "linear" and weight.ndim != 2):
             return None
+        if call.name in ("matmul", "mm") and call.arg(0, "input") in self._sources:
+            return None
         if id(weight) not in self.names and _is_transpose(weight):
             weight, input_dim = weight._base, 1 - input_dim
-        if id(weight) not in self.names:
+        if id(weight) in self.names:
+            return LayerCall(call, kind, self.names[id(weight)], weight, bias, input_dim, position)
+        sources = self._sources.get(weight, ())
+        alike = [name for name in sources if self.tensors[name].shape == weight.shape]
+        return (
+            LayerCall(call, kind, alike[0], weight, bias, input_dim, position, sources)
+            if alike
+            else None
+        )
+
+    def _as_recurrent(self, call: Call) -> LayerCall | None:
+        """As the layer that reads its input. Not one whose state is projected."""
+        names = tuple(self.names[id(t)] for t in tensors_in(call.args[1:]) if id(t) in self.names)
+        matrices = [self.tensors[name] for name in names if self.tensors[name].ndim == 2]
+        gates = GATES[call.name.removesuffix("_cell")]
+        if len(matrices) < 2 or any(len(each) != gates * matrices[1].shape[1] for each in matrices):
             return None
-        return LayerCall(call, kind, self.names[id(weight)], weight, bias, input_dim, position)
+        return LayerCall(
+            call, "recurrent", self.names[id(matrices[0])], matrices[0], None, 1, 0, names
+        )
 
 
 def _is_transpose(view: Tensor) -> bool:

@@ -75,6 +75,8 @@ class ChannelMap:
     """Why each of the other units must stay."""
     trains: bool
     """Whether the model runs in training mode on its inputs alone."""
+    numbered: Units
+    """Those that stay only because the code counts them. The others pay their share of a cut."""
 
     @property
     def widths(self) -> np.ndarray:

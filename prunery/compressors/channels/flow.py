@@ -41,7 +41,12 @@ class Attribute(int):
 
 
 class Flow:
-    def __init__(self, tensors: dict[str, Tensor]) -> None:
+    def __init__(self, tensors: dict[str, Tensor], literal: bool) -> None:
+        self.literal = literal
+        """Whether a slice's plain bounds are written in the code, and not taken from a shape."""
+        self.slices = False
+        self.made_with = WeakIdKeyDictionary()
+        """The last size that each new tensor of zeros was given."""
         self.ledger = Ledger()
         self.tensors = tensors
         self.running: list[tuple[str, nn.Module]] = []

@@ -31,6 +31,7 @@ class Ledger:
         self.heads: list[Labels] = []
         self.slots: dict[Slot, Labels] = {}
         self._sizes: dict[tuple[Size, int], Labels] = {}
+        self._numbered: list[int] = []
         self._count = 1
         self._ties = [np.zeros((2, 1), int)]
         self._pins: list[tuple[Labels, str]] = []
@@ -49,8 +50,9 @@ class Ledger:
         self.tie(labels, np.tile(rows[0], parts))
         return rows[0]
 
-    def pin(self, labels: Labels, reason: str) -> None:
+    def pin(self, labels: Labels, reason: str, *, by_number: bool = False) -> None:
         self._pins.append((labels, reason))
+        self._numbered += labels.tolist() if by_number else []
 
     def attach(self, slot: Slot, labels: Labels) -> None:
         self.tie(self.slots.setdefault(slot, labels), labels)
@@ -81,6 +83,7 @@ class Ledger:
             groups=[],
             reasons={},
             trains=trains,
+            numbered=np.setdiff1d(unit[self._numbered], unit[[FIXED]]),
         )
         pins = [(unit[labels], reason) for labels, reason in self._pins]
         pins.append((unit[[FIXED]], "Its channels go with an input, a mask or a fixed tensor."))

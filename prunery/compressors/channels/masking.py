@@ -2,14 +2,16 @@
 
 from contextlib import AbstractContextManager, nullcontext
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils import _pytree as pytree
 
 from prunery.compressors.channels.calls import Call, LayerCall, Watcher
-from prunery.compressors.channels.channel_map import ChannelMap, Units
+from prunery.compressors.channels.channel_map import ChannelMap, Slot, Units
 from prunery.compressors.channels.rules import NORM_WEIGHTS, STATISTICS
 from prunery.compressors.channels.surgery import operate, plan_surgery
 from prunery.compressors.constants import MASKING_TOLERANCE
@@ -94,7 +96,7 @@ class _Recorder(Watcher):
         return [*self._seen, *outputs]
 
     def on_layer(self, layer: LayerCall) -> Any:
-        self._seen.append(layer.data)
+        self._seen.append(layer.data.clone())
         return layer.call.run()
 
     def on_call(self, call: Call) -> Any:
@@ -107,7 +109,7 @@ class _Masker(_Recorder):
 
     def __init__(self, network: Network, channels: ChannelMap, keep: np.ndarray) -> None:
         super().__init__(network)
-        self._keep = keep
+        self._keep, self._slots = keep, channels.slots
         self._layers = (layer for layer in channels.layers if len(layer.inputs))
         self._statistics = iter(channels.statistics)
 
@@ -115,6 +117,8 @@ class _Masker(_Recorder):
         kept = self._kept(next(self._layers).inputs, layer.data)
         data = layer.data.index_select(layer.axis, kept)
         self._seen.append(data)
+        if layer.kind == "recurrent":
+            layer = replace(layer, call=self._with_masked_weights(layer.call))
         return layer.run(torch.zeros_like(layer.data).index_copy_(layer.axis, kept, data))
 
     def on_call(self, call: Call) -> Any:
@@ -137,6 +141,13 @@ class _Masker(_Recorder):
             shape[axis] = len(kept)
             call = call.with_arg(1, "normalized_shape", shape)
         return torch.zeros_like(data).index_copy_(axis, kept, call.run())
+
+    def _with_masked_weights(self, call: Call) -> Call:
+        def masked(weight: Tensor) -> Tensor:
+            units = self._slots.get(Slot(self.names.get(id(weight), ""), 1))
+            return weight if units is None else weight * weight.new_tensor(self._keep[units])
+
+        return replace(call, args=pytree.tree_map_only(Tensor, masked, call.args))
 
     def _kept(self, units: Units, data: Tensor) -> Tensor:
         return torch.from_numpy(np.flatnonzero(self._keep[units])).to(data.device)

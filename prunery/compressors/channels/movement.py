@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.utils import _pytree as pytree
 
 from prunery.compressors.channels.calls import Call
-from prunery.compressors.channels.flow import Channels, Flow
+from prunery.compressors.channels.flow import Attribute, Channels, Flow
 from prunery.compressors.channels.ledger import FIXED
 from prunery.models.network import tensors_in
 
@@ -51,12 +51,60 @@ def move(flow: Flow, call: Call, results: tuple[Tensor, ...]) -> None:
                 flow.follow_named(along, *HEAD_COUNTS)
                 flow.follow_named(channels.labels, "all_head_size")
         elif call.name in SPLITS and len(along) < len(channels.labels):
+            bounds = _literal_bounds(call, data, channels.axis)
+            flow.slices |= bool(bounds)
+            if flow.literal and bounds:
+                for bound in bounds:
+                    fixed = channels.labels[:bound] if bound >= 0 else channels.labels[bound:]
+                    flow.ledger.pin(fixed, f"{flow.where} slices them by number.", by_number=True)
+                continue
             if len(channels.labels) % len(along) == 0 and grid.ndim == data.ndim:
                 flow.ledger.tie_parts(channels.labels, len(channels.labels) // len(along))
             for size in sizes:
                 for bound in (size.start, size.stop) if isinstance(size, slice) else (size,):
                     if isinstance(bound, int) and bound == len(along) and call.name != "chunk":
                         flow.follow(bound, along)
+
+
+def assign_part(flow: Flow, call: Call, results: tuple[Tensor, ...]) -> None:
+    """`x[index] = value`: the value loses what that part of x does."""
+    data, index, value = call.args
+    if flow.channels(data) is None:
+        return flow.refuse(call)
+    move(flow, Call(Tensor.__getitem__, (data, index), {}), (part := data[index],))
+    if (channels := flow.channels(part)) is None:
+        return flow.refuse(call)
+    if isinstance(value, Tensor):
+        flow.align(value, channels.axis, channels.labels)
+
+
+def pad(flow: Flow, call: Call, results: tuple[Tensor, ...]) -> None:
+    """Added channels can go only if their number is an attribute."""
+    channels, sizes = flow.channels(call.arg(0, "input")), call.arg(1, "pad")
+    if channels is None:
+        return flow.refuse(call)
+    before, after = [*sizes[-2 * channels.axis - 2 :], 0, 0][:2]
+    sides = [flow.ledger.fresh(size) for size in (before, after)]
+    for size, added in zip((before, after), sides, strict=True):
+        if isinstance(size, Attribute) and size:
+            flow.follow(size, added)
+        else:
+            flow.ledger.pin(added, f"{flow.where} pads them by number.", by_number=True)
+    flow.label(results[0], channels.axis, np.concatenate([sides[0], channels.labels, sides[1]]))
+
+
+def _literal_bounds(call: Call, data: Tensor, axis: int) -> list[int]:
+    if call.name == "narrow":
+        start, length = call.arg(2, "start"), call.arg(3, "length")
+        bounds = [start, start + length] if type(length) is int else []
+    elif call.name == "getitem":
+        index = call.args[1] if isinstance(call.args[1], tuple) else (call.args[1],)
+        from_the_end = any(part is Ellipsis for part in index[: data.ndim + axis + 1])
+        part = index[axis if from_the_end else data.ndim + axis]
+        bounds = [part.start, part.stop] if isinstance(part, slice) else []
+    else:
+        return []
+    return [bound for bound in bounds if type(bound) is int and bound]
 
 
 def join(flow: Flow, call: Call, results: tuple[Tensor, ...]) -> None:

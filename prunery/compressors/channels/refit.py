@@ -44,7 +44,9 @@ def refit(child: Network, survey: Survey, keep: np.ndarray, inputs: tuple[Tensor
 
 
 def _has_one_role(survey: Survey, weight: str) -> bool:
-    """False for a weight that is also an embedding table, or is also used transposed."""
+    """False for a weight that is computed, is also an embedding, or is also used transposed."""
+    if weight in survey.computed:
+        return False
     uses = [layer.mixes for layer in survey.channels.layers if layer.weight == weight]
     return all(uses) and not {Slot(weight, 0), Slot(weight, 1)} <= survey.readings.keys()
 

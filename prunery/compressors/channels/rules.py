@@ -13,7 +13,8 @@ from torch import Tensor
 from prunery.compressors.channels.calls import Call, LayerCall
 from prunery.compressors.channels.channel_map import Layer, Slot
 from prunery.compressors.channels.flow import Flow
-from prunery.compressors.channels.movement import MOVES, join, move
+from prunery.compressors.channels.ledger import Labels
+from prunery.compressors.channels.movement import MOVES, assign_part, join, move, pad
 from prunery.models.network import tensors_in
 
 Results = tuple[Tensor, ...]
@@ -42,12 +43,41 @@ def through_layer(flow: Flow, layer: LayerCall, result: Tensor) -> Layer:
     else:
         ledger.tie_parts(whole, groups)
         ledger.attach(Slot(layer.name, 1), ledger.tie_parts(part, groups))
+    for name in layer.sources:
+        for dim, length in enumerate(flow.tensors[name].shape[:2]):
+            if length == layer.weight.shape[dim] and Slot(layer.name, dim) in ledger.slots:
+                ledger.attach(Slot(name, dim), ledger.slots[Slot(layer.name, dim)])
     flow.align(layer.bias, -1, outputs)
     if flow.running and getattr(flow.running[-1][1], "weight", None) is layer.weight:
         flow.follow_named(inputs, "in_features", "in_channels", "nx")
         flow.follow_named(outputs, "out_features", "out_channels", "nf")
     flow.label(result, layer.axis, outputs)
     return Layer(layer.name, inputs, outputs, mixes=not depthwise)
+
+
+def through_recurrent(flow: Flow, layer: LayerCall, results: Results) -> tuple[Layer, Labels]:
+    """Its stacked layers and directions share their states' shape, so all lose the same units.
+
+    Returns the layer that reads the input, and the hidden units.
+    """
+    ledger, inputs = flow.ledger, flow.labels_along(layer.data, -1)
+    matrices = [name for name in layer.sources if flow.tensors[name].ndim == 2]
+    hidden = ledger.fresh(flow.tensors[matrices[1]].shape[1])
+    directions = results[0].shape[-1] // len(hidden)
+    for name in layer.sources:
+        ledger.attach(Slot(name, 0), np.tile(hidden, len(layer.weight) // len(hidden)))
+    for at, name in enumerate(matrices):
+        below = inputs if at < 2 * directions else np.tile(hidden, directions)
+        ledger.attach(Slot(name, 1), hidden if at % 2 else below)
+    for state in tensors_in(layer.call.args[1:]):
+        if state.is_floating_point() and not any(state is flow.tensors[n] for n in layer.sources):
+            flow.align(state, -1, hidden)
+            flow.follow(flow.made_with.get(state), hidden)
+    flow.follow_named(inputs, "input_size")
+    flow.follow_named(hidden, "hidden_size")
+    for result in results:
+        flow.label(result, -1, np.tile(hidden, result.shape[-1] // len(hidden)))
+    return Layer(layer.name, inputs, np.tile(hidden, directions), mixes=True), hidden
 
 
 def embedding(flow: Flow, call: Call, name: str, result: Tensor) -> Layer:
@@ -210,6 +240,9 @@ RULES: dict[str, Callable[[Flow, Call, Results], None]] = {
     **dict.fromkeys(["softmax", "log_softmax", "softmin", "cumsum", "cumprod"], along_one_axis),
     **dict.fromkeys(["matmul", "mm", "bmm", "einsum"], product),
     **dict.fromkeys(_NEEDS_EVERY_CHANNEL, refused),
+    "pad": pad,
+    "constant_pad_nd": pad,
+    "setitem": assign_part,
     "glu": gated_linear_unit,
     "normalize": normalize,
     "scaled_dot_product_attention": attention,

@@ -1,5 +1,6 @@
 """Say which layers the cuts narrowed, and why others are whole."""
 
+import re
 from collections.abc import Iterator
 
 import numpy as np
@@ -11,7 +12,9 @@ from prunery.spec.report import LayerWidth, WholeLayer
 
 def layer_outputs(channels: ChannelMap) -> dict[str, Units]:
     """By the name of the layer's module or, if the model holds it bare, of its weight."""
-    return {layer.weight.removesuffix(".weight"): layer.outputs for layer in channels.layers}
+    return {
+        re.sub(r"\.weight(_ih(_l0)?)?$", "", each.weight): each.outputs for each in channels.layers
+    }
 
 
 def layer_widths(channels: ChannelMap, keep: np.ndarray) -> Iterator[LayerWidth]:

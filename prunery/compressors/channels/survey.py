@@ -11,7 +11,7 @@ from torch import Tensor
 from prunery.compressors.channels.calls import Call, LayerCall, Watcher
 from prunery.compressors.channels.channel_map import ChannelMap, Slot, positions
 from prunery.compressors.constants import FEWEST_FITTED_ROWS, MOST_GRAM_MACS, ROWS_PER_UNKNOWN
-from prunery.models.network import Network
+from prunery.models.network import Network, tensors_in
 
 Rows = tuple[Tensor, ...]
 """Indices of some of the vectors along a tensor's last axis."""
@@ -54,6 +54,8 @@ class Survey(Watcher):
         """The mean and variance that each batch norm received, by its running mean's name."""
         self.normalised: set[str] = set()
         """The layers whose result goes straight into a batch norm."""
+        self.computed: set[str] = set()
+        """The layers whose stored weight is not the one that they use."""
         self.calls: Counter[str] = Counter()
         self._latest: tuple[str, Tensor | None] = "", None
         self._group_numbers = channels.group_numbers()
@@ -64,19 +66,22 @@ class Survey(Watcher):
     def on_layer(self, layer: LayerCall) -> Any:
         result, slot = layer.call.run(), Slot(layer.name, layer.input_dim)
         self.calls[layer.name] += 1
-        self._latest = layer.name, result
-        if result.ndim < 2 or not result.numel():
+        output = tensors_in(result)[0]
+        self._latest = layer.name, output
+        if layer.sources and layer.kind != "recurrent":
+            self.computed.add(layer.name)
+        if output.ndim < 2 or not output.numel():
             return result
         if slot not in self.readings:
             self.readings[slot] = self._blank_readings(layer)
-        data, produced = layer.data.movedim(layer.axis, -1), result.movedim(layer.axis, -1)
+        data, produced = layer.data.movedim(layer.axis, -1), output.movedim(layer.axis, -1)
         for reading in self.readings[slot]:
             repeats, units = reading.columns.shape
             values = reading.of(data[_some_rows(data, max(2 * _rows_for(units) // repeats, 256))])
             values = (values - values.mean(0)).flatten(end_dim=1)
             reading.scatter.addmm_(values.T, values)
             reading.rows += len(values)
-        if self.readings[slot]:
+        if self.readings[slot] and not layer.sources:
             rows = _some_rows(produced, _rows_for(layer.weight.numel() // produced.shape[-1]))
             self.targets[layer.name] = LayerOutput(
                 produced.shape[:-1], rows, produced[rows].float()

@@ -10,11 +10,13 @@ from copy import deepcopy
 from typing import Any
 
 from torch import Tensor
+from torch.utils import _pytree as pytree
 
 from prunery.compressors.channels import rules
 from prunery.compressors.channels.calls import Call, LayerCall, Watcher
 from prunery.compressors.channels.channel_map import ChannelMap, Slot, TracedOperation
 from prunery.compressors.channels.flow import Flow
+from prunery.compressors.channels.masking import trial_cut, unsafe_groups
 from prunery.core.mac_counter import MacCounter, counting
 from prunery.costs.base import Operation
 from prunery.models.network import Network, tensors_in
@@ -26,10 +28,26 @@ _READS_SHAPE_ONLY = {"new_zeros", "new_ones", "new_full", "new_empty", "new_tens
 
 
 def trace_channels(network: Network, inputs: tuple[Tensor, ...], ignored: set[str]) -> ChannelMap:
-    """The map of `network`, in which the modules named in `ignored` keep their widths."""
-    network = deepcopy(network)
+    """The map of `network`, whose every group has passed a trial cut.
+
+    The modules named in `ignored` keep their widths.
+    """
+    maps = []
+    for literal in (False, True):
+        channels, slices = _traced(deepcopy(network), inputs, ignored, literal)
+        unsafe = unsafe_groups(network, channels, trial_cut(channels), inputs)
+        maps.append(channels.leaving_whole(unsafe))
+        if not slices:
+            break
+    return max(maps, key=lambda each: sum(len(g.units) * g.channels_per_unit for g in each.groups))
+
+
+def _traced(
+    network: Network, inputs: tuple[Tensor, ...], ignored: set[str], literal: bool
+) -> tuple[ChannelMap, bool]:
+    """Also whether the model slices its channels, so that `literal` matters."""
     with counting() as counter:
-        tracer = _Tracer(network, counter, len(inputs[0]))
+        tracer = _Tracer(network, counter, len(inputs[0]), literal)
         tracer.run(network.eval(), inputs)
         ledger, trains = tracer.flow.ledger, True
         evaluated = list(ledger.layers), list(ledger.statistics), list(ledger.operations)
@@ -43,13 +61,13 @@ def trace_channels(network: Network, inputs: tuple[Tensor, ...], ignored: set[st
     if tracer.branches:
         tracer.pin_for_layers_not_run()
     ledger.layers, ledger.statistics, ledger.operations = evaluated
-    return ledger.channel_map(trains=trains)
+    return ledger.channel_map(trains=trains), tracer.flow.slices
 
 
 class _Tracer(Watcher):
-    def __init__(self, network: Network, counter: MacCounter, samples: int) -> None:
+    def __init__(self, network: Network, counter: MacCounter, samples: int, literal: bool) -> None:
         super().__init__(network.body)
-        self.flow = Flow(self.tensors)
+        self.flow = Flow(self.tensors, literal)
         self.flow.watch(network.body)
         self.used: set[str] = set()
         self.branches = False
@@ -68,6 +86,10 @@ class _Tracer(Watcher):
 
     def on_layer(self, layer: LayerCall) -> Any:
         result, macs = self._run(layer.call)
+        self.used.update(layer.sources)
+        if layer.kind == "recurrent":
+            self._note_recurrent(layer, tensors_in(result), macs)
+            return result
         traced = rules.through_layer(self.flow, layer, result)
         self.flow.ledger.layers.append(traced)
         if traced.mixes:
@@ -77,10 +99,30 @@ class _Tracer(Watcher):
         self.flow.ledger.operations.append(TracedOperation(operation, axes))
         return result
 
+    def _note_recurrent(self, layer: LayerCall, results: tuple[Tensor, ...], macs: float) -> None:
+        traced, hidden = rules.through_recurrent(self.flow, layer, results)
+        ledger = self.flow.ledger
+        ledger.layers.append(traced)
+        self._input_slots.add(Slot(layer.name, 1))
+        sizes = {
+            name: self.tensors[name].numel()
+            for name in layer.sources
+            if self.tensors[name].ndim == 2
+        }
+        for name, size in sizes.items():
+            operation = Operation(
+                macs * size / sum(sizes.values()), results[0].numel() / self._samples, size
+            )
+            ledger.operations.append(
+                TracedOperation(operation, (ledger.slots[Slot(name, 1)], hidden))
+            )
+
     def on_call(self, call: Call) -> Any:
         result, macs = self._run(call)
         flow, name = self.flow, call.name
         operands, results = tensors_in((call.args, call.kwargs)), tensors_in(result)
+        if name in ("zeros", "new_zeros"):
+            flow.made_with[result] = next(reversed(pytree.tree_leaves(call.args)), None)
         if name in rules.STATISTICS:
             flow.ledger.statistics.append(None)
         if name in _READS_VALUES and flow.origins(operands[0]) is None:
@@ -97,9 +139,9 @@ class _Tracer(Watcher):
         return result
 
     def _follow(self, call: Call, results: tuple[Tensor, ...]) -> None:
-        if call.name in _READS_VALUES or call.name == "setitem":
+        if call.name in _READS_VALUES:
             return self.flow.refuse(call)
-        if not results or call.name in _READS_SHAPE_ONLY:
+        if not (results or call.name == "setitem") or call.name in _READS_SHAPE_ONLY:
             return None
         if call.name in ("type_as", "to"):
             call = Call(call.function, call.args[:1], {})

@@ -26,19 +26,29 @@ class CostModel:
         self.groups, self.full = channels.groups, channels.widths
         self._price = cost.pricing([each.operation for each in channels.operations])
         # The part of each of an operation's two axes that one unit of each group takes.
-        self._shares = np.zeros((len(self.groups), len(channels.operations), 2))
-        numbers = channels.group_numbers()
+        shares = np.zeros((len(self.groups) + 2, len(channels.operations), 2))
+        numbers = channels.group_numbers() + 2
+        numbers[channels.numbered] = 0
         for term, traced in enumerate(channels.operations):
             for side, axis in enumerate(traced.axes, 2 - len(traced.axes)):
-                counts = np.bincount(numbers[axis] + 1, minlength=len(self.groups) + 1)[1:]
-                self._shares[:, term, side] = counts / self.full / len(axis)
+                counts = np.bincount(numbers[axis], minlength=len(shares))
+                shares[:, term, side] = counts / [1, 1, *self.full] / len(axis)
+        self._numbered, self._shares = shares[0], shares[2:]
 
     def __call__(self, widths: np.ndarray) -> np.ndarray:
         """`widths` may hold several choices, one in each row."""
         return self._price(1 - np.tensordot(self.full - widths, self._shares, 1))
 
     def at_rate(self, rate: float) -> float:
-        return float(self(np.maximum(self.full * (1 - rate), 1)))
+        gone = np.tensordot(self.full - np.maximum(self.full * (1 - rate), 1), self._shares, 1)
+        return float(self._price(1 - gone - rate * self._numbered))
+
+    def even_widths(self, rate: float) -> np.ndarray:
+        """The groups' widths if each loses the same share, and together they reach the rate."""
+        if not self._numbered.any():
+            return self.full * (1 - rate)
+        choices = np.outer(np.linspace(1 - rate, 0, 100), self.full)
+        return choices[min((self(choices) > self.at_rate(rate)).sum(), len(choices) - 1)]
 
 
 def choose_widths(
@@ -49,7 +59,7 @@ def choose_widths(
     A group with no harm stays as it is. Narrow groups take finer steps than `multiple` only if
     its own steps cannot land near the rate.
     """
-    even = cost.full * (1 - rate)
+    even = cost.even_widths(rate)
     narrow = [NARROW_CHANNELS / group.channels_per_unit for group in cost.groups]
     floors = np.maximum(even * LEAST_SHARE, np.minimum(even * NARROW_SHARE, narrow))
     floors = np.where([at in harms for at in range(len(widths))], floors, widths)

@@ -24,12 +24,12 @@ Row = tuple[int, list[str]]
 
 SEPARATORS = "\t;|,"
 """In order of preference: the comma is the likeliest to occur within cells."""
-SAMPLED_LINES = 300
+SAMPLED_LINES, SAMPLED_CHARACTERS = 300, 2**20
 QUOTED = re.compile(r'"(?:[^"]|"")*"')
 
 
 def delimited_rows(path: Path, request: Request) -> Iterator[Row]:
-    check_size(path)
+    check_size(path, is_table=True)
     encoding = request.source.encoding
     csv.field_size_limit(limits.MAX_TEXT_CHARACTERS)
     separator = request.source.separator or _separator(path, encoding)
@@ -56,7 +56,11 @@ def delimited_rows(path: Path, request: Request) -> Iterator[Row]:
 
 def _separator(path: Path, encoding: str | None) -> str:
     """The one that gives the most rows of one width."""
-    lines = list(islice(filter(str.strip, lines_of(path, encoding)), SAMPLED_LINES))
+    lines, size = list[str](), 0
+    for line in islice(filter(str.strip, lines_of(path, encoding)), SAMPLED_LINES):
+        if (size := size + len(line)) > SAMPLED_CHARACTERS and len(lines) > 3:
+            break
+        lines.append(line)
 
     def agreement(separator: str) -> float:
         rows = csv.reader(
@@ -73,7 +77,7 @@ def _separator(path: Path, encoding: str | None) -> str:
     if agreement(best) >= 0.5:
         return best
     words = lines[-1].split() if lines else []
-    mostly_numbers = 2 * sum(word[-1].isdigit() for word in words) >= len(words) > 1
+    mostly_numbers = 2 * sum(word[-1] in '0123456789"' for word in words) >= len(words) > 1
     return " " if mostly_numbers and agreement(" ") >= 0.8 else ","
 
 

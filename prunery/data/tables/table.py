@@ -109,6 +109,11 @@ def _from_rows(
     first = list(islice(rows, SAMPLED_ROWS))
     if not first:
         return pd.DataFrame(), False
+    if request.source.header is not False and _has_row_names([cells for _, cells in first]):
+        first[1:], rows = (
+            [(at, cells[1:]) for at, cells in first[1:]],
+            ((at, cells[1:]) for at, cells in rows),
+        )
     start, has_header = find_start([cells for _, cells in first], names, request.source.header)
     if start:
         skipped = listing(repr(" ".join(cells).strip()) for _, cells in first[:start])
@@ -136,6 +141,18 @@ def _from_rows(
             "those columns or, if that row is data, set dataset.header to false."
         )
     return cells[kept].set_axis(columns, axis=1), has_header
+
+
+def _has_row_names(rows: list[list[str]]) -> bool:
+    """R's `write.table` starts each row with a name of its own, and gives that no heading."""
+    header, *body = rows
+    return (
+        len(header) > 1
+        and all(header)
+        and {len(row) for row in body} == {len(header) + 1}
+        and len({row[0] for row in body}) == len(body)
+        and any(row[-1].strip() for row in body)
+    )
 
 
 def _filled(rows: Iterator[Row], *, one_column: bool) -> Iterator[Row]:

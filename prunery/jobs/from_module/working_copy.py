@@ -7,9 +7,11 @@ from torch import Tensor, nn
 
 from prunery.compressors.channels.calls import named_tensors
 from prunery.jobs.from_module.bare_squeeze import BatchKeepingCall, squeezes_every_axis
+from prunery.models.attention import with_narrowable_attention
 from prunery.models.copying import detached_copy
 from prunery.models.example_call import ExampleCall, require_batch
 from prunery.models.pt2.refusals import cause
+from prunery.models.unwrapping import unwrapped_copy
 from prunery.spec.errors import InputError
 
 OTHER_FLOATS = (torch.float64, torch.float16, torch.bfloat16)
@@ -18,7 +20,7 @@ OTHER_FLOATS = (torch.float64, torch.float16, torch.bfloat16)
 def working_copy(module: nn.Module, example: Any, *, as_float32: bool) -> ExampleCall:
     """In eval mode, with a copy of the example."""
     try:
-        body = detached_copy(module)
+        body = with_narrowable_attention(unwrapped_copy(module))
     except (TypeError, RuntimeError) as error:
         raise InputError(
             f"The module cannot be copied ({cause(error)}). Remove the attribute that holds this, "

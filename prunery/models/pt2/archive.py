@@ -35,6 +35,7 @@ DTYPES = {
     7: torch.float32,
     8: torch.float64,
     10: torch.complex64,
+    11: torch.complex128,
     12: torch.bool,
     13: torch.bfloat16,
 }
@@ -49,7 +50,9 @@ def stored_dtype(code: int) -> torch.dtype:
 def working_dtype(code: int) -> torch.dtype:
     """Models are trained and scored in float32, whatever precision they were exported in."""
     dtype = stored_dtype(code)
-    return torch.float32 if dtype.is_floating_point else dtype
+    return (
+        torch.float32 if dtype.is_floating_point else torch.complex64 if dtype.is_complex else dtype
+    )
 
 
 @contextmanager

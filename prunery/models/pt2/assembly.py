@@ -24,7 +24,7 @@ def assemble(graph: Graph) -> Lifted:
     steps = []
     for node, found in zip(graph.nodes, layers, strict=True):
         if found is None:
-            steps.append(_function_step(node))
+            steps.append(function_step(node))
             continue
         home, layer = found
         path = tree.install(home, {name: graph.stored[ref] for name, ref in layer.tensors.items()})
@@ -40,7 +40,7 @@ def assemble(graph: Graph) -> Lifted:
     return tree.root.eval()
 
 
-def _function_step(node: Node) -> Step:
+def function_step(node: Node) -> Step:
     name, optional = function_name(node), optional_arguments(node)
     args = [value for key, value in node.args.items() if key not in optional]
     kwargs = {key: value for key, value in node.args.items() if key in optional}

@@ -27,6 +27,8 @@ _SYNONYMS = {
     "_unsafe_index": "index",
     "lift_fresh_copy": "clone",
     "detach_": "detach",
+    "_conj": "conj",
+    "_conj_physical": "conj_physical",
     "_adaptive_avg_pool2d": "adaptive_avg_pool2d",
     "_adaptive_avg_pool3d": "adaptive_avg_pool3d",
     # Uninitialised memory must not reach a model's outputs.
@@ -41,11 +43,11 @@ _BATCH_NORMS = ("_native_batch_norm_legit_no_training", "_native_batch_norm_legi
 
 def canonicalise(graph: Graph) -> None:
     """Afterwards each node's arguments are complete, and in the order of its schema."""
-    nodes = _needed(_without_batch_counters(graph), graph.outputs)
+    nodes = needed(_without_batch_counters(graph), graph.outputs)
     used = Counter([*(ref for node in nodes for ref in refs_in(node.args)), *graph.outputs])
     makers = {ref: node for node in nodes for ref in refs_in(node.outputs)}
     forms = (_plain(_as_layer(node, graph, makers, used), graph) for node in nodes)
-    graph.nodes = _needed([_completed(node) for node in forms], graph.outputs)
+    graph.nodes = needed([_completed(node) for node in forms], graph.outputs)
 
 
 def optional_arguments(node: Node) -> set[str]:
@@ -91,7 +93,7 @@ def function_name(node: Node) -> str:
     return node.target if node.target in SIZE_ARITHMETIC else _SYNONYMS.get(node.op, node.op)
 
 
-def _needed(nodes: list[Node], outputs: list[Ref]) -> list[Node]:
+def needed(nodes: list[Node], outputs: list[Ref]) -> list[Node]:
     wanted, kept = set(outputs), []
     for node in reversed(nodes):
         if node.mutates or not wanted.isdisjoint(refs_in(node.outputs)):

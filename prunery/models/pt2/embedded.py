@@ -1,5 +1,6 @@
 """What Prunery keeps in a `.pt2` beside the program."""
 
+import io
 from pathlib import Path
 from typing import Self
 
@@ -36,6 +37,7 @@ class Embedded(Record):
 
 def save_program(program: ExportedProgram, path: Path, embedded: Embedded) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    # Given a path, torch would insist on its suffix.
-    with path.open("wb") as file:
-        torch.export.save(program, file, extra_files={EMBEDDED_FILE: embedded.model_dump_json()})
+    # In memory first: torch aborts the process if a write fails, and insists on a path's suffix.
+    extra_files = {EMBEDDED_FILE: embedded.model_dump_json()}
+    torch.export.save(program, content := io.BytesIO(), extra_files=extra_files)
+    path.write_bytes(content.getbuffer())

@@ -1,9 +1,11 @@
 """An exported program's graph, parsed from JSON into plain values."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from prunery.models.pt2.archive import Archive, working_dtype
@@ -19,6 +21,8 @@ class Ref:
 
 DEVICE = Ref(":device")
 """The device of the inputs, in place of the one that the model was exported on."""
+LARGEST_F32 = torch.finfo(torch.float32).max
+
 # These only run their subgraph in another mode of autograd or precision.
 _WRAPPERS = {
     f"torch.ops.higher_order.{name}"
@@ -168,9 +172,15 @@ def _result(arg: Any, names: dict[str, Any], prefix: str) -> Any:
 def _argument(arg: Any, names: dict[str, Any]) -> Any:
     ((kind, value),) = arg.items()
     match kind.removeprefix("as_"):
-        case "int" | "bool" | "float" | "string" as scalar:
-            types: dict[str, Any] = {"int": int, "bool": bool, "float": float, "string": str}
+        case "int" | "bool" | "string" as scalar:
+            types: dict[str, Any] = {"int": int, "bool": bool, "string": str}
             return types[scalar](value)
+        case "float":
+            # Every float becomes f32, in which the limits of a wider type would overflow.
+            number = float(value)
+            return max(-LARGEST_F32, min(number, LARGEST_F32)) if math.isfinite(number) else number
+        case "complex":
+            return complex(float(value["real"]), float(value["imag"]))
         case "ints" | "bools" | "floats" | "strings" | "tensors":
             return [_argument({kind[:-1]: item}, names) for item in value]
         case "tensor":

@@ -46,7 +46,8 @@ _ARITHMETIC = """
     logical_and logical_or logical_not logical_xor bitwise_and bitwise_or bitwise_not bitwise_xor
     __and__ __or__ __xor__ __iand__ __ior__ where masked_fill bucketize one_hot
     fft_fft fft_ifft fft_rfft fft_irfft fft_fft2 fft_ifft2 fft_rfft2 fft_irfft2 fft_fftn fft_ifftn
-    fft_rfftn fft_irfftn stft real imag angle complex view_as_real view_as_complex"""
+    fft_rfftn fft_irfftn stft real imag angle complex view_as_real view_as_complex
+    conj conj_physical polar"""
 _REDUCTIONS = """
     sum mean prod max min amax amin aminmax argmax argmin median std var std_mean var_mean nansum
     nanmean logsumexp all any count_nonzero cumsum cumprod cummax cummin logcumsumexp diff norm

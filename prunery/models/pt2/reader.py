@@ -12,6 +12,7 @@ from prunery.models.pt2.assembly import assemble
 from prunery.models.pt2.batch import free_the_batch
 from prunery.models.pt2.canonical import canonicalise
 from prunery.models.pt2.embedded import Embedded
+from prunery.models.pt2.folding import fold_computed_weights
 from prunery.models.pt2.graph import Graph, parse_graph
 from prunery.models.pt2.lifted import Lifted, Program, Step
 from prunery.models.pt2.masks import sharing_masks
@@ -48,6 +49,7 @@ def read_pt2(path: Path) -> Pt2:
             graph, signature = parse_graph(archive), parse_signature(archive)
             embedded = archive.embedded
         canonicalise(graph)
+        fold_computed_weights(graph)
         body = assemble(graph)
         output_shapes = _generalise(body, graph, signature)
     except InputError:

@@ -9,7 +9,7 @@ from openvino.frontend.pytorch.ts_decoder import TorchScriptPythonDecoder
 from prunery.inference.running import CompiledModel
 from prunery.runtimes.base import on_tensors
 from prunery.runtimes.constants import CONVERSION_TOLERANCE, QUANTIZED_TOLERANCE
-from prunery.runtimes.routes import NoRoute, first_that_works
+from prunery.runtimes.fallbacks import NoRoute, first_that_works
 from prunery.runtimes.source import ConversionSource
 from prunery.spec.errors import InputError
 

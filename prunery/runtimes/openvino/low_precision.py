@@ -12,6 +12,7 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from prunery.inference.running import core
+from prunery.runtimes.openvino.saving import save
 
 KEEP_PRECISION = {"name": "DisablePrecisionConversion", "version": "0", "value": "dynamic:f16"}
 """The CPU plugin reads this mark for bf16 too. The Python API cannot set it."""
@@ -41,7 +42,7 @@ def marked_as_f32(xml: Path, folder: Path) -> Path:
                     ops.clamp(product, -LARGEST_F32, LARGEST_F32).output(0)
                 )
     folder.mkdir(parents=True)
-    ov.save_model(model, marked := folder / xml.name, compress_to_fp16=False)
+    save(model, marked := folder / xml.name)
     graph = ElementTree.parse(marked)
     for layer in graph.iter("layer"):
         if (notes := layer.find("rt_info")) is None:

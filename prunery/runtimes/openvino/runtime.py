@@ -18,6 +18,7 @@ from prunery.runtimes.base import ExportedModel, Runtime, as_arrays, on_tensors
 from prunery.runtimes.openvino.conversion import convert, unfuse_reductions
 from prunery.runtimes.openvino.fake_quantizer import FakeQuantizer
 from prunery.runtimes.openvino.low_precision import marked_as_f32, rounded
+from prunery.runtimes.openvino.saving import save
 from prunery.runtimes.source import ConversionSource
 from prunery.spec.errors import InputError
 from prunery.spec.settings import Precision
@@ -32,7 +33,7 @@ class OpenVino(Runtime):
         self, candidate: Candidate, precision: Precision, calibration: Feed, path: Path
     ) -> None:
         made = {"f32": self._converted, "int8": self._in_int8}[precision](candidate, calibration)
-        ov.save_model(made, path, compress_to_fp16=False)
+        save(made, path)
 
     def load(self, path: Path, threads: int) -> Predictor:
         return on_tensors(CompiledModel(path, threads))

@@ -1,5 +1,6 @@
 """Transactions that behave alike on SQLite and PostgreSQL."""
 
+import shutil
 import sqlite3
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -49,6 +50,12 @@ class Database:
             if not self.is_sqlite:
                 connection.execute(sa.select(sa.func.pg_advisory_xact_lock(_ADMISSION_LOCK)))
             yield connection
+
+
+def has_no_room(connection: sa.Connection) -> bool:
+    """Then no worker can write its heartbeat, or say why. Known only of SQLite's own disk."""
+    url = connection.engine.url
+    return url.drivername == "sqlite" and shutil.disk_usage(str(url.database)).free < 2**20
 
 
 def now(connection: sa.Connection) -> datetime:

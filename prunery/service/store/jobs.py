@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from prunery.service.problems import Refusal, refuse
 from prunery.service.settings import ServiceSettings
 from prunery.service.store import garbage
-from prunery.service.store.database import Database, now
+from prunery.service.store.database import Database, has_no_room, now
 from prunery.service.store.files import Storage
 from prunery.service.store.paging import fetch_page
 from prunery.service.store.queue import Queue
@@ -206,11 +206,13 @@ def _detail(connection: sa.Connection, job_id: str) -> JobDetail:
 def _fields(connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> list[dict[str, Any]]:
     missing = missing_workers(connection) if any(row.status in LIVE for row in rows) else {}
     orphans = orphaned(connection, [row.id for row in rows if row.status == "running"])
-    fields = [row._asdict() for row in rows]
+    fields, is_full = [row._asdict() for row in rows], has_no_room(connection)
     for job in fields:
         job["progress"] = Progress(**job)
         job["waiting_for"] = missing.get(job["device"]) if job["status"] == "queued" else None
         if job["id"] in orphans:
             remedy = missing.get(job["device"], "Another will take the job over.")
             job["waiting_for"] = f"Its worker is gone. {remedy}"
+        if job["status"] in LIVE and is_full:
+            job["waiting_for"] = "The database's disk is full. The job goes on once there is room."
     return fields

@@ -1,5 +1,7 @@
 """A job's memory: it tells the host each row, and takes the checkpoints."""
 
+import logging
+import math
 import time
 
 from pydantic import ValidationError
@@ -15,14 +17,16 @@ from prunery.spec.progress import Epoch, Phase, Round, Step
 from prunery.spec.report import StopReason
 from prunery.trainer.checkpoint.state import Passed, Rows, State
 from prunery.trainer.checkpoint.store import Store
-from prunery.trainer.constants import MOST_ROWS_IN_MANIFEST
+from prunery.trainer.constants import MOST_ROWS_IN_MANIFEST, QUIET_SECONDS
+
+progress_log = logging.getLogger("prunery.progress")
 
 
 class Journal:
     """Resumes from the host's checkpoint, if it has one."""
 
     def __init__(self, host: Host, time_limit: float | None, *fingerprints: str) -> None:
-        self.host, self._time_limit = host, time_limit
+        self.host, self.time_limit, self.reserved = host, time_limit, 0.0
         self.phase: Phase = "loading"
         self.store = Store(host.checkpoint_dir)
         self.state = self._read(fingerprints)
@@ -33,7 +37,7 @@ class Journal:
             self.rows.epochs += part.epochs
             self.rows.rounds += part.rounds
         self._began = time.monotonic() - self.state.seconds
-        self._search_began: float | None = None
+        self._last_word = time.monotonic()
         self.is_closed = False
         host.emit(Started(len(self.rows.steps), len(self.rows.epochs), len(self.rows.rounds)))
         for passed in self.state.frontier:
@@ -48,15 +52,6 @@ class Journal:
         """Over every run of this job, less what was lost with a run that died."""
         return time.monotonic() - self._began
 
-    @property
-    def search_seconds(self) -> float:
-        if self._search_began is None:
-            return self.state.search_seconds
-        return time.monotonic() - self._search_began
-
-    def start_search_clock(self) -> None:
-        self._search_began = time.monotonic() - self.state.search_seconds
-
     def enter(self, phase: Phase) -> None:
         if phase != self.phase:
             self.phase = phase
@@ -64,25 +59,37 @@ class Journal:
             self.host.emit(PhaseStarted(phase))
 
     def interruption(self) -> StopReason | None:
-        """Why training must end now, if it must. The time limit binds only the search."""
+        """Why training must end now, if it must."""
         if self.host.stop_requested():
             return "stopped"
-        return "time_limit" if self.phase in ("initial", "search") and self.is_late else None
+        return "time_limit" if self.seconds_left <= 0 else None
 
     @property
-    def is_late(self) -> bool:
-        return self._time_limit is not None and self.search_seconds >= self._time_limit
+    def seconds_left(self) -> float:
+        """Until the time limit, less what is `reserved` for the stages that follow."""
+        return (self.time_limit or math.inf) - self.reserved - self.seconds
+
+    def reserve(self, share: float, most_seconds: float = math.inf) -> None:
+        self.reserved = min(share * (self.time_limit or 0), most_seconds)
+
+    def still_at(self, work: str) -> None:
+        """Say so, if nothing has been said for a while."""
+        if time.monotonic() - self._last_word > QUIET_SECONDS:
+            self._last_word = time.monotonic()
+            progress_log.info("%s", work)
 
     def record(self, row: Step | Epoch | Round) -> None:
         kind = {Step: "steps", Epoch: "epochs", Round: "rounds"}[type(row)]
         for rows in (self.rows, self.state.rows):
             getattr(rows, kind).append(row)
         self.host.emit(row)
+        self._last_word = time.monotonic()
 
     def keep(self, candidate: Candidate) -> str:
         """Store a candidate. It lasts as long as the state names it."""
         cuts = [cut.model_dump(mode="json") for cut in candidate.cuts]
-        return self.store.put({"cuts": cuts, "weights": dict(candidate.network.state_dict())})
+        weights = dict(candidate.network.state_dict(keep_vars=True))
+        return self.store.put({"cuts": cuts, "weights": weights})
 
     def restore(self, name: str, work: Workload) -> Candidate:
         stored = self.store.get(name)
@@ -102,7 +109,7 @@ class Journal:
         if len(state.rows.steps + state.rows.epochs + state.rows.rounds) > MOST_ROWS_IN_MANIFEST:
             state.sealed_rows.append(self.store.put(state.rows.model_dump(mode="json")))
             state.rows = Rows()
-        state.seconds, state.search_seconds = self.seconds, self.search_seconds
+        state.seconds = self.seconds
         self.store.commit(state.model_dump_json())
         files = tuple(self.store.folder / name for name in sorted(state.files))
         self.host.emit(Checkpointed(self.store.manifest, files))

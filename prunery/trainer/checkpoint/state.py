@@ -54,7 +54,6 @@ class State(_Part):
     choices: dict[str, Any] = Field(default_factory=dict)
     """The settings that were left open, by dotted key."""
     seconds: float = 0.0
-    search_seconds: float = 0.0
     baseline: str | None = None
     """Null while the baseline is the model as it was given."""
     baseline_stages: int = 0

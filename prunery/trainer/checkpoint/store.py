@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-import torch
 from safetensors import safe_open
 from torch import Tensor
 
+from prunery.models.weights_file import plain_copy
 from prunery.reporting.result_folder import checksums
 from prunery.spec.errors import InputError
 from prunery.spec.events import MANIFEST_NAME
@@ -32,10 +32,11 @@ class Store:
     def put(self, value: Any) -> str:
         """Store nested lists, string-keyed dicts, tensors and plain values. Returns the name."""
         tensors: dict[str, Tensor] = {}
+        keys: dict[int, str] = {}
 
         def set_aside(tensor: Tensor) -> dict[str, str]:
-            key = str(len(tensors))
-            tensors[key] = plain_copy(tensor)
+            if (key := keys.setdefault(id(tensor), str(len(tensors)))) not in tensors:
+                tensors[key] = plain_copy(tensor)
             return {TENSOR: key}
 
         structure = json.dumps(value, default=set_aside)
@@ -87,8 +88,3 @@ class Store:
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)
-
-
-def plain_copy(tensor: Tensor) -> Tensor:
-    """As safetensors wants it: on the CPU, in the default layout, and sharing no memory."""
-    return tensor.detach().to("cpu", memory_format=torch.contiguous_format, copy=True).contiguous()

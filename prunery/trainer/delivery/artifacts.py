@@ -3,12 +3,11 @@
 import shutil
 from pathlib import Path
 
-from safetensors.torch import save
-
 from prunery.compressors.registry import finished
 from prunery.core.evaluation import Predictor, Scorer
 from prunery.core.heap import return_free_memory
 from prunery.core.workload import Workload
+from prunery.models.weights_file import write_weights
 from prunery.reporting.html import write_report
 from prunery.reporting.result_folder import REPORT, checksums
 from prunery.runtimes.portable import write_portable
@@ -16,7 +15,6 @@ from prunery.spec.cuts import Cuts
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.report import Notice, Report
 from prunery.spec.settings import Precision
-from prunery.trainer.checkpoint.store import plain_copy
 from prunery.trainer.delivery.finalists import Finalist
 from prunery.trainer.reference import Reference, earlier_result
 
@@ -42,9 +40,7 @@ def write_model(
         documents["baseline_preprocessing.json"] = original.model_dump_json()
     for name, text in documents.items():
         (out / name).write_text(text, encoding="utf-8")
-    weights = candidate.network.body.state_dict()
-    # `save_file` would leave a file that only its owner can read.
-    (out / "weights.safetensors").write_bytes(save({k: plain_copy(w) for k, w in weights.items()}))
+    write_weights(candidate.network.body, out / "weights.safetensors")
     return_free_memory()
 
     def meets_budget(model: Predictor) -> bool:

@@ -16,7 +16,7 @@ from prunery.search.intervals import drop_with_interval
 from prunery.spec.progress import FrontierPoint
 from prunery.spec.report import BudgetResult, ClassChange, ExportAttempt, Measurements, Notice
 from prunery.tasks.scoring import Scorers
-from prunery.trainer.checkpoint.state import Passed
+from prunery.trainer.checkpoint.journal import Journal
 from prunery.trainer.constants import FRONTIER_SECONDS, HEADLINE_SECONDS
 from prunery.trainer.delivery.selection import Selection
 from prunery.trainer.exporter import Exporter
@@ -93,9 +93,12 @@ def gather_evidence(
 
 
 def timed_frontier(
-    frontier: list[Passed], export: Exporter, restore: Callable[[str], Candidate]
+    journal: Journal, export: Exporter, restore: Callable[[str], Candidate]
 ) -> Iterator[FrontierPoint]:
-    for passed in frontier:
+    for passed in journal.frontier:
+        if journal.seconds_left <= 0:
+            yield passed.point
+            continue
         model = export.earlier_in_f32(passed.point.rate) or export(
             finished(restore(passed.model)), "f32"
         )

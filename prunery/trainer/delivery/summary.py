@@ -50,6 +50,7 @@ def assemble_report(
         rounds=rows.rounds,
         widths=cut.widths,
         left_whole=cut.left_whole,
+        left_whole_share=cut.whole_share,
         traffic=traffic,
         splits=work.splits,
         job=job_as_run(work, tuner.chosen() | precision),

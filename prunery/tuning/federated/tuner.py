@@ -12,7 +12,7 @@ from prunery.data.dataset import Split
 from prunery.spec.errors import InputError
 from prunery.spec.federated import Federation
 from prunery.spec.settings import Training
-from prunery.tuning.base import Exchange, Pause, Tuner, Window
+from prunery.tuning.base import Exchange, Pause, Session, Tuner, Window
 from prunery.tuning.constants import HOPELESS_CLIENTS
 from prunery.tuning.federated.client import Instructions, LocalTraining, SimulatedClient
 from prunery.tuning.federated.cohort import Call, Cohort, gather
@@ -74,7 +74,7 @@ class FederatedTuner(Tuner):
             self._cohort.close()
 
 
-class FederatedSession:
+class FederatedSession(Session):
     """Pauses after each round. Clients start their optimizers afresh, so little is kept."""
 
     def __init__(

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from textwrap import shorten
 from typing import TypeVar
 
+from prunery.spec.errors import is_disk_full
+
 T = TypeVar("T")
 
 
@@ -16,9 +18,9 @@ def first_that_works(routes: Mapping[str, Callable[[], T]]) -> T:
     for name, route in routes.items():
         try:
             return route()
-        except MemoryError:
-            raise
         except Exception as error:  # Converters raise every kind of error.
+            if isinstance(error, MemoryError) or is_disk_full(error):
+                raise
             causes.append(f"With {name}: {_gist(error)}.")
     raise NoRoute(" ".join(causes))
 

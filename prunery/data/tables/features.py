@@ -63,10 +63,10 @@ class TableRows(Raw):
         return TableFeatures(self._values, preprocessing)
 
     def fingerprints(self, *, quick: bool) -> np.ndarray | None:
-        cells = self._values.table.cells[self._columns]
-        prints = pd.util.hash_pandas_object(cells, index=False).to_numpy()
+        prints = self._values.table.row_prints(self._columns)
         if len(self._columns) > WIDE or pd.Index(prints).is_unique:
             return prints
+        cells = self._values.table.cells[self._columns]
         return unless_coincidences(
             prints, np.column_stack([cells[at].factorize()[0] for at in cells])
         )

@@ -12,6 +12,7 @@ from pyarrow import compute
 NOT_A_LABEL = frozenset({"", "?", "na", "nan", "null", "n/a", "#n/a", "<na>", "\\n"})
 MISSING = NOT_A_LABEL | {"none", "nat", "-", "--", ".", "\u2013", "\u2014"}
 """Case-folded cells that stand for no value among numbers or dates."""
+CAST_AT_ONCE = 100_000
 LARGEST = float(np.finfo(np.float32).max)
 TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 
@@ -36,13 +37,28 @@ def present(cells: pd.Series) -> pd.Series:
 
 
 def plain_numbers(cells: pd.Series) -> np.ndarray | None:
-    """The values, if every cell is empty or a finite number as a program would write it."""
-    with suppress(pa.ArrowInvalid):
-        text = pa.array(cells)
-        numbers = compute.if_else(compute.equal(text, ""), None, text).cast(pa.float64())
-        values = numbers.to_numpy(zero_copy_only=False)
-        return None if (np.abs(values) > LARGEST).any() else values
-    return None
+    return plain_columns({"": pa.chunked_array([pa.array(cells.tolist(), pa.large_string())])}).get(
+        ""
+    )
+
+
+def plain_columns(columns: dict[str, pa.ChunkedArray]) -> dict[str, np.ndarray]:
+    """The values of those whose every cell is empty or a finite number as a program writes it."""
+    names = list(columns)
+    if len(names) == 1 or 0 < sum(map(len, columns.values())) <= CAST_AT_ONCE:
+        text = pa.chunked_array(
+            [part for each in columns.values() for part in each.chunks], columns[names[0]].type
+        ).combine_chunks()
+        with suppress(pa.ArrowInvalid):
+            numbers = compute.if_else(compute.equal(text, ""), None, text).cast(pa.float64())
+            values = numbers.to_numpy(zero_copy_only=False).reshape(len(names), -1)
+            fit = ~(np.abs(values) > LARGEST).any(axis=1)
+            return {name: row for name, row, fits in zip(names, values, fit, strict=True) if fits}
+    if len(names) < 2:
+        return {}
+    halves = names[: len(names) // 2], names[len(names) // 2 :]
+    first, second = (plain_columns({name: columns[name] for name in half}) for half in halves)
+    return first | second
 
 
 def are_truths(cells: pd.Series) -> bool:

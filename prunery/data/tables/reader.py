@@ -96,4 +96,5 @@ def _renamed(table: Table, roles: ColumnRoles, labels: dict[str, list[str]]) -> 
     """Checks that the needed columns are there, and spells their names as in training."""
     names = {table.column(name): name for name in roles.inputs}
     names |= {table.column(name, "label"): name for columns in labels.values() for name in columns}
-    return replace(table, cells=table.cells.rename(columns=names))
+    is_same = list(names) == list(names.values())
+    return table if is_same else replace(table, cells=table.cells.rename(columns=names))

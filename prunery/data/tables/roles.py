@@ -224,7 +224,7 @@ def _check_beside_text(
 def _check_image_names(table: Table, inputs: list[str], request: Request) -> None:
     """A model would learn from the files' names, and never see the images."""
     rest = [name for name in inputs if len(inputs) == 1 or not is_row_id(table, name)]
-    for name in inputs:
+    for name in (name for name in inputs if name not in table.plain):
         if name.endswith(".bytes") and table.cells[name].iloc[0].startswith(("b'", 'b"')):
             raise fault(
                 f"Column '{name}' of {table.name} holds whole files, which are not read. Save "
@@ -241,6 +241,8 @@ def _check_image_names(table: Table, inputs: list[str], request: Request) -> Non
 
 
 def _is_prose(table: Table, name: str) -> bool:
+    if name in table.plain:
+        return False
     cells = table.cells[name].iloc[:SAMPLED_ROWS]
     letters = sum(map(str.isalpha, "".join(cells)))
     return cells.nunique() * 2 > len(cells) and letters > len(cells) * LETTERS_IN_PROSE

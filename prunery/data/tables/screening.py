@@ -49,6 +49,10 @@ class Screened:
 
 def is_row_id(table: Table, name: str) -> bool:
     """Different in every row, and named like an id or counting the rows."""
+    if (plain := table.plain.get(name)) is not None:
+        first = plain[:FEWEST_ROWS].tolist()
+        if len(set(first)) < len(first) or (plain % 1 > 0).any():
+            return False
     cells = table.cells[name]
     if not cells.iloc[:FEWEST_ROWS].is_unique or cells.nunique() < NEARLY_ALL * len(cells):
         return False
@@ -141,6 +145,8 @@ def _is_ordered(numbers: np.ndarray, share: float = 1.0) -> bool:
 
 def _is_in_time_order(values: Values, name: str) -> bool:
     """Rows may start again for each shop or sensor. Numbers count if they are named as times."""
+    if name in values.table.plain and not TIME_NAME.search(name):
+        return False
     cells = values.table.cells[name]
     is_date = bool(re.fullmatch(notation.DATE, cells.iloc[0]))
     if not (is_date or TIME_NAME.search(name)) or cells.nunique() < FEWEST_MOMENTS:
@@ -152,22 +158,26 @@ def _is_in_time_order(values: Values, name: str) -> bool:
 
 
 def _is_useless(values: Values, name: str, group: str | None) -> bool:
-    table, cells = values.table, values.table.cells[name]
+    table = values.table
     if is_row_id(table, name):
         return True
-    if len(cells) < FEWEST_ROWS:
+    if len(table.cells) < FEWEST_ROWS:
         return False
-    if (cells != "").sum() == 1:
+    if (
+        np.sum(~np.isnan(table.plain[name]) if name in table.plain else table.cells[name] != "")
+        == 1
+    ):
         return True
-    if group is not None and _names_entities(name, cells):
-        return bool(table.cells[group].groupby(cells).nunique().max() == 1)
+    if group is not None and _names_entities(table, name):
+        return bool(table.cells[group].groupby(table.cells[name]).nunique().max() == 1)
     return False
 
 
-def _names_entities(name: str, cells: pd.Series) -> bool:
+def _names_entities(table: Table, name: str) -> bool:
     is_named = ID_NAME.search(name) or PERSON_NAME.fullmatch(name)
-    if not (is_named or re.fullmatch(EMAIL, cells.iloc[0])):
+    if not (is_named or re.fullmatch(EMAIL, table.texts[name][0].as_py())):
         return False
+    cells = table.cells[name]
     repeats = cells.duplicated().mean() > 1 - NEARLY_ALL
     is_measured = cells.str.fullmatch(r"-?\d*[.,]\d*[1-9]\d*").any()
     return repeats and cells.nunique() >= FEWEST_ENTITIES and not is_measured
@@ -178,9 +188,9 @@ class _Evidence:
 
     def __init__(self, values: Values, columns: list[str], label: str | None, request: Request):
         self._values, self.columns, self._label = values, columns, label
-        cells = values.table.cells.iloc[:SAMPLED_ROWS]
-        is_new = ~cells[columns].duplicated().to_numpy() if len(columns) > 1 else True
-        self._all = np.arange(len(cells))
+        self._all, is_new = np.arange(min(len(values.table.cells), SAMPLED_ROWS)), np.array(True)
+        if len(columns) > 1:
+            is_new = ~pd.Index(values.table.row_prints(columns)[self._all]).duplicated()
         self._rows = self._all[is_new] if np.sum(is_new) >= FEWEST_ROWS else self._all
         self._is_regression = request.kinds[request.main_output] == "values"
         self._labels: np.ndarray | None = None
@@ -199,7 +209,7 @@ class _Evidence:
                 "ignore",
                 "label_among_features",
             )
-        if _names_entities(name, table.cells[name]) or self._is_memorable(name):
+        if _names_entities(table, name) or self._is_memorable(name):
             raise fault(
                 f"{column} seems to name people or things that have several rows each. To score "
                 f"on new ones, name it in dataset.group. If the same ones will come again, {keep}.",
@@ -215,24 +225,31 @@ class _Evidence:
             )
 
     def _copies_label(self, name: str, labels: np.ndarray) -> bool:
-        labels, cells = labels[self._all], self._values.table.cells[name].iloc[self._all]
+        labels = labels[self._all]
         if self._is_regression:
             if self._values.kind(name, self._all) != "number":
                 return False
-            pair = pd.DataFrame({"x": self._values.numbers(name)[self._all], "y": labels}).dropna()
-            if len(pair) < FEWEST_ROWS or (pair.nunique() < 2).any() or len(self.columns) < 2:
+            numbers = self._values.numbers(name)[self._all]
+            known = ~np.isnan(numbers + labels)
+            ranks = [_ranks(each[known]) for each in (numbers, labels)]
+            if known.sum() < FEWEST_ROWS or not all(map(np.ptp, ranks)) or len(self.columns) < 2:
                 return False
-            return abs(pair.rank().corr().iloc[0, 1]) >= SAME_NUMBERS
-        codes, distinct = cells.factorize()
-        if not 1 < len(distinct) <= min(2 * len(set(labels)), len(cells) // 2):
+            return abs(np.corrcoef(*ranks)[0, 1]) >= SAME_NUMBERS
+        codes = self._codes(name, self._all)
+        if not 1 < codes.max() + 1 <= min(2 * len(np.unique(labels)), len(codes) // 2):
             return False
         return min(_agreement(labels, codes), _agreement(codes, labels)) >= NEARLY_ALL
 
+    def _codes(self, name: str, rows: np.ndarray) -> np.ndarray:
+        table = self._values.table
+        if name in table.plain:
+            return np.unique(table.plain[name][rows], return_inverse=True)[1]
+        return table.cells[name].iloc[rows].factorize()[0]
+
     def _is_memorable(self, name: str) -> bool:
         """Many values that each have one label, with nothing to go by for a value that is new."""
-        cells = self._values.table.cells[name].iloc[self._rows]
-        codes, distinct = cells.factorize(sort=True)
-        if self._labels is None or not FEWEST_ROWS <= len(distinct) <= len(cells) // 2:
+        codes = self._codes(name, self._rows)
+        if self._labels is None or not FEWEST_ROWS <= codes.max() + 1 <= len(codes) // 2:
             return False
         labels = self._labels[self._rows]
         if self._is_regression:
@@ -246,7 +263,7 @@ class _Evidence:
         return self._likeness_of_neighbours(labels[firsts]) < 0.3
 
     def _follows_dates(self, name: str) -> bool:
-        first = self._values.table.cells[name].iloc[0]
+        first = self._values.table.texts[name][0].as_py()
         if self._labels is None or not re.fullmatch(notation.DATE, first):
             return False
         if self._values.kind(name, self._rows) != "date" or len(self._rows) < 5 * FEWEST_ROWS:
@@ -267,7 +284,14 @@ class _Evidence:
 
 def _agreement(codes: np.ndarray, by: np.ndarray) -> float:
     """1 if `by` settles `codes`, and 0 if it says no more than their commonest value does."""
-    counts = pd.DataFrame({"by": by, "codes": codes}).value_counts()
-    errors = len(codes) - counts.groupby(level="by").max().sum()
+    kinds, commonest = codes.max() + 1, np.zeros(by.max() + 1, int)
+    pairs, counts = np.unique(by * kinds + codes, return_counts=True)
+    np.maximum.at(commonest, pairs // kinds, counts)
+    errors = len(codes) - commonest.sum()
     blind_errors = len(codes) - np.bincount(codes).max()
     return float(1 - errors / blind_errors) if blind_errors >= FEWEST_ROWS // 4 else 0.0
+
+
+def _ranks(numbers: np.ndarray) -> np.ndarray:
+    ordered = np.sort(numbers)
+    return ordered.searchsorted(numbers) + ordered.searchsorted(numbers, "right")

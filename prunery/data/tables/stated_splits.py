@@ -18,12 +18,11 @@ TICKS = notation.TRUTHS | {"1": 1.0, "0": 0.0}
 def split_column(table: Table, candidates: Iterable[str]) -> str | None:
     """One whose cells name splits, or a tick such as `is_valid`."""
     for name in candidates:
-        cells = table.cells[name]
         if folded(name) in SPLIT_COLUMNS or _ticked_split(name):
             if _named_splits(table, name).notna().any():
                 return name
-        elif folded(cells.iloc[0]) in SPLIT_WORDS:
-            words = set(map(folded, cells.unique()))
+        elif name not in table.plain and folded(table.cells[name].iloc[0]) in SPLIT_WORDS:
+            words = set(map(folded, table.cells[name].unique()))
             if words <= SPLIT_WORDS.keys() and "train" in map(SPLIT_WORDS.get, words):
                 return name
     return None

@@ -3,10 +3,14 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
 
 from prunery.data.labels import folded
 from prunery.data.samples import Request, fault, listing
@@ -14,13 +18,15 @@ from prunery.data.tables import formats
 from prunery.data.tables.formats import Row
 from prunery.data.tables.header import find_start
 from prunery.data.tables.json_rows import json_objects
+from prunery.data.tables.notation import plain_columns
 from prunery.spec import limits
 from prunery.spec.dataset import Column
 from prunery.spec.errors import suggestion
 
 WORKBOOKS = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
 TOTALS = frozenset({"total", "totals", "grand total"})
-SAMPLED_ROWS = 300
+SAMPLED_ROWS, FEWEST_SAMPLED_ROWS, SAMPLED_CELLS = 300, 12, 100_000
+TEXT = pd.StringDtype("pyarrow", np.nan)
 CELLS_AT_ONCE = 500_000
 
 
@@ -38,6 +44,24 @@ class Table:
     @property
     def columns(self) -> list[str]:
         return list(self.cells.columns)
+
+    @cached_property
+    def texts(self) -> dict[str, pa.ChunkedArray]:
+        """Without pandas, whose cost for each call dwarfs the work on a wide table's column."""
+        return {str(name): column.array.__arrow_array__() for name, column in self.cells.items()}
+
+    @cached_property
+    def plain(self) -> dict[str, np.ndarray]:
+        """The columns of numbers as a program writes them, with NaN for an empty cell."""
+        return plain_columns(self.texts)
+
+    def row_prints(self, columns: list[str]) -> np.ndarray:
+        """A number for each row, which is equal where these columns are."""
+        joined = compute.binary_join_element_wise(
+            *(self.texts[name].cast(pa.large_string()) for name in columns),
+            pa.scalar("\0", pa.large_string()),
+        )
+        return pd.util.hash_array(joined.to_numpy(), categorize=False)
 
     def find(self, column: Column) -> str | None:
         if isinstance(column, int) and -len(self.columns) <= column < len(self.columns):
@@ -88,7 +112,8 @@ def open_table(path: Path, request: Request, names: Sequence[str]) -> Table:
         cells, has_header = _from_rows(formats.delimited_rows(path, request), path, request, names)
     if cells.empty:
         raise fault(f"{path.name} has no rows of data.")
-    cells = cells.apply(lambda column: column.str.strip())
+    if "header" not in options:
+        cells = cells.apply(lambda column: column.str.strip())
     first = cells.iloc[:, 0]
     if (
         len(cells) > 2
@@ -114,24 +139,26 @@ def _from_rows(
             [(at, cells[1:]) for at, cells in first[1:]],
             ((at, cells[1:]) for at, cells in rows),
         )
-    start, has_header = find_start([cells for _, cells in first], names, request.source.header)
+    sample = first[: max(FEWEST_SAMPLED_ROWS, SAMPLED_CELLS // len(first[-1][1]))]
+    start, has_header = find_start([cells for _, cells in sample], names, request.source.header)
     if start:
         skipped = listing(repr(" ".join(cells).strip()) for _, cells in first[:start])
         request.warn("title_skipped", f"{path.name} starts with a title, not read: {skipped}.")
     header = [cell.strip() for cell in first[start][1]] if has_header else []
     width = _width(header, first[start + has_header :])
     body = _even(chain(first[start + has_header :], rows), width, header, path)
-    chunks = []
+    numbers, chunks, is_filled = list[int](), list[pa.Array](), np.zeros(width, bool)
     while chunk := dict(islice(body, CELLS_AT_ONCE // width + 1)):
-        chunks.append(pd.DataFrame(list(chunk.values()), list(chunk), dtype="str"))
-        limits.check_limit(
-            path.name, sum(one.size for one in chunks), limits.MAX_TABLE_CELLS, "cells"
-        )
+        numbers += chunk
+        by_column = list(chain.from_iterable(zip(*chunk.values(), strict=True)))
+        chunks.append(compute.utf8_trim_whitespace(pa.array(by_column, pa.large_string())))
+        is_filled |= compute.binary_length(chunks[-1]).to_numpy().reshape(width, -1).any(axis=1)
+        limits.check_limit(path.name, len(numbers) * width, limits.MAX_TABLE_CELLS, "cells")
     if not chunks:
         return pd.DataFrame(), has_header
-    cells, header = pd.concat(chunks), header + [""] * width
+    header = header + [""] * width
     # Spreadsheets pad a table with empty columns, on either side.
-    kept = [at for at in range(width) if header[at] or (cells[at].str.strip() != "").any()]
+    kept = [at for at in range(width) if header[at] or is_filled[at]]
     if not has_header:
         kept = list(range(kept[0], kept[-1] + 1)) if kept else []
     columns = [header[at] or _unnamed(place, header) for place, at in enumerate(kept)]
@@ -140,7 +167,13 @@ def _from_rows(
             f"The header of {path.name} has {listing(map(repr, twice))} more than once. Rename "
             "those columns or, if that row is data, set dataset.header to false."
         )
-    return cells[kept].set_axis(columns, axis=1), has_header
+
+    def column(at: int) -> pd.arrays.ArrowStringArray:
+        parts = [each.slice(at * len(each) // width, len(each) // width) for each in chunks]
+        return pd.arrays.ArrowStringArray(pa.chunked_array(parts), dtype=TEXT)
+
+    cells = dict(zip(columns, map(column, kept), strict=True))
+    return pd.DataFrame(cells, pd.Index(numbers), copy=False), has_header
 
 
 def _has_row_names(rows: list[list[str]]) -> bool:

@@ -1,8 +1,7 @@
 """A table's columns as numbers, dates or categories. A cell that fits none is named."""
 
-from collections.abc import Callable
-from functools import cache, cached_property
-from typing import Any, Literal
+from functools import cached_property
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -27,9 +26,7 @@ class Values:
         self.table, self._source = table, source
         self._like = like or TableLayout(columns=[])
         self._numbers: dict[str, np.ndarray] = {}
-        self._plain: Callable[[str], Any] = cache(
-            lambda name: notation.plain_numbers(table.cells[name])
-        )
+        self._plain = table.plain.get
 
     @cached_property
     def layout(self) -> TableLayout:
@@ -71,8 +68,8 @@ class Values:
 
     def numbers(self, name: str, kind: Kind = "number") -> np.ndarray:
         """float64 for every row, with NaN for an empty cell."""
-        if kind == "number" and self.layout.decimal != "," and self._plain(name) is not None:
-            return self._plain(name)
+        if kind == "number" and self.layout.decimal != "," and name in self.table.plain:
+            return self.table.plain[name]
         if name not in self._numbers:
             cells = notation.present(self.table.cells[name])
             values = self._days(name, cells) if kind == "date" else self._amounts(name, cells)

@@ -32,7 +32,7 @@ def test_a_csv_becomes_a_model(page, tmp_path):
         page.get_by_label("Largest drop, in percent").fill("3")
         for fold in ("More settings", "Compression", "Training"):
             page.locator("summary").get_by_text(fold, exact=True).click()
-        page.get_by_label("Precision").select_option("f32")
+        page.get_by_label("Precision", exact=True).select_option("f32")
         page.get_by_label("Threads", exact=True).last.fill("1")
         page.get_by_role("button", name="Start the job").click()
 

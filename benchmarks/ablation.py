@@ -20,8 +20,7 @@ import torch
 
 from prunery.cli.run_folder import LocalHost
 from prunery.compressors.channels.calls import named_tensors
-from prunery.compressors.channels.channel_map import ChannelMap
-from prunery.compressors.channels.surgery import Surgery, operate, plan_surgery
+from prunery.compressors.channels.surgery import operate, plan_surgery
 from prunery.compressors.filter_pruning import FilterPruning
 from prunery.core.accelerator import Accelerator
 from prunery.core.batch_norm import reestimate_batch_norms
@@ -37,7 +36,10 @@ JOBS: dict[str, tuple[str, str, dict[str, Any]]] = {
 }
 
 
-def cut_evenly(self: FilterPruning, child: Candidate, channels: ChannelMap, rate: float) -> Surgery:
+def cut_evenly(
+    self: FilterPruning, child: Candidate, rate: float
+) -> tuple[Candidate, dict[str, Any]]:
+    channels = self._channels.narrowed(self._survivors(child))
     body, magnitudes = child.network.body, np.zeros(channels.count)
     tensors = named_tensors(body)
     for slot, units in channels.slots.items():
@@ -50,7 +52,7 @@ def cut_evenly(self: FilterPruning, child: Candidate, channels: ChannelMap, rate
     operate(body, surgery := plan_surgery(body, channels, keep))
     batches = self.context.calibration.sample(child.preprocessing, 1024, 128)
     reestimate_batch_norms(child.network, (batch.inputs for batch in batches))
-    return surgery
+    return child, surgery.model_dump(mode="json")
 
 
 @contextmanager

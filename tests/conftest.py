@@ -1,7 +1,11 @@
 import os
+import tempfile
 
 # Tests run side by side, so each process, and each that it starts, keeps to one core.
 os.environ["OMP_NUM_THREADS"] = "1"
+
+# Timings that a test takes must not stay on the machine.
+os.environ["XDG_CACHE_HOME"] = (CACHE := tempfile.TemporaryDirectory()).name
 
 import random
 

@@ -68,7 +68,7 @@ def prunery(
 
 
 def _disk_is_full(out: Path | None) -> str:
-    places = " or ".join(filter(None, (out and str(out), "the temporary folder (TMPDIR)")))
+    places = f"{out} or the temporary folder" if out else "the temporary folder"
     return f"The disk is full, under {places}. Make room, and run the same command to go on."
 
 

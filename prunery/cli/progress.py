@@ -16,6 +16,7 @@ PHASES = {
     "baseline": "Preparing the baseline",
     "initial": "Initial phase",
     "search": "Searching",
+    "finishing": "Finishing",
     "export": "Exporting and checking the delivered files",
 }
 BYTES_PER_LOG_LINE = 50_000_000

@@ -148,12 +148,21 @@ def _show_report(report: Report) -> None:
     else:
         after = _column(report.compressed, report.metric)
         changes = _changes(report.baseline, report.compressed)
-        show_table(
-            ["", "Baseline", "Delivered", ""],
-            ([row, before[row], after[row], changes.get(row, "")] for row in before),
+        plain = (
+            {"Plain INT8": _column(report.int8_alone, report.metric)} if report.int8_alone else {}
         )
+        columns = {"Baseline": before, **plain, "Delivered": after}
+        show_table(
+            ["", *columns, ""],
+            (
+                [row, *(each[row] for each in columns.values()), changes.get(row, "")]
+                for row in before
+            ),
+        )
+    if shares := list(report.time_by_operator.items())[:4]:
+        show("Its time: " + ", ".join(f"{share:.0%} {kind}" for kind, share in shares))
     show()
-    for budget in report.budgets:
+    for budget in report.budgets[not report.has_budget :]:
         _show_drops(budget)
     if (certificate := report.certificate) and certificate.drop_bound is not None:
         show(

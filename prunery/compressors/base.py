@@ -12,6 +12,7 @@ from prunery.models.network import Network
 from prunery.spec.cuts import Cut
 from prunery.spec.report import LayerWidth, Notice, WholeLayer
 from prunery.spec.settings import Settings
+from prunery.tasks.features import Feature
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,10 @@ class Compressor:
     def identity(self, candidate: Candidate) -> str:
         """Equal for two cuts of one parent that would be the same trial."""
         return str([tuple(weights.shape) for weights in candidate.network.parameters()])
+
+    def feature(self, candidate: Candidate) -> Feature | None:
+        """Where the candidate's inner values should equal the baseline's."""
+        return None
 
     def penalty(self, network: Network) -> Tensor | None:
         """A term to add to the loss, asked for after each forward pass of fine-tuning."""

@@ -30,6 +30,8 @@ NARROW_SHARE, NARROW_CHANNELS = 0.7, 64
 FEW_GROUPS = 10
 # With this much of the cost left whole, no cut can make a model more than three times cheaper.
 LARGE_WHOLE_SHARE = 1 / 3
+# The unused tokens go in so many equal steps, each a small part of any rate.
+VOCABULARY_STEPS = 16
 
 # Sparsity. About a second's work, for batch-norm statistics after a cut.
 BATCH_NORM_MACS = 20_000_000_000

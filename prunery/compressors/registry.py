@@ -5,19 +5,19 @@ from collections.abc import Iterable
 from prunery.compressors.base import Compressor, CutContext
 from prunery.core.candidate import Candidate
 from prunery.core.workload import Workload
-from prunery.costs.base import cost_for
+from prunery.costs.base import Cost
 from prunery.spec.cuts import Cut
 from prunery.spec.seams import COMPRESSORS
 
 
-def compressor_for(work: Workload, baseline: Candidate) -> Compressor:
+def compressor_for(work: Workload, baseline: Candidate, cost: Cost) -> Compressor:
     context = CutContext(
         work.settings,
         baseline,
         work.calibration,
         work.accelerator.device,
-        work.choices.channel_multiple,
-        cost_for(work, baseline),
+        work.settings.target.channel_multiple or cost.channel_multiple,
+        cost,
     )
     return COMPRESSORS.load(work.settings.compression.algorithm)(context)
 

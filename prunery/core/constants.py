@@ -10,5 +10,3 @@ SORTED_POOL = 1024
 LARGEST_HEAP_BLOCK = 31 * 2**20
 # A trial has few epochs, so the default batch is small enough for about this many steps in each.
 STEPS_IN_AN_EPOCH = 400
-# The floats in an AVX2 register. Other widths leave part of it idle.
-CHANNEL_MULTIPLE = 8

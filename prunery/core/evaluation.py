@@ -34,6 +34,8 @@ class Evaluation:
     predictions: np.ndarray | None = None
     unlabelled: dict[str, np.ndarray] = field(default_factory=dict)
     """The first values of each output that has no labels, for measuring its drift."""
+    is_estimate: bool = False
+    """From only the first samples, which showed that the model fails."""
 
     @property
     def values(self) -> tuple[float, ...]:

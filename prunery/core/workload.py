@@ -32,15 +32,16 @@ class Choices:
     device: str
     batch_size: int
     target_threads: int
-    channel_multiple: int
+    cost: str = "auto"
+    """Open until the model has been measured."""
 
     def by_key(self) -> dict[str, Any]:
         return {
+            "compression.cost": self.cost,
             "training.threads": self.threads,
             "training.device": self.device,
             "training.batch_size": self.batch_size,
             "target.threads": self.target_threads,
-            "target.channel_multiple": self.channel_multiple,
         }
 
 

@@ -3,13 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
-from prunery.core.candidate import Candidate
-from prunery.core.workload import Workload
-from prunery.spec.seams import COSTS
+from prunery.costs.constants import CHANNEL_MULTIPLE
+from prunery.runtimes.base import LayerShape, Runtime
+from prunery.spec.settings import Precision
 
 Pricing = Callable[[np.ndarray], np.ndarray]
 """From the share that each operation keeps of its inputs and of its outputs, to the total.
@@ -20,23 +20,37 @@ It takes (..., operations, 2), so that many choices are priced at once.
 
 @dataclass(frozen=True)
 class Operation:
-    """A convolution or a product of the uncut model, for one sample."""
+    """A convolution, a product or a lookup of the uncut model, for one sample."""
 
     macs: float
     values: float
     """The size of its result."""
     weights: int = 0
+    shape: LayerShape | None = None
+    """For a convolution or a linear layer."""
+
+
+@dataclass(frozen=True)
+class CostContext:
+    """What a cost may measure with."""
+
+    runtime: Runtime
+    precision: Precision
+    """The lowest that the job may deliver."""
+    threads: int
+    baseline_ms: Callable[[], float]
+    timings: dict[str, float]
+    """Those that the job has taken. They are checkpointed, so that it resumes with the same."""
 
 
 class Cost(ABC):
+    is_time: ClassVar[bool] = False
+    """Then it falls in steps, and a layer that is gone saves more than one that is narrow."""
+    channel_multiple: int = CHANNEL_MULTIPLE
+
     @classmethod
-    def for_job(cls, work: Workload, baseline: Candidate) -> Self:
+    def for_job(cls, context: CostContext) -> Self:
         return cls()
 
     @abstractmethod
     def pricing(self, operations: Sequence[Operation]) -> Pricing: ...
-
-
-def cost_for(work: Workload, baseline: Candidate) -> Cost:
-    named = work.settings.compression.cost
-    return COSTS.load("macs" if named == "auto" else named).for_job(work, baseline)

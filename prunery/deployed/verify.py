@@ -18,10 +18,10 @@ from prunery.search.budget import Threshold
 from prunery.search.intervals import drop_with_interval
 from prunery.search.score import Score
 from prunery.spec.base import Record
-from prunery.spec.budget import CUSTOM_METRIC, Budget
+from prunery.spec.budget import CUSTOM_METRIC
 from prunery.spec.errors import InputError
 from prunery.spec.report import Drop
-from prunery.spec.settings import Precision, Target
+from prunery.spec.settings import Precision, Settings
 from prunery.tasks.base import task_for
 from prunery.tasks.scoring import FeedScorer, metrics_for
 
@@ -68,14 +68,17 @@ def verify(
     """`batch_size` and `threads` default to the job's target. Timing takes about `seconds`."""
     stored = StoredResult(folder)
     report = stored.report
-    budget = Budget.model_validate(report.job["budget"])
-    if any(allowance.metric == CUSTOM_METRIC for allowance in budget.allowances):
+    sections = ("task", "budget", "search", "target")
+    settings = Settings.model_validate(
+        {key: report.job[key] for key in sections if key in report.job}
+    )
+    if any(allowance.metric == CUSTOM_METRIC for allowance in settings.allowances):
         raise InputError(
             "This job was scored by your own function, which is not in its folder. Call that "
             "function on the delivered model yourself.",
             code="custom_metric",
         )
-    target = Target.model_validate(report.job["target"])
+    target = settings.target
     batch_size = batch_size or target.batch_size
     threads = usable_threads(threads or target.threads or report.job["training"]["threads"])
 
@@ -83,12 +86,12 @@ def verify(
         stored_model(stored, "model", threads),
         stored_model(stored, "baseline", threads),
     )
-    task = task_for(report.job.get("task") or budget.task, model.preprocessing)
+    task = task_for(settings.task_name, model.preprocessing)
 
     def scores(scored: ExportedModel, split: Split) -> tuple[Score, ...]:
         with stored.loading(*(file.name for file in scored.files)):
             loaded = scored.load()
-        metrics = metrics_for(task, budget.allowances, split.labels)
+        metrics = metrics_for(task, settings.allowances, split.labels)
         scorer = FeedScorer(SplitFeed(split), task, metrics, samples_at_once(scored.preprocessing))
         return scorer(loaded, scored.preprocessing).scores
 
@@ -102,7 +105,7 @@ def verify(
 
     checks = []
     for allowance, result, old, new in zip(
-        budget.allowances, report.budgets, before, after, strict=True
+        settings.allowances, report.budgets, before, after, strict=True
     ):
         threshold = Threshold(allowance, result.higher_is_better, old.value)
         check = BudgetCheck(

@@ -1,13 +1,12 @@
 """What can be known about a job in seconds, before any training."""
 
-import time
-from itertools import islice
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from prunery.compressors.registry import compressor_for
 from prunery.core.isolation import limited_to
 from prunery.core.workload import Workload
+from prunery.costs.macs import Macs
 from prunery.jobs.from_files import load_workload
 from prunery.jobs.workload import device_for, threads_for
 from prunery.runtimes.base import stored_model
@@ -16,15 +15,12 @@ from prunery.spec.job import Job
 from prunery.spec.preflight import Preflight
 from prunery.spec.report import BudgetResult
 from prunery.spec.sources import Locate
-from prunery.tasks.objective import objective_for
 from prunery.tasks.scoring import Scorers, scorers_for
 from prunery.trainer.diagnosis import budget_is_visible, diagnose_baseline, refuse_undefined
 from prunery.trainer.exporter import Exporter
+from prunery.trainer.pace import epoch_seconds
 from prunery.trainer.reference import earlier_result
 from prunery.tuning.registry import tuner_for
-
-TIMED_BATCHES = 8
-TIMING_SECONDS = 1.0
 
 
 def check_job(job: Job, locate: Locate) -> Preflight:
@@ -41,8 +37,7 @@ def check_job(job: Job, locate: Locate) -> Preflight:
 def _check(work: Workload) -> Preflight:
     original, scorers = work.original, scorers_for(work)
     tuner_for(work).close()
-    epoch_seconds = _epoch_seconds(work)
-    structure = compressor_for(work, original).describe(original)
+    structure = compressor_for(work, original, Macs()).describe(original)
     answer = Preflight(
         parameters=original.parameters,
         macs=work.macs(original),
@@ -51,7 +46,7 @@ def _check(work: Workload) -> Preflight:
         prunable=structure.widths,
         left_whole=structure.left_whole,
         left_whole_share=structure.whole_share,
-        epoch_seconds=epoch_seconds,
+        epoch_seconds=epoch_seconds(work, original),
         budget_is_visible=None,
         warnings=[*work.warnings, *structure.warnings],
     )
@@ -63,7 +58,7 @@ def _with_scores(work: Workload, scorers: Scorers, answer: Preflight) -> Preflig
         scored = stored_model(earlier, "baseline", work.choices.threads).scored_by(scorers.steering)
     else:
         scored = scorers.in_torch(work.original)
-    allowances, main = work.settings.budget.allowances, scored.scores[0]
+    allowances, main = work.settings.allowances, scored.scores[0]
     thresholds = Thresholds.of(allowances, scorers.higher_is_better, scored.values)
     refuse_undefined(thresholds)
     warnings = diagnose_baseline(work, thresholds, scored, scorers.chance)
@@ -84,23 +79,3 @@ def _with_scores(work: Workload, scorers: Scorers, answer: Preflight) -> Preflig
             "warnings": [*answer.warnings, *warnings],
         }
     )
-
-
-def _epoch_seconds(work: Workload) -> float | None:
-    """From the fastest of a few passes forward and back, on a copy."""
-    objective, size = objective_for(work), work.choices.batch_size
-    if objective is None:
-        return None
-    network = work.original.copy().network.train()
-    batches = work.calibration.shuffled(work.preprocessing, lambda: size, 0)
-    per_sample: list[float] = []
-    began = last = time.perf_counter()
-    for batch in islice(batches, TIMED_BATCHES):
-        with work.accelerator.mixed_precision():
-            objective(network, batch.to(work.accelerator.device)).backward()
-        now = time.perf_counter()
-        per_sample.append((now - last) / len(batch))
-        last = now
-        if now - began > TIMING_SECONDS:
-            break
-    return min(per_sample) * (work.splits["train"].samples or 0)

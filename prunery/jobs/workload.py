@@ -12,9 +12,10 @@ import joblib
 import torch
 
 from prunery.core.accelerator import Accelerator
-from prunery.core.constants import CHANNEL_MULTIPLE, STEPS_IN_AN_EPOCH
+from prunery.core.constants import STEPS_IN_AN_EPOCH
 from prunery.core.feed import Feed, example_batch
 from prunery.core.workload import Choices, Workload
+from prunery.costs.registry import cost_name
 from prunery.models.network import Model
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Preprocessing
@@ -45,7 +46,7 @@ def choose(settings: Settings, earlier: Mapping[str, Any], device: str, batch_si
         device,
         earlier.get("training.batch_size", settings.training.batch_size or batch_size),
         earlier.get("target.threads", target.threads or threads),
-        earlier.get("target.channel_multiple", target.channel_multiple or CHANNEL_MULTIPLE),
+        earlier.get("compression.cost", settings.compression.cost),
     )
 
 
@@ -65,9 +66,10 @@ def build_workload(
     if keeps_layout:
         accelerator = replace(accelerator, channels_last=False)
     accelerator.place(model.network)
-    return Workload(
+    work = Workload(
         settings, choices, accelerator, model, preprocessing, calibration=calibration, **data
     )
+    return replace(work, choices=replace(choices, cost=cost_name(work)))
 
 
 def batch_size_for(samples: int) -> int:

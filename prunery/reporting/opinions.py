@@ -31,9 +31,9 @@ class Opinions:
 
 
 def opinions(report: Report) -> Opinions | None:
-    """None when no compressed model was delivered."""
+    """None when no compressed model was delivered, or there was no budget to hold it against."""
     baseline, delivered = report.baseline, report.compressed
-    if delivered is None or report.outcome == "trained":
+    if delivered is None or report.outcome == "trained" or not report.has_budget:
         return None
     allowed = abs(baseline.validation - report.threshold)
     lost = (baseline.validation - delivered.validation) * (1 if report.higher_is_better else -1)

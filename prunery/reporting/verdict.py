@@ -30,6 +30,11 @@ def verdict_sentence(report: Report) -> str:
         )
     if delivered is None:
         return _why_there_is_no_model(report)
+    if not report.has_budget:
+        return (
+            f"The model is {_gains(baseline, delivered)}, and its validation {name} went from "
+            f"{score(baseline.validation)} to {score(delivered.validation)}."
+        )
     opinion = "with no test split for a second opinion"
     if report.test_drop is not None:
         opinion = (

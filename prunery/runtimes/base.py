@@ -23,6 +23,20 @@ from prunery.spec.settings import Precision, Target
 
 
 @dataclass(frozen=True)
+class LayerShape:
+    """All that the time of a convolution or linear layer depends on."""
+
+    inputs: int
+    outputs: int
+    positions: tuple[int, ...]
+    """The input's sizes besides its batch and channels."""
+    kernel: tuple[int, ...] = ()
+    """Empty for a linear layer."""
+    stride: tuple[int, ...] = ()
+    groups: int = 1
+
+
+@dataclass(frozen=True)
 class ExportedModel:
     """A model on disk, with what it takes to run it."""
 
@@ -62,6 +76,7 @@ class Runtime(ABC):
     suffixes: ClassVar[tuple[str, ...]]
     """Of a model's files. The first is the one to load."""
     precisions: ClassVar[tuple[Precision, ...]] = ("f32",)
+    version: ClassVar[str] = ""
 
     def __init__(self, target: Target, threads: int) -> None:
         self.target, self.threads = target, threads
@@ -94,6 +109,22 @@ class Runtime(ABC):
     ) -> Candidate | None:
         """A copy that computes as it will at that precision, if the runtime can write one."""
         return None
+
+    def partly_float(
+        self, candidate: Candidate, calibration: Feed, folder: Path
+    ) -> ExportedModel | None:
+        """In its lowest precision, but for the layers that round worst, if it can write that."""
+        return None
+
+    def time_layer(
+        self, shape: LayerShape, precision: Precision, batch: int, threads: int
+    ) -> float | None:
+        """Milliseconds, if it can time a layer alone."""
+        return None
+
+    def profile(self, model: ExportedModel, batch: Tensors, threads: int) -> dict[str, float]:
+        """Each kind of operator's share of the time, the largest first."""
+        return {}
 
     def default_ways(self, model: ExportedModel) -> Iterator[Predictor]:
         """The other ways in which it may compute, when its user sets no option."""

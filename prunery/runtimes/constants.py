@@ -9,6 +9,12 @@ CONVERSION_TOLERANCE = 1e-3
 QUANTIZED_TOLERANCE = 0.25
 # Models are timed in turns, so that load falls on all alike. A slow one may get only the least.
 ROUNDS, LEAST_ROUNDS = 10, 3
+# A round of profiling has enough calls that the first, which is slow, counts for little.
+FEWEST_CALLS, ROUND_SECONDS = 4, 0.008
+# A layer is timed on no more input than this, beyond which its time grows with the batch.
+TIMED_VALUES = 2**21
+# When INT8 misses the budget, so many of the layers stay in floats: few enough to keep its speed.
+FLOAT_SHARE = 1 / 8
 # Ranges settle within about a hundred samples, and small batches bound the memory.
 CALIBRATION_SAMPLES, CALIBRATION_BATCH = 128, 16
 # The oldest that both of torch's exporters write.

@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,7 +13,7 @@ from prunery.spec.settings import Settings
 
 @dataclass(frozen=True)
 class Trial:
-    phase: Literal["initial", "search"]
+    phase: Literal["initial", "search", "finishing"]
     rate: float
     step: float
     patience: float
@@ -32,6 +33,8 @@ class SearchState:
     """The highest rate that has passed. Rate 0 is the baseline, which passes for free."""
     trials: int = 0
     epochs: float = 0.0
+    aim: float | None = None
+    """For a search with a target: the least rate that reaches it."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,9 @@ class Searcher(ABC):
     @abstractmethod
     def upcoming(self) -> Trial | StopReason:
         """The next trial, or why there is none. It changes nothing."""
+
+    def prepare(self, gain_at: Callable[[float], tuple[float, int]]) -> None:  # noqa: B027
+        """Before any training. `gain_at` measures an untrained cut's speed-up and bytes."""
 
     def ask(self) -> Trial | None:
         return trial if isinstance(trial := self.upcoming(), Trial) else None

@@ -13,3 +13,10 @@ PAIRED_ERROR_RATIO = 0.9
 SIZE_BAND = 2**0.5
 # Keeps a bootstrap to about a second.
 RESAMPLED_VALUES = 20_000_000
+# A scoring ends early only on enough samples for a normal error, and by so many of those errors.
+FEWEST_EARLY_SAMPLES, SURE_ERRORS = 200, 2.5
+
+# Two timings of a model differ by a few percent, so a speed is aimed at with this to spare.
+TIMING_HEADROOM = 1.1
+# Halvings of the range of rates, in the logarithm of what is left. They end within 5% of its width.
+AIMING_PROBES = 6

@@ -12,7 +12,13 @@ from typing import Self
 import numpy as np
 
 from prunery.search.budget import Threshold, Thresholds
-from prunery.search.constants import JACKKNIFE_GROUPS, LARGEST_MARGIN, STANDARD_ERRORS
+from prunery.search.constants import (
+    FEWEST_EARLY_SAMPLES,
+    JACKKNIFE_GROUPS,
+    LARGEST_MARGIN,
+    STANDARD_ERRORS,
+    SURE_ERRORS,
+)
 from prunery.search.score import Score
 
 
@@ -62,3 +68,18 @@ def paired_error(one: Score, other: Score) -> float:
     without = (np.flatnonzero(group_of != group) for group in range(groups))
     differences = [one.on(rest).value - other.on(rest).value for rest in without]
     return float(np.std(differences) * math.sqrt(groups - 1))
+
+
+def surely_missed(threshold: Threshold, baseline: Score, first_rows: np.ndarray) -> float | None:
+    """A model's likely score, if its first samples show that it is below the threshold."""
+    count = len(first_rows)
+    if (
+        baseline.samples is None
+        or baseline.statistic
+        or not FEWEST_EARLY_SAMPLES <= count <= len(baseline.rows) / 2
+    ):
+        return None
+    changes = first_rows.astype(float) - baseline.rows[:count]
+    estimate = baseline.value + float(changes.mean())
+    doubt = SURE_ERRORS * changes.std() * math.sqrt(1 / count - 1 / len(baseline.rows))
+    return estimate if threshold.slack(estimate) + doubt < 0 else None

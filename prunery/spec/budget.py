@@ -83,7 +83,3 @@ class Budget(Allowance):
     """The score that you know the model has, in the metric's units. A mismatch fails early."""
     also: list[Allowance] = Field(default_factory=list, max_length=100)
     """More budgets, which must all hold."""
-
-    @property
-    def allowances(self) -> list[Allowance]:
-        return [self, *self.also]

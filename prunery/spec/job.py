@@ -49,7 +49,7 @@ class Job(Settings):
 
     @model_validator(mode="after")
     def _can_run_from_files(self) -> Self:
-        if any(allowance.metric == CUSTOM_METRIC for allowance in self.budget.allowances):
+        if any(allowance.metric == CUSTOM_METRIC for allowance in self.allowances):
             raise refusal("budget.metric", "A custom metric needs prunery.compress(validate_fn=).")
         if self.training.federated and (
             self.model.builtin == "linear_svm" or self.model.stratified

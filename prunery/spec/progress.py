@@ -7,7 +7,7 @@ from pydantic import Field
 from prunery.spec.base import Record
 from prunery.spec.settings import Precision
 
-Phase = Literal["loading", "baseline", "initial", "search", "export"]
+Phase = Literal["loading", "baseline", "initial", "search", "finishing", "export"]
 
 
 class Step(Record):
@@ -15,7 +15,7 @@ class Step(Record):
 
     index: int
     """The step's position, from 0."""
-    phase: Literal["initial", "search"]
+    phase: Literal["initial", "search", "finishing"]
     """The phase that it belongs to."""
     rate: float
     """The compression rate, as a fraction."""
@@ -49,7 +49,7 @@ class Epoch(Record):
     phase: Phase
     """The phase that it belongs to. `export` is quantization-aware fine-tuning."""
     step: int | None
-    """The index of its search step. Null outside the initial phase and the search."""
+    """The index of its search step. Null for the baseline and the export."""
     rate: float
     """The compression rate, as a fraction."""
     fraction: float = 1.0

@@ -10,7 +10,14 @@ from prunery.spec.settings import Precision
 
 Outcome = Literal["compressed", "budget_not_met", "trained"]
 StopReason = Literal[
-    "minimal_step", "maximal_rate", "budget_met", "maximal_total_epochs", "time_limit", "stopped"
+    "minimal_step",
+    "maximal_rate",
+    "budget_met",
+    "maximal_total_epochs",
+    "time_limit",
+    "stopped",
+    "target_reached",
+    "no_faster",
 ]
 Verdict = Literal["within", "outside", "inconclusive"]
 
@@ -86,6 +93,8 @@ class ExportAttempt(Record):
     """The precision."""
     fine_tuned: bool = False
     """Whether it had quantization-aware fine-tuning."""
+    partly_float: bool = False
+    """Whether the layers that round worst were kept in floats."""
     keeps_f32: bool = False
     """Whether the file forbids OpenVINO bf16 and f16, in which it would miss the budget."""
     validation: float | None
@@ -188,13 +197,17 @@ class Report(Record):
     removed: float | None = None
     """What was really removed, as a fraction of the algorithm's own measure, such as MACs."""
     epochs: float
-    """Epochs of fine-tuning in the initial phase and the search."""
+    """Epochs of fine-tuning in the initial phase, the search and finishing."""
     seconds: float
     """The job's duration in seconds."""
     baseline: Measurements
     """The uncompressed model."""
     compressed: Measurements | None
     """The delivered model. Null when nothing met the budget."""
+    int8_alone: Measurements | None = None
+    """The uncut model in INT8, which takes no training. Null if the job rules INT8 out."""
+    time_by_operator: dict[str, float] = Field(default_factory=dict)
+    """The share of the delivered model's time that each kind of operator takes."""
     test_drop: Drop | None
     """The main budget's drop on the test split."""
     budgets: list[BudgetResult]
@@ -243,3 +256,11 @@ class Report(Record):
     """The version of each library that shaped the result."""
     hardware: dict[str, str] = Field(default_factory=dict)
     """The machine that trained and measured."""
+
+    @property
+    def has_budget(self) -> bool:
+        """A job that asked for a speed or a size may have named none."""
+        budget, mode = self.job.get("budget", {}), self.job.get("search", {}).get("mode")
+        return mode != "reach_target" or any(
+            budget.get(key) is not None for key in budget if key.endswith("degradation")
+        )

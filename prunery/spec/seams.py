@@ -36,10 +36,15 @@ COMPRESSORS = Seam(
     quantization="prunery.compressors.base:Uncut",
     none="prunery.compressors.base:Uncut",
 )
-COSTS = Seam(macs="prunery.costs.macs:Macs")
+COSTS = Seam(
+    macs="prunery.costs.macs:Macs",
+    latency="prunery.costs.latency:Latency",
+    bytes="prunery.costs.size:Bytes",
+)
 SEARCHES = Seam(
     adaptive_compression_level="prunery.search.rates:RateSearch",
     early_exit="prunery.search.rates:EarlyExit",
+    reach_target="prunery.search.reach_target:ReachTarget",
 )
 RUNTIMES = Seam(openvino="prunery.runtimes.openvino.runtime:OpenVino")
 

@@ -5,14 +5,16 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from prunery.spec.base import Section, refusal
-from prunery.spec.budget import Budget
+from prunery.spec.budget import Allowance, Budget
 from prunery.spec.federated import Federation
 from prunery.spec.optimizers import AdaptiveSgdOptions, OptimizerOptions
 from prunery.spec.seams import COMPRESSORS, COSTS, RUNTIMES, SEARCHES, TASKS, OneOf
 
 Precision = Literal["f32", "int8"]
+StructureName = Literal["channels", "heads", "blocks", "hidden", "vocabulary"]
 TERM_ALGORITHMS = ("term_selection", "svd", "autoencoder")
 OWN_OPTIONS = {
+    "structures": ("filter_pruning",),
     "term_ranking": ("term_selection",),
     "code_width": ("svd", "autoencoder"),
     "supervised": ("autoencoder",),
@@ -24,7 +26,7 @@ class Search(Section):
     """How the highest passing compression rate is found."""
 
     mode: Annotated[str, OneOf(SEARCHES.keys)] = "adaptive_compression_level"
-    """Search for the highest rate, or stop as soon as `target_rate` passes."""
+    """Search for the highest rate, stop once `target_rate` passes, or reach a speed or size."""
     initial_training_phase_epochs: int = Field(default=5, ge=0, le=1_000_000)
     """The most epochs for the phase that follows the schedule to `target_rate`."""
     patience_epochs: int = Field(default=3, ge=0, le=1_000_000)
@@ -40,7 +42,9 @@ class Search(Section):
     maximal_compression_rate: float = Field(default=0.95, gt=0, lt=1)
     """The highest rate to try, as a fraction."""
     maximal_total_epochs: int = Field(default=10_000, ge=0, le=1_000_000)
-    """The most epochs for the initial phase and the search together."""
+    """The most epochs of fine-tuning, in all."""
+    finishing_epochs: int | None = Field(default=None, ge=0, le=1_000_000)
+    """Further epochs for the chosen model. Null: chosen from the time limit, or the job's size."""
     time_limit_seconds: float | None = Field(default=None, gt=0)
     """The most seconds for the whole job. Training ends in time to export and check a model."""
 
@@ -51,7 +55,9 @@ class Compression(Section):
     algorithm: Annotated[str, OneOf(COMPRESSORS.keys)] = "filter_pruning"
     """The method. `quantization` is INT8 alone, and `none` only trains and exports."""
     cost: Annotated[str, OneOf(lambda: ["auto", *COSTS])] = "auto"
-    """What `filter_pruning` tries to save."""
+    """What `filter_pruning` tries to save. `auto`: latency, if the model is slow enough."""
+    structures: list[StructureName] | None = Field(default=None, min_length=1)
+    """What `filter_pruning` may remove. Null: all that pay for this model and cost."""
     schedule: Literal["exponential"] = "exponential"
     """How the rate rises in the initial phase."""
     initial_rate: float = Field(default=0.05, ge=0, lt=1)
@@ -90,6 +96,8 @@ class Compression(Section):
         for key, algorithms in OWN_OPTIONS.items():
             if getattr(self, key) and self.algorithm not in algorithms:
                 raise refusal(key, f"It applies only to {', '.join(algorithms)}.")
+        if self.cost != "auto" and self.algorithm != "filter_pruning":
+            raise refusal("cost", "It applies only to filter_pruning.")
         if self.algorithm == "quantization" and self.precision == "f32":
             raise refusal("precision", "The algorithm quantization delivers int8, not f32.")
         return self
@@ -109,7 +117,11 @@ class Target(Section):
     precision_hint: Literal["f32"] | None = None
     """`f32` says that you set OpenVINO's hint. Null: the budget also holds without it."""
     channel_multiple: int | None = Field(default=None, ge=1, le=1024)
-    """Prefer widths that are multiples of this many channels. Null: 8."""
+    """Prefer multiples of this many channels. Null: 8 or, for latency, the CPU's own."""
+    speedup: float | None = Field(default=None, gt=1)
+    """For `reach_target`: so many times as fast as the baseline in f32."""
+    max_bytes: int | None = Field(default=None, ge=1)
+    """For `reach_target`: the most bytes for the delivered model."""
 
 
 class Distillation(Section):
@@ -183,8 +195,34 @@ class Settings(Section):
     def task_name(self) -> str:
         return self.task or self.budget.task
 
+    @property
+    def has_budget(self) -> bool:
+        """`reach_target` has only one that the job names."""
+        budget = self.budget
+        named = (
+            budget.maximal_relative_accuracy_degradation,
+            budget.maximal_absolute_accuracy_degradation,
+        )
+        return self.search.mode != "reach_target" or named != (None, None)
+
+    @property
+    def allowances(self) -> list[Allowance]:
+        """Where there is no budget, the first allows any score."""
+        main: Allowance = self.budget
+        if not self.has_budget:
+            percent = 100_000 if main.is_an_error else 100
+            main = main.model_copy(update={"maximal_relative_accuracy_degradation": percent})
+        return [main, *self.budget.also]
+
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
+        aims = [key for key in ("speedup", "max_bytes") if getattr(self.target, key)]
+        if self.search.mode == "reach_target" and not aims:
+            raise refusal("search.mode", "reach_target needs target.speedup or target.max_bytes.")
+        if self.search.mode != "reach_target" and aims:
+            raise refusal(f"target.{aims[0]}", "It needs search.mode: reach_target.")
+        if self.budget.confidence is not None and not self.has_budget:
+            raise refusal("budget.confidence", "With reach_target, it needs a budget to certify.")
         if self.compression.target_rate > self.search.maximal_compression_rate:
             raise refusal(
                 "compression.target_rate",

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -13,10 +14,15 @@ from prunery.core.feed import Batch, SplitFeed, Tensors
 from prunery.core.workload import Workload
 from prunery.models.network import Network, tensors_in
 from prunery.tasks.base import LabelLoss, task_for
-from prunery.tasks.teacher import Teacher, Teaching
+from prunery.tasks.constants import CHEAP_TEACHER_MACS, VARIED_SHARE
+from prunery.tasks.features import Feature, feature_loss, tapped
+from prunery.tasks.teacher import Teacher
+from prunery.tasks.variation import Variation, variation_for
 
 
-def objective_for(work: Workload, teaching: Teaching | None = None) -> Objective | None:
+def objective_for(
+    work: Workload, teacher: Teacher | None = None, feature: Feature | None = None
+) -> Objective | None:
     """None when the user's own loop trains."""
     if work.user.train_epoch or work.train is None:
         return None
@@ -25,31 +31,69 @@ def objective_for(work: Workload, teaching: Teaching | None = None) -> Objective
     if training.class_weights and isinstance(work.train, SplitFeed):
         balanced = work.train.split.labels
     label_loss = work.user.loss or task.label_loss(work.model, balanced)
-    if teaching is None or not training.distillation.weight:
-        return TrainingLoss(label_loss)
-    teacher = Teacher(teaching, work.train, work.accelerator)
-
-    def lesson(outputs: Tensors, batch: Batch) -> Tensor | None:
-        temperature = training.distillation.temperature
-        return task.distillation_loss(outputs, teacher(batch), work.labelled, temperature)
-
-    return TrainingLoss(label_loss, lesson, training.distillation.weight)
+    if teacher is None or not training.distillation.weight:
+        return LabelObjective(label_loss)
+    is_augmented = isinstance(work.train, SplitFeed) and work.train.split.features.augments
+    runs_anyway = feature is not None or work.macs(teacher.baseline) <= CHEAP_TEACHER_MACS
+    varies = runs_anyway and not is_augmented and training.federated is None
+    return DistillingObjective(
+        label_loss,
+        partial(
+            task.distillation_loss,
+            labelled=work.labelled,
+            temperature=training.distillation.temperature,
+        ),
+        training.distillation.weight,
+        teacher,
+        feature,
+        variation_for(work.preprocessing) if varies else None,
+    )
 
 
 @dataclass(frozen=True)
-class TrainingLoss:
+class LabelObjective:
     label_loss: LabelLoss
-    lesson: Callable[[Tensors, Batch], Tensor | None] = lambda outputs, batch: None
-    weight: float = 0.0
-    """The lesson's share."""
 
     def __call__(self, network: Network, batch: Batch) -> Tensor:
         outputs = _in_full_precision(network.call_body(*batch.inputs))
-        # Only the network runs in mixed precision: some losses refuse to.
-        with torch.autocast(batch.inputs[0].device.type, enabled=False):
+        with _unmixed(batch):
+            return self.label_loss(outputs, batch.targets)
+
+
+@dataclass(frozen=True)
+class DistillingObjective:
+    label_loss: LabelLoss
+    lesson: Callable[[Tensors, Tensors], Tensor | None]
+    weight: float
+    """The teacher's share of the loss."""
+    teacher: Teacher
+    feature: Feature | None
+    variation: Variation | None
+
+    def __call__(self, network: Network, batch: Batch) -> Tensor:
+        feature, vary, is_varied = self.feature, self.variation, False
+        if vary is not None and (is_varied := float(torch.rand(())) < VARIED_SHARE):
+            batch = Batch(vary(batch.inputs), batch.targets)
+        with tapped(network.body, feature.own if feature else None) as own:
+            outputs = _in_full_precision(network.call_body(*batch.inputs))
+        with _unmixed(batch):
+            with tapped(
+                self.teacher.baseline.network.body, feature.taught if feature else None
+            ) as taught:
+                answers = self.teacher(batch, live=feature is not None)
+            lesson = self.lesson(tensors_in(outputs), answers)
+            inner = feature_loss(feature, own[0], taught[0]) if feature and own and taught else 0
+            if lesson is not None and is_varied:
+                return lesson + inner
             loss = self.label_loss(outputs, batch.targets)
-            lesson = self.lesson(tensors_in(outputs), batch)
-        return loss if lesson is None else (1 - self.weight) * loss + self.weight * lesson
+            return inner + (
+                loss if lesson is None else (1 - self.weight) * loss + self.weight * lesson
+            )
+
+
+def _unmixed(batch: Batch) -> torch.autocast:
+    """Only the network runs in mixed precision: some losses refuse to."""
+    return torch.autocast(batch.inputs[0].device.type, enabled=False)
 
 
 def _in_full_precision(outputs: Any) -> Any:

@@ -2,8 +2,9 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -20,6 +21,9 @@ from prunery.spec.errors import InputError, suggestion
 from prunery.spec.preprocessing import Preprocessing
 from prunery.tasks.base import Metric, Task, task_for
 from prunery.tasks.constants import DRIFT_VALUES
+
+EarlyVerdict = Callable[[np.ndarray], Evaluation | None]
+"""Judges a model by the main metric's rows so far, if they leave no doubt."""
 
 
 @dataclass(frozen=True)
@@ -41,12 +45,26 @@ class Scorers:
         """On the part that steers the search."""
         return self.steering(self.accelerator.predictor(candidate.network), candidate.preprocessing)
 
+    def in_training(self, candidate: Candidate, unless: EarlyVerdict | None = None) -> Evaluation:
+        """The same, as cheaply as it can be. `unless` may end the pass early, with an estimate."""
+        scorer = self.steering
+        if unless is not None and isinstance(scorer, FeedScorer):
+            scorer = replace(scorer, unless=unless)
+        # bf16 seldom changes which class wins, but it would round a regressor's answers.
+        picks_classes = all(each.kind != "values" for each in candidate.preprocessing.outputs)
+        with (
+            self.accelerator.mixed_precision()
+            if picks_classes and isinstance(scorer, FeedScorer)
+            else nullcontext()
+        ):
+            return scorer(self.accelerator.predictor(candidate.network), candidate.preprocessing)
+
 
 def scorers_for(work: Workload) -> Scorers:
     held, task = work.held_out, task_for(work.settings.task_name, work.preprocessing)
     metrics, chance = [], None
     if not isinstance(held.validation, Scorer):
-        metrics = metrics_for(task, work.settings.budget.allowances, held.labels)
+        metrics = metrics_for(task, work.settings.allowances, held.labels)
         if (labels := held.labels[metrics[0].output]) is not None:
             chance = task.chance(metrics[0], labels)
 
@@ -102,12 +120,16 @@ class FeedScorer:
     task: Task
     metrics: Sequence[Metric]
     batch_size: int
+    unless: EarlyVerdict | None = None
 
     @torch.no_grad()
     def __call__(self, model: Predictor, preprocessing: Preprocessing) -> Evaluation:
         tally = _Tally(self.task, self.metrics)
-        for batch in self.feed.in_order(preprocessing, self.batch_size):
+        for done, batch in enumerate(self.feed.in_order(preprocessing, self.batch_size), 1):
             tally.add(model(*batch.inputs), batch.targets)
+            # At each doubling, so that the looks stay few.
+            if self.unless and done.bit_count() == 1 and (early := self.unless(tally.main_rows())):
+                return early
         return tally.evaluation()
 
 
@@ -139,6 +161,9 @@ class _Tally:
                 rows.append(metric.rows(answers, labels))
         if name == self._metrics[0].output and answers.ndim == 3 and answers.shape[1] == 1:
             self._decisions.append(np.column_stack([labels, answers.argmax(axis=2)]))
+
+    def main_rows(self) -> np.ndarray:
+        return np.concatenate(self._rows[0])
 
     def evaluation(self) -> Evaluation:
         scores = tuple(

@@ -1,26 +1,17 @@
 """The baseline's outputs, for distillation."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
-from prunery.core.accelerator import Accelerator
 from prunery.core.candidate import Candidate
 from prunery.core.evaluation import Predictor
-from prunery.core.feed import Batch, Feed, SplitFeed, Tensors
+from prunery.core.feed import Batch, SplitFeed, Tensors
+from prunery.core.workload import Workload
+from prunery.spec.text import TermSteps
 from prunery.tasks.constants import MOST_STORED_VALUES
-
-
-@dataclass(frozen=True)
-class Teaching:
-    """The model to distil from."""
-
-    baseline: Candidate
-    load_export: Callable[[], Predictor] | None = None
-    """Gives the same model in the job's runtime, which is quicker for a whole pass on a CPU."""
 
 
 class Teacher:
@@ -29,24 +20,32 @@ class Teacher:
     The store is filled in one fixed pass, so that a resumed job sees the very same numbers.
     """
 
-    def __init__(self, teaching: Teaching, train: Feed, accelerator: Accelerator) -> None:
-        self._teaching, self._train, self._accelerator = teaching, train, accelerator
+    def __init__(
+        self, baseline: Candidate, load_export: Callable[[], Predictor] | None, work: Workload
+    ) -> None:
+        """`load_export` gives the same model in a runtime, which is quicker on a CPU."""
+        self.baseline, self._load_export = baseline, load_export
+        self._train, self._accelerator = work.train or work.calibration, work.accelerator
 
     @torch.no_grad()
-    def __call__(self, batch: Batch) -> Tensors:
-        if batch.rows is None or not self._store:
+    def __call__(self, batch: Batch, live: bool = False) -> Tensors:
+        if live or batch.rows is None or not self._store:
             return self._live(*self._own_inputs(batch))
         return tuple(outputs[batch.rows].to(self._accelerator.device) for outputs in self._store)
 
     def _own_inputs(self, batch: Batch) -> Tensors:
-        """A cut may have changed the vocabulary that the batch is in."""
-        steps, train = self._teaching.baseline.preprocessing, self._train
-        if steps.text is None or batch.rows is None or not isinstance(train, SplitFeed):
+        """A cut may have numbered the terms afresh."""
+        steps, train = self.baseline.preprocessing, self._train
+        if (
+            not isinstance(steps.text, TermSteps)
+            or batch.rows is None
+            or not isinstance(train, SplitFeed)
+        ):
             return batch.inputs
         return tuple(map(torch.from_numpy, train.split.under(steps).inputs(batch.rows.numpy())))
 
     def _live(self, *inputs: Tensor) -> tuple[Tensor, ...]:
-        network, device = self._teaching.baseline.network, self._accelerator.device
+        network, device = self.baseline.network, self._accelerator.device
         with self._accelerator.mixed_precision():
             outputs = network(*(tensor.to(device) for tensor in inputs))
         return tuple(output.float() for output in outputs)
@@ -54,9 +53,9 @@ class Teacher:
     @cached_property
     def _store(self) -> list[Tensor]:
         """Empty if the outputs are too large to keep, or change shape with the batch."""
-        load, on_cpu = self._teaching.load_export, self._accelerator.device.type == "cpu"
+        load, on_cpu = self._load_export, self._accelerator.device.type == "cpu"
         model: Predictor = load() if load and on_cpu else self._live
-        preprocessing, store = self._teaching.baseline.preprocessing, list[Tensor]()
+        preprocessing, store = self.baseline.preprocessing, list[Tensor]()
         for batch in self._train.in_order(preprocessing, self._accelerator.scoring_batch_size):
             outputs = model(*batch.inputs)
             shapes = [torch.Size([len(self._train), *output.shape[1:]]) for output in outputs]

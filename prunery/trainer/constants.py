@@ -38,3 +38,23 @@ BASELINE_SHARE = 0.4
 # Checking and writing a result takes about so many times as long as exporting and scoring the
 # baseline did. That is held back, up to this share of the limit.
 DELIVERY_TIMES, DELIVERY_SHARE = 4, 0.4
+
+# Finishing. With a time limit, the search starts no new trial after this share of it.
+SEARCH_SHARE = 0.5
+# Without one, it gets so many times the search's epochs, as far as about half a minute's work.
+FINISHING_TIMES, CHEAP_FINISHING_MACS = 4, 4e10
+# A model that was cut to a target has had no training, and gains little after so many epochs.
+EPOCHS_FOR_A_TARGET = 10
+# However long the time limit, nothing is gained by more, or by less.
+MOST_FINISHING_EPOCHS, LEAST_FINISHING_EPOCHS = 100, 0.1
+# So many further rates are tried, each trained to the end: a step gains most as it is annealed.
+# Each takes this share of what is left, while the best model still needs finishing too.
+FURTHER_RATES, REACHING_SHARE = 2, 0.5
+# An epoch's time is taken from a few batches, and grows by this for the teacher and the scoring.
+PACE_BATCHES, PACE_SECONDS, SCORING_AND_TEACHING = 8, 1.0, 1.6
+# Under the cost `latency`, a step that removes less than this share of what is left is noise.
+LEAST_GAIN = 0.02
+# A model counts as slower or larger than another only by more than two measurements differ.
+SLOWER, LARGER = 1.1, 1.02
+# A lower precision is worth a larger file only if it takes at most this share of the time.
+MUCH_FASTER = 0.75

@@ -155,7 +155,7 @@ def _against_chance(
             message=f"The baseline's {metric}, {score.value:.4g}, is not clearly better than the "
             f"{chance:.4g} of always giving the same answer. {cause}",
         )
-    elif threshold.slack(chance) >= 0:
+    elif threshold.slack(chance) >= 0 and work.settings.has_budget:
         raise InputError(
             f"Always giving the same answer scores {chance:.4g} in {metric}, which meets the "
             f"threshold of {threshold.value:.4g}, so every model would pass. Tighten the budget "

@@ -1,7 +1,8 @@
 """Writes a job's candidates for its runtime, each into a folder of its own, and times them."""
 
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from prunery.core.candidate import Candidate
@@ -29,15 +30,14 @@ class Exporter:
                 field="compression.precision",
             )
         self._work, self._scratch, self._announce = work, scratch, announce
-        self._in_f32: dict[float, ExportedModel] = {}
+        self._latest: dict[tuple[float, Precision], ExportedModel] = {}
 
     def __call__(self, candidate: Candidate, precision: Precision) -> ExportedModel:
         return_free_memory()
         self._announce(f"Exporting rate {candidate.rate:.3g} in {precision}")
         folder = Path(tempfile.mkdtemp(dir=self._scratch))
         model = self.runtime.export(candidate, precision, self._work.calibration, folder)
-        if precision == "f32":
-            self._in_f32[candidate.rate] = model
+        self._latest[candidate.rate, precision] = model
         return model
 
     def if_possible(self, candidate: Candidate, precision: Precision) -> ExportedModel | InputError:
@@ -49,14 +49,39 @@ class Exporter:
                 raise
             return error
 
-    def earlier_in_f32(self, rate: float) -> ExportedModel | None:
-        return self._in_f32.get(rate)
+    def earlier(self, rate: float, precision: Precision) -> ExportedModel | None:
+        """It has that rate's size and speed, but perhaps other weights."""
+        return self._latest.get((rate, precision))
+
+    def partly_float(self, candidate: Candidate) -> ExportedModel | None:
+        folder = Path(tempfile.mkdtemp(dir=self._scratch))
+        with self._unless_unquantizable():
+            return self.runtime.partly_float(candidate, self._work.calibration, folder)
+        return None
 
     def trainable(self, candidate: Candidate, precision: Precision) -> Candidate | None:
-        copy = self.runtime.trainable(candidate, precision, self._work.calibration)
-        if copy is not None:
-            self._work.accelerator.place(copy.network)
-        return copy
+        with self._unless_unquantizable():
+            if copy := self.runtime.trainable(candidate, precision, self._work.calibration):
+                self._work.accelerator.place(copy.network)
+                return copy
+        return None
+
+    @staticmethod
+    @contextmanager
+    def _unless_unquantizable() -> Iterator[None]:
+        """For a repair, which the job can do without."""
+        try:
+            yield
+        except InputError as error:
+            if error.code != "int8_failed":
+                raise
+
+    def profile(self, model: ExportedModel) -> dict[str, float]:
+        work = self._work
+        batch = example_batch(
+            work.calibration, model.preprocessing, work.settings.target.batch_size
+        )
+        return self.runtime.profile(model, batch, work.choices.target_threads)
 
     def latencies(self, models: Sequence[ExportedModel], seconds: float) -> list[float]:
         work, size = self._work, self._work.settings.target.batch_size

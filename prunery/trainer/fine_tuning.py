@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from prunery.core.candidate import Candidate
+from prunery.core.evaluation import Evaluation
 from prunery.core.workload import Workload
 from prunery.spec.progress import Epoch, Round
 from prunery.tasks.scoring import Scorers
@@ -62,9 +63,13 @@ class _Stretch:
         self._resumed, journal.state.tuning = journal.state.tuning, None
         self._diverged = False
         if self._resumed is None:
-            scored = how.scorers.in_torch(candidate)
+            will_train = plan.epochs > 0 and journal.interruption() is None
+            scored = how.scorers.in_training(
+                candidate, plan.goal.early_verdict if will_train else None
+            )
             scores, (margin, needed) = scored.values, plan.goal.margin(scored.scores)
             self._trend = Trend(best_scores=scores, best_margin=margin, best_threshold=needed)
+            self._trend.is_provisional = scored.is_estimate or not plan.goal.counts_the_start
             self._best = candidate
             log.debug("Rate %g scores %s untrained", candidate.rate, scores)
         else:
@@ -74,6 +79,8 @@ class _Stretch:
     def to_the_end(self) -> Tuned:
         if not self._is_over():
             self._train()
+        if self._trend.is_provisional and self._plan.goal.counts_the_start:
+            self._note(self._best, self._how.scorers.in_training(self._best))
         if self._journal.interruption() == "stopped" and not self._has_ended():
             self._journal.close()
         self._journal.state.tuning = None
@@ -141,16 +148,19 @@ class _Stretch:
 
     def _score(self, pause: Pause, epoch: int) -> float | None:
         trend, journal = self._trend, self._journal
-        scored = self._how.scorers.in_torch(self._candidate)
-        scores, metric = scored.values, finite(scored.values[0])
-        margin, needed = self._plan.goal.margin(scored.scores)
-        log.debug("Rate %g scores %s after %g epochs", self._candidate.rate, scores, trend.epochs)
-        if margin > trend.best_margin:
-            trend.best_at = trend.epochs
-        if margin >= trend.best_margin and metric is not None:
-            trend.best_scores, trend.best_margin, trend.best_threshold = scores, margin, needed
-            self._best.network.load_state_dict(self._candidate.network.state_dict())
-        trend.recent = [*trend.recent[1 - REMEMBERED_SCORINGS :], (trend.epochs, trend.best_margin)]
+        is_reported = pause.fraction == 1 or pause.exchange is not None or self._is_over()
+        scored = self._how.scorers.in_training(
+            self._candidate, None if is_reported else self._plan.goal.early_verdict
+        )
+        margin = self._note(self._candidate, scored)
+        # The forecast needs the estimates too, but a step reports only what was measured whole.
+        reached = (
+            max([margin, *(best for _, best in trend.recent[-1:])])
+            if scored.is_estimate
+            else trend.best_margin
+        )
+        trend.recent = [*trend.recent[1 - REMEMBERED_SCORINGS :], (trend.epochs, reached)]
+        metric = None if scored.is_estimate else finite(scored.values[0])
         if exchange := pause.exchange:
             journal.record(
                 Round(
@@ -164,6 +174,26 @@ class _Stretch:
                 )
             )
         return metric
+
+    def _note(self, scored_model: Candidate, scored: Evaluation) -> float:
+        """Returns its margin, and keeps the model if it is the best."""
+        trend, (margin, needed) = self._trend, self._plan.goal.margin(scored.scores)
+        log.debug(
+            "Rate %g scores %s after %g epochs", scored_model.rate, scored.values, trend.epochs
+        )
+        if scored.is_estimate or not math.isfinite(scored.values[0]):
+            return margin
+        if margin > trend.best_margin:
+            trend.best_at = trend.epochs
+        if margin >= trend.best_margin or trend.is_provisional:
+            trend.best_scores, trend.best_margin, trend.best_threshold = (
+                scored.values,
+                margin,
+                needed,
+            )
+            trend.is_provisional = False
+            self._best.network.load_state_dict(scored_model.network.state_dict())
+        return margin
 
     def _checkpoint(self, session: Session) -> None:
         journal = self._journal

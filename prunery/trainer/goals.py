@@ -1,35 +1,43 @@
 """What a stretch of training is after, and when it is over."""
 
 import math
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
-from prunery.search.pass_mark import PassMark
+import numpy as np
+
+from prunery.core.evaluation import Evaluation
+from prunery.search.pass_mark import PassMark, surely_missed
 from prunery.search.score import Score
 from prunery.trainer.checkpoint.state import Trend
 from prunery.trainer.constants import EARLIEST_SURRENDER, LEVEL_EPOCHS, OPTIMISM
 
 
-class Goal(Protocol):
-    @property
-    def scores_part_way(self) -> bool:
-        """Whether it may be reached in the middle of an epoch."""
+class Goal(ABC):
+    scores_part_way = False
+    """Whether it may be reached in the middle of an epoch."""
+    counts_the_start = True
+    """Whether the model as it was given competes with the trained ones."""
 
+    @abstractmethod
     def margin(self, scores: Sequence[Score]) -> tuple[float, float | None]:
         """Higher is better. It comes with the main score that was needed, if one was."""
 
+    def early_verdict(self, first_rows: np.ndarray) -> Evaluation | None:
+        return None
+
+    @abstractmethod
     def is_over(self, trend: Trend, epochs: float) -> bool:
         """Whether to stop before the most `epochs` that are allowed."""
 
 
 @dataclass(frozen=True)
-class BestScore:
+class BestScore(Goal):
     """For a baseline."""
 
     higher_is_better: bool
     until_level: bool
-    scores_part_way = False
 
     def margin(self, scores: Sequence[Score]) -> tuple[float, None]:
         if not math.isfinite(value := scores[0].value):
@@ -41,22 +49,43 @@ class BestScore:
 
 
 @dataclass(frozen=True)
-class WithinBudget:
+class WithinBudget(Goal):
     """For a trial."""
 
     pass_mark: PassMark
     noise: float | None
     """What chance may add to a margin. None for a trial that must never give up."""
     scores_part_way: bool = True
+    baseline: Sequence[Score] = ()
+    """Its scores, if a hopeless model's scoring may end early."""
 
     def margin(self, scores: Sequence[Score]) -> tuple[float, float]:
         thresholds = self.pass_mark.for_model(scores)
         return thresholds.margin([score.value for score in scores]), thresholds.main.value
 
+    def early_verdict(self, first_rows: np.ndarray) -> Evaluation | None:
+        main = self.pass_mark.thresholds.main
+        if (
+            not self.baseline
+            or (estimate := surely_missed(main, self.baseline[0], first_rows)) is None
+        ):
+            return None
+        return Evaluation((Score(estimate), *self.baseline[1:]), is_estimate=True)
+
     def is_over(self, trend: Trend, epochs: float) -> bool:
         if self.noise is None or trend.epochs < EARLIEST_SURRENDER * epochs:
             return trend.best_margin >= 0
         return trend.best_margin >= 0 or forecast_margin(trend, epochs) + self.noise < 0
+
+
+@dataclass(frozen=True)
+class TrainedOut(WithinBudget):
+    """Trains on to the end. The start is left out, as the search picked it for a lucky score."""
+
+    counts_the_start = False
+
+    def is_over(self, trend: Trend, epochs: float) -> bool:
+        return False
 
 
 def forecast_margin(trend: Trend, epochs: float) -> float:
@@ -70,4 +99,5 @@ def forecast_margin(trend: Trend, epochs: float) -> float:
         return math.inf
     at, best = earlier[-1]
     doublings = math.log(epochs / trend.epochs) / math.log(trend.epochs / at)
-    return trend.best_margin + OPTIMISM * (trend.best_margin - best) * doublings
+    now = max(trend.best_margin, trend.recent[-1][1])
+    return now + OPTIMISM * (now - best) * doublings

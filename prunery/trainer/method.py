@@ -9,19 +9,22 @@ from typing import Any
 
 from prunery.compressors.base import Compressor
 from prunery.compressors.registry import compressor_for
+from prunery.core.candidate import Candidate
 from prunery.core.heap import reuse_large_blocks
 from prunery.core.workload import Workload
-from prunery.search.base import Result, Searcher
+from prunery.costs.base import CostContext
+from prunery.costs.macs import Macs
+from prunery.costs.registry import cost_for
+from prunery.search.base import Searcher
 from prunery.search.pass_mark import PassMark
 from prunery.spec.events import BaselineScored, Resolved
 from prunery.spec.report import Report, StopReason
 from prunery.spec.seams import SEARCHES
-from prunery.tasks.objective import objective_for
 from prunery.tasks.scoring import scorers_for
-from prunery.tasks.teacher import Teaching
+from prunery.tasks.teacher import Teacher
 from prunery.trainer.baseline import Baseline, stored_baseline, trained_baseline
 from prunery.trainer.checkpoint.journal import Journal
-from prunery.trainer.constants import DELIVERY_SHARE, DELIVERY_TIMES
+from prunery.trainer.constants import DELIVERY_SHARE, DELIVERY_TIMES, HEADLINE_SECONDS
 from prunery.trainer.delivery.artifacts import write_model, write_reports
 from prunery.trainer.delivery.evidence import gather_evidence, timed_frontier
 from prunery.trainer.delivery.finalists import ExportCheck, Finalist, Retrain
@@ -30,7 +33,9 @@ from prunery.trainer.delivery.selection import Selection, Selector
 from prunery.trainer.delivery.summary import assemble_report
 from prunery.trainer.exporter import Exporter
 from prunery.trainer.fine_tuning import FineTuning
+from prunery.trainer.finishing import finish, plan_finishing
 from prunery.trainer.reference import Reference, measure_reference
+from prunery.trainer.searching import search_rates, untrained_gain
 from prunery.trainer.trials import Trials
 from prunery.tuning.registry import tuner_for
 
@@ -61,18 +66,18 @@ class Method:
         with closing(self.tuner):
             if work.trains_baseline:
                 # What these refuse must not wait for hours.
-                compressor_for(work, work.original)
+                compressor_for(work, work.original, Macs())
                 self.export(work.original, "f32")
             baseline = trained_baseline(work, scorers.higher_is_better[0], self.fine_tune, journal)
-            compressor = compressor_for(work, baseline.candidate)
-            searches = compressor.can_cut and baseline.is_trained
-            reference = self._reference(baseline, searches)
-            objective = objective_for(work, Teaching(baseline.candidate, reference.quickest))
+            compressor = self._compressor(baseline.candidate)
+            reference = self._reference(baseline, compressor.can_cut)
+            teacher = Teacher(baseline.candidate, reference.quickest, work)
             trials = Trials(
-                work, compressor, baseline.candidate, reference, objective, self.fine_tune, journal
+                work, compressor, baseline.candidate, reference, teacher, self.fine_tune, journal
             )
-            stop_reason = self._search(trials) if searches else journal.interruption()
-            stop_reason = stop_reason or (None if baseline.is_trained else "time_limit")
+            stop_reason = journal.interruption() or (None if baseline.is_trained else "time_limit")
+            if compressor.can_cut and baseline.is_trained:
+                stop_reason = self._search_and_finish(trials, reference)
             selector = self._selector(reference, reference.for_exports, trials.for_lower_precision)
             selection = Selection()
             if baseline.is_trained:
@@ -89,21 +94,33 @@ class Method:
     def export_step(self, step: int, out: Path) -> Report:
         """Deliver one passing model of a finished search, with no more training."""
         work, journal = self.work, self.journal
-        baseline = stored_baseline(work, journal)
+        baseline, ended = stored_baseline(work, journal), journal.state.finishing
         reference = self._reference(Baseline(baseline, is_trained=True), searches=True)
         selector = self._selector(
             reference, PassMark(reference.for_exports.thresholds), lambda: None
         )
         return self._deliver(
-            compressor_for(work, baseline),
+            self._compressor(baseline),
             reference,
             selector.at_step(journal.frontier, step),
             out,
-            stop_reason=self.search.stop_reason
-            or ("time_limit" if journal.time_limit else "stopped"),
+            stop_reason=ended.stop_reason if ended else self.search.stop_reason or "stopped",
             frontier=[passed.point for passed in journal.frontier],
             hindsight=True,
         )
+
+    def _compressor(self, baseline: Candidate) -> Compressor:
+        export, lowest = self.export, self.export.precisions[-1]
+
+        def baseline_ms() -> float:
+            model = export.earlier(0, lowest) or export.earlier(0, "f32") or export(baseline, "f32")
+            return export.latencies([model], HEADLINE_SECONDS)[0]
+
+        threads, timings = self.work.choices.target_threads, self.journal.state.timings
+        cost = cost_for(
+            self.work, CostContext(export.runtime, lowest, threads, baseline_ms, timings)
+        )
+        return compressor_for(self.work, baseline, cost)
 
     def _reference(self, baseline: Baseline, searches: bool) -> Reference:
         began = self.journal.seconds
@@ -117,19 +134,18 @@ class Method:
         )
         return reference
 
-    def _search(self, trials: Trials) -> StopReason | None:
-        journal, search = self.journal, self.search
-        while (trial := search.ask()) is not None:
-            journal.enter(trial.phase)
-            if reason := journal.interruption():
+    def _search_and_finish(self, trials: Trials, reference: Reference) -> StopReason:
+        state = self.journal.state
+        if state.finishing is None:
+            self.search.prepare(partial(untrained_gain, trials.compressor, self.export, reference))
+            reason = search_rates(trials, self.search, self.journal)
+            if reason == "stopped":
                 return reason
-            step = trials.attempt(trial)
-            search.tell(trial, Result(step.passed, step.epochs, step.metric, 1 - step.removed))
-            journal.record(step)
-            journal.checkpoint()
-            if not step.passed and (reason := journal.interruption()):
-                return reason
-        return search.stop_reason
+            state.finishing = plan_finishing(self.work, self.journal, self.search, reason)
+        finish(self.work, trials, self.search, self.journal)
+        return (
+            "stopped" if self.journal.interruption() == "stopped" else state.finishing.stop_reason
+        )
 
     def _selector(
         self, reference: Reference, pass_mark: PassMark, retrain: Callable[[], Retrain | None]

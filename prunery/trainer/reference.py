@@ -34,6 +34,8 @@ class Reference:
     quickest: Callable[[], Predictor] | None
     """Loads the fastest export of the baseline that scores as it does."""
     warnings: list[Notice]
+    int8_alone: tuple[ExportedModel, Evaluation] | None
+    """The baseline in the job's lowest precision, with its steering scores."""
 
     @cached_property
     def noise(self) -> float:
@@ -84,7 +86,7 @@ def measure_reference(
             work.macs(candidate),
         )
     steering = model.scored_by(scorers.steering)
-    promised = Thresholds.of(budget.allowances, scorers.higher_is_better, steering.values)
+    promised = Thresholds.of(work.settings.allowances, scorers.higher_is_better, steering.values)
     refuse_undefined(promised)
     if work.model.is_users_code:
         _refuse_unfaithful_export(promised, scorers.in_torch(candidate))
@@ -98,13 +100,15 @@ def measure_reference(
         margins = [expected_margin(score, budget.confidence) for score in steering.scores]
         for_exports = PassMark(promised.holding_back(margins))
     for_trials, quickest = for_exports, None if earlier else model
-    if searches and (lowest := export.precisions[-1]) != "f32":
+    int8_alone = None
+    if baseline.is_trained and (lowest := export.precisions[-1]) != "f32":
         reduced = export.if_possible(candidate, lowest)
         if isinstance(reduced, ExportedModel):
+            after = reduced.scored_by(scorers.steering)
+            int8_alone = reduced, after
             before = (scorers.in_torch(candidate) if earlier else steering).values
-            after = reduced.scored_by(scorers.steering).values
-            reserves = list(map(_int8_reserve, for_exports.strictest.each, before, after))
-            for_trials = for_exports.holding_back(reserves)
+            reserves = list(map(_int8_reserve, for_exports.strictest.each, before, after.values))
+            for_trials = for_exports.holding_back(reserves) if searches else for_exports
             quickest = quickest if any(reserves) else reduced
     teacher = quickest.load if quickest else None
     return Reference(
@@ -117,6 +121,7 @@ def measure_reference(
         for_trials,
         teacher,
         [*baseline.warnings, *warnings],
+        int8_alone,
     )
 
 

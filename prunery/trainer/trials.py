@@ -6,16 +6,17 @@ from dataclasses import dataclass
 
 from prunery.compressors.base import Compressor
 from prunery.core.candidate import Candidate
-from prunery.core.evaluation import Objective
 from prunery.core.heap import return_free_memory
 from prunery.core.workload import Workload
 from prunery.search.base import Trial
 from prunery.spec.progress import FrontierPoint, Step
+from prunery.tasks.objective import objective_for
+from prunery.tasks.teacher import Teacher
 from prunery.trainer.checkpoint.journal import Journal
 from prunery.trainer.checkpoint.state import Passed, Trend
 from prunery.trainer.constants import CHEAP_TRIAL_MACS, LEAST_MACS_OF_A_SAMPLE
 from prunery.trainer.fine_tuning import FineTuning, Plan, Tuned, finite
-from prunery.trainer.goals import WithinBudget
+from prunery.trainer.goals import TrainedOut, WithinBudget
 from prunery.trainer.reference import Reference
 from prunery.tuning.base import Window
 
@@ -26,7 +27,7 @@ class Trials:
     compressor: Compressor
     baseline: Candidate
     reference: Reference
-    objective: Objective | None
+    teacher: Teacher
     fine_tune: FineTuning
     journal: Journal
 
@@ -50,7 +51,7 @@ class Trials:
         if not epochs or self.journal.interruption():
             return None
         goal = WithinBudget(reference.for_exports, reference.noise)
-        plan = Plan(goal, Window(self.objective, epochs), epochs)
+        plan = Plan(goal, Window(objective_for(self.work, self.teacher), epochs), epochs)
         return lambda trainable: self.fine_tune(trainable, plan).candidate
 
     def _cut(self, trial: Trial) -> Candidate:
@@ -66,18 +67,42 @@ class Trials:
         self.work.accelerator.place(candidate.network)
         return candidate
 
+    def train_on(self, epochs: float) -> None:
+        """Replaces the best model with itself trained further, if that passes too."""
+        journal, passed = self.journal, self.journal.frontier[-1]
+        candidate = journal.in_training(self.work) or journal.restore(passed.model, self.work)
+        tuned = self.fine_tune(candidate, self._to_the_end(candidate, epochs, passed.point.step))
+        journal.state.search.epochs += tuned.trend.epochs
+        main, score = self.reference.promised.main, tuned.trend.best_scores[0]
+        loss = (main.drop(score) - main.drop(passed.point.validation)) / main.unit
+        if tuned.trend.best_margin >= 0 and loss <= self.reference.noise:
+            point = passed.point.model_copy(update={"validation": score})
+            journal.frontier[-1] = Passed(point=point, model=journal.keep(tuned.candidate))
+
+    def _to_the_end(self, candidate: Candidate, epochs: float, step: int) -> Plan:
+        goal = TrainedOut(self.reference.for_trials, None, scores_part_way=False)
+        return Plan(goal, self._window(candidate, epochs), epochs, step)
+
+    def _window(self, candidate: Candidate, epochs: float, lr_scale: float = 1.0) -> Window:
+        objective = objective_for(self.work, self.teacher, self.compressor.feature(candidate))
+        return Window(objective, epochs, lr_scale, self.compressor.penalty)
+
     def _plan(self, trial: Trial, candidate: Candidate) -> Plan:
-        settings = self.work.settings.search
+        settings, number = self.work.settings.search, self.journal.state.search.trials
+        if trial.phase == "finishing":
+            return self._to_the_end(candidate, trial.patience, number)
         longest = max(settings.patience_epochs, settings.initial_training_phase_epochs, 1)
         length = max(1, min(round(trial.patience), longest))
-        window = Window(self.objective, length, trial.lr_scale, self.compressor.penalty)
         # The initial phase carries its model on, and early exit has nowhere else to go.
         may_give_up = trial.phase == "search" and not self._is_cheap(trial, candidate)
         noise = self.reference.noise if may_give_up else None
         # The luckiest of many early scores passes, but seldom certifies.
         scores_part_way = self.work.settings.budget.confidence is None
-        goal = WithinBudget(self.reference.for_trials, noise, scores_part_way)
-        return Plan(goal, window, trial.patience, step=self.journal.state.search.trials)
+        goal = WithinBudget(
+            self.reference.for_trials, noise, scores_part_way, self.reference.steering.scores
+        )
+        window = self._window(candidate, length, trial.lr_scale)
+        return Plan(goal, window, trial.patience, step=number)
 
     def _is_cheap(self, trial: Trial, candidate: Candidate) -> bool:
         """A forecast is sometimes wrong, which is not worth risking to save a second or two."""

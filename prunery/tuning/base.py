@@ -18,7 +18,7 @@ class Window:
 
     objective: Objective | None
     """None when the user's own function trains."""
-    epochs: int | None
+    epochs: float | None
     """How long it may last, for annealing. None for a baseline that trains until it levels off."""
     lr_scale: float = 1.0
     """Multiplies the learning rate of an optimizer that has one."""
@@ -53,7 +53,7 @@ class Session(ABC):
 
     @abstractmethod
     def train_epoch(
-        self, epoch: int, seed: int, interrupted: Callable[[], bool]
+        self, epoch: float, seed: int, interrupted: Callable[[], bool]
     ) -> Iterator[Pause]:
         """Train the window's `epoch`, counted from 0, pausing wherever scoring is worthwhile.
 

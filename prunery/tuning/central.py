@@ -77,7 +77,7 @@ class CentralSession(Session):
         )
 
     def train_epoch(
-        self, epoch: int, seed: int, interrupted: Callable[[], bool]
+        self, epoch: float, seed: int, interrupted: Callable[[], bool]
     ) -> Iterator[Pause]:
         tuner, epochs, total = self._tuner, self._window.epochs, len(self._tuner.train)
         batches = tuner.train.shuffled(

@@ -48,7 +48,7 @@ class UserSession(Session):
             self._scheduler.base_lrs = [lr * window.lr_scale for lr in self._scheduler.base_lrs]
 
     def train_epoch(
-        self, epoch: int, seed: int, interrupted: Callable[[], bool]
+        self, epoch: float, seed: int, interrupted: Callable[[], bool]
     ) -> Iterator[Pause]:
         body, rate = self._candidate.network.train().body, self._optimizer.param_groups[0]["lr"]
         theirs = self._tuner.train_epoch

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from prunery.search.budget import Thresholds
-from prunery.search.pass_mark import PassMark, paired_error
+from prunery.search.budget import Threshold, Thresholds
+from prunery.search.pass_mark import PassMark, paired_error, surely_missed
 from prunery.search.score import Score
 from prunery.spec.budget import Allowance
 
@@ -53,3 +53,15 @@ def test_a_statistic_has_about_the_error_of_the_mean_that_it_equals():
     statistics = (Score.of(score.rows, np.mean) for score in means)
 
     assert paired_error(*statistics) == pytest.approx(paired_error(*means), rel=0.35)
+
+
+@pytest.mark.parametrize(
+    ("lost", "seen", "is_sure"),
+    [(0.08, 500, True), (0.012, 500, False), (0.08, 100, False), (0.08, 3000, False)],
+)
+def test_a_scoring_ends_early_only_when_the_first_samples_leave_no_doubt(lost, seen, is_sure):
+    rng = np.random.default_rng(0)
+    baseline = Score.of((rng.random(4000) < 0.9).astype(float))
+    model = baseline.rows * (rng.random(4000) > lost)
+    estimate = surely_missed(Threshold(Allowance(), True, baseline.value), baseline, model[:seen])
+    assert estimate == (pytest.approx(model.mean(), abs=0.03) if is_sure else None)

@@ -129,7 +129,8 @@ def test_retention_removes_old_files_that_no_live_job_needs(open_api, new_databa
     for job_id in jobs:
         start(backend, job_id, 1)[1].record(checkpoint(tmp_path, "a"))
         ended = datetime.now(UTC) if job_id == recent else LONG_AGO
-        change(backend, job_id, status="succeeded", outcome="compressed", finished_at=ended)
+        model = {"name": "model.xml", "key": f"jobs/{job_id}/model.xml", "bytes": 1, "sha256": ""}
+        change(backend, job_id, status="succeeded", artifacts=[model], finished_at=ended)
     submit(api, model={"job": needed})
     assert api.delete(f"/v1/jobs/{needed}").json()["code"] == "job_in_use"
 

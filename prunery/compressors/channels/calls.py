@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
+from prunery.models.absent import Absent
 from prunery.models.network import tensors_in
 
 GATES = {"lstm": 4, "gru": 3, "rnn_tanh": 1, "rnn_relu": 1}
@@ -92,6 +93,8 @@ class Watcher(TorchFunctionMode):
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         call = Call(func, tuple(args), kwargs or {})
+        if Absent in types:
+            return call.run()
         layer = self._as_layer(call)
         if layer is not None:
             return self.on_layer(layer)

@@ -8,7 +8,7 @@ array over those numbers.
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -48,7 +48,7 @@ class Group:
 
     units: Units
     channels_per_unit: int
-    heads: bool
+    kind: Literal["channels", "heads", "hidden"]
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,8 @@ class TracedOperation:
     operation: Operation
     axes: tuple[Units, ...]
     """Its inputs and outputs or, where those are the same channels, its outputs alone."""
+    weight: str
+    """Of its layer or, if it has none, of the layer before it."""
 
 
 @dataclass(frozen=True)
@@ -77,6 +79,8 @@ class ChannelMap:
     """Whether the model runs in training mode on its inputs alone."""
     numbered: Units
     """Those that stay only because the code counts them. The others pay their share of a cut."""
+    literal: bool = False
+    """Whether slices were taken to have their bounds written in the code."""
 
     @property
     def widths(self) -> np.ndarray:

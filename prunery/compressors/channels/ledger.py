@@ -60,7 +60,7 @@ class Ledger:
     def follow(self, size: Size, labels: Labels) -> None:
         self.tie(self._sizes.setdefault((size, len(labels)), labels), labels)
 
-    def channel_map(self, *, trains: bool) -> ChannelMap:
+    def channel_map(self, *, trains: bool, cuts_hidden: bool) -> ChannelMap:
         edges = np.concatenate(self._ties, axis=1)
         graph = coo_array((np.ones(edges.shape[1]), tuple(edges)), shape=(self._count,) * 2)
         count, unit = connected_components(graph, directed=False)
@@ -87,16 +87,18 @@ class Ledger:
         )
         pins = [(unit[labels], reason) for labels, reason in self._pins]
         pins.append((unit[[FIXED]], "Its channels go with an input, a mask or a fixed tensor."))
-        pins += [
-            (layer.inputs, "It is the stream that attention reads; heads and feed-forward shrink.")
-            for layer in channels.layers
-            if heads[layer.outputs].any()
-        ]
-        return _grouped(channels, pins, heads)
+        kinds = np.where(heads, "heads", "channels")
+        for layer in (layer for layer in channels.layers if heads[layer.outputs].any()):
+            kinds[layer.inputs] = "hidden"
+            if not cuts_hidden:
+                pins.append(
+                    (layer.inputs, "It is the hidden size, which is not among the structures.")
+                )
+        return _grouped(channels, pins, kinds)
 
 
 def _grouped(
-    channels: ChannelMap, pins: list[tuple[np.ndarray, str]], heads: np.ndarray
+    channels: ChannelMap, pins: list[tuple[np.ndarray, str]], kinds: np.ndarray
 ) -> ChannelMap:
     reasons: dict[int, str] = {}
     for pinned, reason in reversed(pins):
@@ -117,5 +119,5 @@ def _grouped(
             reasons |= dict.fromkeys(units, "No convolution or linear layer reads its channels.")
         else:
             least = min(times for _, times in where)
-            groups.append(Group(np.array(units), least, bool(heads[units[0]])))
+            groups.append(Group(np.array(units), least, kinds[units[0]].item()))
     return replace(channels, groups=groups, reasons=reasons)

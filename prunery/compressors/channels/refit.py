@@ -13,6 +13,7 @@ from prunery.compressors.channels.channel_map import Slot, positions
 from prunery.compressors.channels.saliency import Saliency
 from prunery.compressors.channels.survey import LayerOutput, Survey, moments
 from prunery.compressors.constants import LEAST_RIDGE, RIDGE
+from prunery.core.feed import Tensors
 from prunery.models.network import Network
 
 
@@ -34,12 +35,14 @@ def fold(survey: Survey, saliencies: Sequence[Saliency], keep: np.ndarray) -> No
             weight[columns] += gained.unflatten(1, lost.shape[1:])
 
 
-def refit(child: Network, survey: Survey, keep: np.ndarray, inputs: tuple[Tensor, ...]) -> None:
-    """Fit each layer that lost inputs to what it produced in `survey`, and mend batch norms.
+def refit(
+    child: Network, survey: Survey, keep: np.ndarray, inputs: Tensors, every_layer: bool
+) -> None:
+    """Fit every layer, or each that lost inputs, to what it produced, and mend batch norms.
 
     The layers are fitted as the forward pass reaches them, so each corrects those before it.
     """
-    with _Refitter(child, survey, keep):
+    with _Refitter(child, survey, keep, every_layer):
         child(*(tensor.clone() for tensor in inputs))
 
 
@@ -52,15 +55,18 @@ def _has_one_role(survey: Survey, weight: str) -> bool:
 
 
 class _Refitter(Watcher):
-    def __init__(self, child: Network, survey: Survey, keep: np.ndarray) -> None:
+    def __init__(self, child: Network, survey: Survey, keep: np.ndarray, every_layer: bool) -> None:
         super().__init__(child.body)
-        self._survey, self._keep = survey, keep
+        self._survey, self._keep, self._every_layer = survey, keep, every_layer
 
     def on_layer(self, layer: LayerCall) -> Any:
         survey, target = self._survey, self._survey.targets.pop(layer.name, None)
         if target is None or survey.calls[layer.name] > 1 or not _has_one_role(survey, layer.name):
             return layer.call.run()
-        if self._kept(Slot(layer.name, layer.input_dim), layer.data).all():
+        if (
+            not self._every_layer
+            and self._kept(Slot(layer.name, layer.input_dim), layer.data).all()
+        ):
             return layer.call.run()
         outputs = self._kept(Slot(layer.name, 1 - layer.input_dim), layer.data)
         wanted = target.values[:, outputs.repeat(target.values.shape[1] // len(outputs))]

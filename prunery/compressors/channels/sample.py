@@ -53,6 +53,11 @@ class Sampler:
         stacked = (torch.cat(parts)[:samples] for parts in zip(*alike[chosen], strict=True))
         return tuple(tensor.to(self._device) for tensor in stacked)
 
+    def for_each_piece(self, inputs: Tensors) -> Tensors:
+        """The part of the sample that is run once for each block."""
+        is_large = self._stacks and len(inputs[0]) >= 4 * GRADIENT_SHARE
+        return tuple(tensor[::GRADIENT_SHARE] for tensor in inputs) if is_large else inputs
+
     def for_gradients(self, inputs: Tensors, operations: list[TracedOperation]) -> list[Tensors]:
         """A part of the sample, in batches that a backward pass can hold."""
         if not self._stacks:

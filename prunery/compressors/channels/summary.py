@@ -22,7 +22,7 @@ def layer_widths(channels: ChannelMap, keep: np.ndarray) -> Iterator[LayerWidth]
     numbers = channels.group_numbers()
     for name, outputs in layer_outputs(channels).items():
         if (group := numbers[outputs].max()) >= 0:
-            heads = channels.groups[group].heads
+            heads = channels.groups[group].kind == "heads"
             counted = np.unique(outputs) if heads else outputs
             after, unit = int(keep[counted].sum()), "heads" if heads else "channels"
             yield LayerWidth(layer=name, before=len(counted), after=after, unit=unit)

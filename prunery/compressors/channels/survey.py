@@ -11,6 +11,7 @@ from torch import Tensor
 from prunery.compressors.channels.calls import Call, LayerCall, Watcher
 from prunery.compressors.channels.channel_map import ChannelMap, Slot, positions
 from prunery.compressors.constants import FEWEST_FITTED_ROWS, MOST_GRAM_MACS, ROWS_PER_UNKNOWN
+from prunery.core.feed import Tensors
 from prunery.models.network import Network, tensors_in
 
 Rows = tuple[Tensor, ...]
@@ -45,9 +46,11 @@ class LayerOutput:
 
 
 class Survey(Watcher):
-    def __init__(self, network: Network, channels: ChannelMap, inputs: tuple[Tensor, ...]) -> None:
+    def __init__(
+        self, network: Network, channels: ChannelMap, inputs: Tensors, every_layer: bool = False
+    ) -> None:
         super().__init__(network.body)
-        self.channels = channels
+        self.channels, self._every_layer = channels, every_layer
         self.readings: dict[Slot, list[Reading]] = {}
         self.targets: dict[str, LayerOutput] = {}
         self.norms: dict[str, tuple[Tensor, Tensor]] = {}
@@ -81,7 +84,8 @@ class Survey(Watcher):
             values = (values - values.mean(0)).flatten(end_dim=1)
             reading.scatter.addmm_(values.T, values)
             reading.rows += len(values)
-        if self.readings[slot] and not layer.sources:
+        mixes = slot in self.channels.slots and not 1 < layer.groups == data.shape[-1]
+        if (self.readings[slot] or (self._every_layer and mixes)) and not layer.sources:
             rows = _some_rows(produced, _rows_for(layer.weight.numel() // produced.shape[-1]))
             self.targets[layer.name] = LayerOutput(
                 produced.shape[:-1], rows, produced[rows].float()

@@ -7,19 +7,24 @@ multipliers and frozen parameters.
 
 import logging
 from copy import deepcopy
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 from torch import Tensor
 from torch.utils import _pytree as pytree
 
 from prunery.compressors.channels import rules
-from prunery.compressors.channels.calls import Call, LayerCall, Watcher
+from prunery.compressors.channels.calls import Call, LayerCall, Watcher, named_tensors
 from prunery.compressors.channels.channel_map import ChannelMap, Slot, TracedOperation
 from prunery.compressors.channels.flow import Flow
 from prunery.compressors.channels.masking import trial_cut, unsafe_groups
+from prunery.core.feed import Tensors
 from prunery.core.mac_counter import MacCounter, counting
 from prunery.costs.base import Operation
+from prunery.models.absent import Removed
 from prunery.models.network import Network, tensors_in
+from prunery.runtimes.base import LayerShape
 
 logger = logging.getLogger(__name__)
 
@@ -27,14 +32,16 @@ _READS_VALUES = {"bool", "item", "int", "float", "index", "tolist", "numpy", "no
 _READS_SHAPE_ONLY = {"new_zeros", "new_ones", "new_full", "new_empty", "new_tensor"}
 
 
-def trace_channels(network: Network, inputs: tuple[Tensor, ...], ignored: set[str]) -> ChannelMap:
+def trace_channels(
+    network: Network, inputs: Tensors, ignored: set[str], cuts_hidden: bool
+) -> ChannelMap:
     """The map of `network`, whose every group has passed a trial cut.
 
     The modules named in `ignored` keep their widths.
     """
     maps = []
     for literal in (False, True):
-        channels, slices = _traced(deepcopy(network), inputs, ignored, literal)
+        channels, slices = _traced(deepcopy(network), inputs, ignored, literal, cuts_hidden)
         unsafe = unsafe_groups(network, channels, trial_cut(channels), inputs)
         maps.append(channels.leaving_whole(unsafe))
         if not slices:
@@ -42,8 +49,36 @@ def trace_channels(network: Network, inputs: tuple[Tensor, ...], ignored: set[st
     return max(maps, key=lambda each: sum(len(g.units) * g.channels_per_unit for g in each.groups))
 
 
+def with_fewer_layers(channels: ChannelMap, network: Network, inputs: Tensors) -> ChannelMap:
+    """The map of a network that has lost whole layers, with its units numbered as they were."""
+    fresh, _ = _traced(deepcopy(network), inputs, set(), channels.literal, True)
+    tensors, modules = named_tensors(network.body), dict(network.body.named_modules())
+    slots = {slot: units for slot, units in channels.slots.items() if slot.tensor in tensors}
+    numbers = np.zeros(fresh.count, int)
+    for slot in slots.keys() & fresh.slots.keys():
+        numbers[fresh.slots[slot]] = slots[slot]
+    return replace(
+        channels,
+        slots=slots,
+        sizes=[
+            (size, units)
+            for size, units in channels.sizes
+            if not isinstance(modules.get(size.attribute.rpartition(".")[0]), Removed | None)
+        ],
+        layers=[
+            replace(each, inputs=numbers[each.inputs], outputs=numbers[each.outputs])
+            for each in fresh.layers
+        ],
+        statistics=[entry and (entry[0], numbers[entry[1]]) for entry in fresh.statistics],
+    )
+
+
 def _traced(
-    network: Network, inputs: tuple[Tensor, ...], ignored: set[str], literal: bool
+    network: Network,
+    inputs: tuple[Tensor, ...],
+    ignored: set[str],
+    literal: bool,
+    cuts_hidden: bool,
 ) -> tuple[ChannelMap, bool]:
     """Also whether the model slices its channels, so that `literal` matters."""
     with counting() as counter:
@@ -61,7 +96,9 @@ def _traced(
     if tracer.branches:
         tracer.pin_for_layers_not_run()
     ledger.layers, ledger.statistics, ledger.operations = evaluated
-    return ledger.channel_map(trains=trains), tracer.flow.slices
+    return replace(
+        ledger.channel_map(trains=trains, cuts_hidden=cuts_hidden), literal=literal
+    ), tracer.flow.slices
 
 
 class _Tracer(Watcher):
@@ -95,9 +132,23 @@ class _Tracer(Watcher):
         if traced.mixes:
             self._input_slots.add(Slot(layer.name, layer.input_dim))
         axes = (traced.inputs, traced.outputs) if traced.mixes else (traced.outputs,)
-        operation = Operation(macs, result.numel() / self._samples, layer.weight.numel())
-        self.flow.ledger.operations.append(TracedOperation(operation, axes))
+        operation = Operation(
+            macs, result.numel() / self._samples, layer.weight.numel(), self._shape(layer, result)
+        )
+        self.flow.ledger.operations.append(TracedOperation(operation, axes, layer.name))
         return result
+
+    def _shape(self, layer: LayerCall, result: Tensor) -> LayerShape:
+        """A transposed convolution takes about as long as one over its input with no stride."""
+        widths, data = (layer.data.shape[layer.axis], result.shape[layer.axis]), layer.data
+        if layer.kind == "linear":
+            return LayerShape(*widths, (max(1, data.shape[:-1].numel() // self._samples),))
+        kernel = tuple(layer.weight.shape[2:])
+        stride = layer.call.arg(3, "stride", 1) if layer.kind == "convolution" else 1
+        strides = tuple(np.broadcast_to(stride, len(kernel)).tolist())
+        return LayerShape(
+            *widths, tuple(data.shape[layer.axis + 1 :]), kernel, strides, int(layer.groups)
+        )
 
     def _note_recurrent(self, layer: LayerCall, results: tuple[Tensor, ...], macs: float) -> None:
         traced, hidden = rules.through_recurrent(self.flow, layer, results)
@@ -114,7 +165,7 @@ class _Tracer(Watcher):
                 macs * size / sum(sizes.values()), results[0].numel() / self._samples, size
             )
             ledger.operations.append(
-                TracedOperation(operation, (ledger.slots[Slot(name, 1)], hidden))
+                TracedOperation(operation, (ledger.slots[Slot(name, 1)], hidden), name)
             )
 
     def on_call(self, call: Call) -> Any:
@@ -128,14 +179,17 @@ class _Tracer(Watcher):
         if name in _READS_VALUES and flow.origins(operands[0]) is None:
             self.branches = True
         if name == "embedding" and (table := self.names.get(id(call.arg(1, "weight")))):
-            flow.ledger.layers.append(rules.embedding(flow, call, table, result))
+            flow.ledger.layers.append(traced := rules.embedding(flow, call, table, result))
+            lookup = Operation(0, result.numel() / self._samples, self.tensors[table].numel())
+            flow.ledger.operations.append(TracedOperation(lookup, (traced.outputs,), table))
         elif any(map(flow.channels, operands)):
             self._follow(call, results)
         if macs:
             carried = flow.channels(results[0])
             axes = (carried.labels,) if carried else ()
             operation = Operation(macs, results[0].numel() / self._samples)
-            flow.ledger.operations.append(TracedOperation(operation, axes))
+            latest = flow.ledger.layers[-1].weight if flow.ledger.layers else ""
+            flow.ledger.operations.append(TracedOperation(operation, axes, latest))
         return result
 
     def _follow(self, call: Call, results: tuple[Tensor, ...]) -> None:

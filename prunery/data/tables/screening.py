@@ -234,7 +234,7 @@ class _Evidence:
             ranks = [_ranks(each[known]) for each in (numbers, labels)]
             if known.sum() < FEWEST_ROWS or not all(map(np.ptp, ranks)) or len(self.columns) < 2:
                 return False
-            return abs(np.corrcoef(*ranks)[0, 1]) >= SAME_NUMBERS
+            return abs(np.corrcoef(ranks[0], ranks[1])[0, 1]) >= SAME_NUMBERS
         codes = self._codes(name, self._all)
         if not 1 < codes.max() + 1 <= min(2 * len(np.unique(labels)), len(codes) // 2):
             return False

@@ -10,7 +10,7 @@ from prunery.data.dataset import Features
 from prunery.data.samples import Request, fault
 from prunery.inference.tokens import EncodedTokens
 from prunery.spec.errors import InputError
-from prunery.spec.preprocessing import InputSpec
+from prunery.spec.preprocessing import InputSpec, Preprocessing
 from prunery.spec.text import TokenizerSteps
 
 DEFAULT_LIMIT = 512
@@ -41,7 +41,16 @@ def embed_tokenizer(folder: Path, max_tokens: int | None, column: str | None) ->
 class TokenFeatures(EncodedTokens, Features):
     def __init__(self, texts: list[str], steps: TokenizerSteps, inputs: list[InputSpec]) -> None:
         super().__init__(texts, _parse(json.dumps(steps.tokenizer)), inputs)
-        self._texts = texts
+        self._texts, self._steps, self._other = texts, steps, self
+
+    def under(self, preprocessing: Preprocessing) -> Features:
+        steps = preprocessing.text
+        assert isinstance(steps, TokenizerSteps)
+        for known in (self, self._other):
+            if steps is known._steps or steps == known._steps:
+                return known
+        self._other = TokenFeatures(self._texts, steps, self._inputs)
+        return self._other
 
     def originals(self, rows: np.ndarray) -> list[Any]:
         return [self._texts[row] for row in rows]

@@ -22,7 +22,7 @@ from prunery.spec.job import Job
 from prunery.spec.model import ModelSource
 from prunery.spec.preprocessing import Preprocessing
 from prunery.tasks.base import task_for
-from prunery.tasks.objective import TrainingLoss
+from prunery.tasks.objective import LabelObjective
 from prunery.tuning.base import Window
 from prunery.tuning.central import CentralTuner
 
@@ -95,7 +95,7 @@ def _network(entry: Entry, train: Split, preprocessing: Preprocessing, job: Job)
     if not model.trained:
         feed = SplitFeed(train, stratified=model.stratified)
         balanced = train.labels if job.training.class_weights else None
-        loss = TrainingLoss(task_for("classification", preprocessing).label_loss(model, balanced))
+        loss = LabelObjective(task_for("classification", preprocessing).label_loss(model, balanced))
         epochs = job.training.epochs or DEFAULT_EPOCHS
         tuner = CentralTuner(feed, job.training, batch_size, ON_THE_CPU, pauses=1, pretrained=False)
         session = tuner.start(Candidate(model.network, preprocessing), Window(loss, epochs))

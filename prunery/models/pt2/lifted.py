@@ -7,6 +7,7 @@ from typing import Any, Literal, Self
 
 from torch import Tensor, nn
 
+from prunery.models.absent import ABSENT, absorbed
 from prunery.models.pt2.graph import DEVICE, Ref, refs_in
 from prunery.models.pt2.operators import function_for
 
@@ -81,7 +82,11 @@ class Program:
         values = self.start(inputs)
         for step, spent in zip(self.steps, self.spent, strict=True):
             args, kwargs = step.arguments(values)
-            assign(step.outputs, step.callee(root)(*args, **kwargs), values)
+            if any(each is ABSENT for each in (*args, *kwargs.values())):
+                result = absorbed(step.op or "", *args)
+                values |= {ref.name: result for ref in refs_in(step.outputs)}
+            else:
+                assign(step.outputs, step.callee(root)(*args, **kwargs), values)
             for name in spent:
                 values.pop(name, None)
         return tuple(values[ref.name] for ref in self.outputs)
@@ -101,7 +106,8 @@ def resolve(value: Any, values: Values) -> Any:
     if isinstance(value, Ref):
         return values[value.name]
     if isinstance(value, list):
-        return [resolve(item, values) for item in value]
+        items = [resolve(item, values) for item in value]
+        return ABSENT if any(item is ABSENT for item in items) else items
     if isinstance(value, PerSample):
         return values[BATCH.name] * value.count
     return value

@@ -4,6 +4,7 @@
 const PHASES = {
   baseline: "Baseline",
   initial: "Initial phase",
+  finishing: "Finishing",
   search: "Search",
   export: "INT8 fine-tuning",
 };

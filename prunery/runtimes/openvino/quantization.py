@@ -1,17 +1,22 @@
 """INT8 by calibration, through NNCF. Importing this module imports NNCF."""
 
+import math
+from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
 
 import nncf
+import numpy as np
 import openvino as ov
+import openvino.opset13 as ops
 from nncf.openvino import engine
 from nncf.quantization.range_estimator import RangeEstimatorParametersSet as Ranges
 
 from prunery.core.feed import Feed, Tensors
-from prunery.inference.running import core
+from prunery.inference.running import CompiledModel, core
 from prunery.runtimes.base import as_arrays
-from prunery.runtimes.constants import CALIBRATION_BATCH, CALIBRATION_SAMPLES
+from prunery.runtimes.constants import CALIBRATION_BATCH, CALIBRATION_SAMPLES, FLOAT_SHARE
+from prunery.runtimes.openvino.profiling import KERNELS
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.settings import Target
@@ -26,17 +31,25 @@ def calibration_batches(calibration: Feed, preprocessing: Preprocessing) -> list
     return [tuple(tensor.cpu() for tensor in batch.inputs) for batch in batches]
 
 
-def quantize(model: ov.Model, batches: list[Tensors], target: Target, threads: int) -> ov.Model:
+def quantize(
+    model: ov.Model,
+    batches: list[Tensors],
+    target: Target,
+    threads: int,
+    spared: Sequence[str] = (),
+) -> ov.Model:
     """An INT8 copy of `model`, with ranges measured on `batches`."""
     # NNCF has no setting for threads: it makes a core of its own, which would take every CPU.
     engine.ov = SimpleNamespace(Core=lambda: core(threads))
     try:
-        return run_nncf(model, list(map(as_arrays, batches)), target, has_attention(model))
+        return run_nncf(model, list(map(as_arrays, batches)), target, has_attention(model), spared)
     finally:
         engine.ov = ov
 
 
-def run_nncf(model: Any, batches: list[Any], target: Target, attention: bool) -> Any:
+def run_nncf(
+    model: Any, batches: list[Any], target: Target, attention: bool, spared: Sequence[str] = ()
+) -> Any:
     """The one recipe, for an OpenVINO model or a PyTorch module."""
     # Without VNNI, a pair of 8-bit products is summed in 16 bits. 7-bit weights cannot overflow.
     fix = nncf.OverflowFix.ENABLE if target.cpu == "any" else nncf.OverflowFix.DISABLE
@@ -55,13 +68,32 @@ def run_nncf(model: Any, batches: list[Any], target: Target, attention: bool) ->
             nncf.Dataset(batches),
             subset_size=len(batches),
             model_type=nncf.ModelType.TRANSFORMER if attention else None,
-            ignored_scope=nncf.IgnoredScope(types=FUSED_ATTENTION, validate=False),
+            ignored_scope=nncf.IgnoredScope(
+                names=list(spared), types=FUSED_ATTENTION, validate=False
+            ),
             advanced_parameters=advanced,
         )
     except MemoryError:
         raise
     except Exception as error:
         raise no_int8(f"NNCF failed with: {error}") from error
+
+
+def worst_to_round(model: ov.Model, batch: Tensors, threads: int) -> list[str]:
+    """The layers whose input has the furthest outliers, which leave its usual values few levels."""
+    watched = model.clone()
+    layers = [node for node in watched.get_ordered_ops() if node.get_type_name() in KERNELS]
+    if len(layers) < 2:
+        return []
+    crests = []
+    for layer in layers:
+        sizes = ops.reshape(ops.abs(layer.input_value(0)), np.array([-1]), False)
+        crests.append(
+            ops.divide(ops.reduce_max(sizes, np.array([0])), ops.reduce_mean(sizes, np.array([0])))
+        )
+    ratios = CompiledModel(ov.Model(crests, watched.get_parameters()), threads)(*as_arrays(batch))
+    worst = np.argsort(ratios)[::-1][: math.ceil(FLOAT_SHARE * len(layers))]
+    return [layers[at].get_friendly_name() for at in worst]
 
 
 def has_attention(model: ov.Model) -> bool:

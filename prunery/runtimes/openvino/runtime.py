@@ -1,7 +1,7 @@
 """Writes and loads `model.xml` with its `model.bin`."""
 
 import hashlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,10 +14,11 @@ from prunery.core.evaluation import Predictor
 from prunery.core.feed import Feed, Tensors
 from prunery.core.isolation import silenced
 from prunery.inference.running import CompiledModel, core, default_precision
-from prunery.runtimes.base import ExportedModel, Runtime, as_arrays, on_tensors
+from prunery.runtimes.base import ExportedModel, LayerShape, Runtime, as_arrays, on_tensors
 from prunery.runtimes.openvino.conversion import convert, unfuse_reductions
 from prunery.runtimes.openvino.fake_quantizer import FakeQuantizer
 from prunery.runtimes.openvino.low_precision import marked_as_f32, rounded
+from prunery.runtimes.openvino.profiling import time_by_operator, time_layer
 from prunery.runtimes.openvino.saving import save
 from prunery.runtimes.source import ConversionSource
 from prunery.spec.errors import InputError
@@ -27,6 +28,7 @@ from prunery.spec.settings import Precision
 class OpenVino(Runtime):
     suffixes = (".xml", ".bin")
     precisions = ("f32", "int8")
+    version = ov.__version__
     _last: tuple[bytes, ov.Model] | None = None
 
     def write(
@@ -53,6 +55,29 @@ class OpenVino(Runtime):
             attention = has_attention(self._converted(candidate, calibration))
             return with_quantizers(candidate, batches, self.target, attention)
 
+    def partly_float(
+        self, candidate: Candidate, calibration: Feed, folder: Path
+    ) -> ExportedModel | None:
+        with silenced():
+            from prunery.runtimes.openvino.quantization import calibration_batches, worst_to_round
+
+            batch = calibration_batches(calibration, candidate.preprocessing)[-1]
+            spared = worst_to_round(self._converted(candidate, calibration), batch, self.threads)
+            if not spared:
+                return None
+            save(self._in_int8(candidate, calibration, spared), folder / "model.xml")
+        return ExportedModel(self, folder / "model.xml", "int8", candidate.preprocessing)
+
+    def time_layer(
+        self, shape: LayerShape, precision: Precision, batch: int, threads: int
+    ) -> float:
+        return time_layer(shape, precision, batch, threads)
+
+    def profile(self, model: ExportedModel, batch: Tensors, threads: int) -> dict[str, float]:
+        times = time_by_operator(model.path, as_arrays(batch), threads)
+        kinds = sorted((kind for kind in times if times[kind]), key=lambda kind: -times[kind])
+        return {kind: round(times[kind] / sum(times.values()), 3) for kind in kinds}
+
     def default_ways(self, model: ExportedModel) -> Iterator[Predictor]:
         if self.target.precision_hint is not None:
             return
@@ -72,7 +97,9 @@ class OpenVino(Runtime):
             "default_inference_precision": default_precision(),
         }
 
-    def _in_int8(self, candidate: Candidate, calibration: Feed) -> ov.Model:
+    def _in_int8(
+        self, candidate: Candidate, calibration: Feed, spared: Sequence[str] = ()
+    ) -> ov.Model:
         # NNCF is slow to import, and a job in f32 never needs it.
         from prunery.runtimes.openvino import quantization
 
@@ -87,7 +114,7 @@ class OpenVino(Runtime):
             batches = quantization.calibration_batches(calibration, candidate.preprocessing)
             plain = self._converted(candidate, calibration)
             unfuse_reductions(
-                model := quantization.quantize(plain, batches, self.target, self.threads)
+                model := quantization.quantize(plain, batches, self.target, self.threads, spared)
             )
         if not any(node.get_type_name() == "FakeQuantize" for node in model.get_ops()):
             raise quantization.no_int8(quantization.NOTHING_TO_QUANTIZE)

@@ -7,8 +7,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from prunery.search.base import SearchState
+from prunery.search.base import SearchState, Trial
 from prunery.spec.progress import Epoch, FrontierPoint, Round, Step
+from prunery.spec.report import StopReason
 
 
 class _Part(BaseModel):
@@ -21,6 +22,8 @@ class Trend(_Part):
     best_scores: tuple[float, ...]
     best_margin: float
     best_threshold: float | None = None
+    is_provisional: bool = False
+    """Whether the best so far gives way to the next full scoring, whatever that is."""
     best_at: float = 0.0
     epochs: float = 0.0
     recent: list[tuple[float, float]] = Field(default_factory=list)
@@ -34,6 +37,20 @@ class Tuning(_Part):
     best_model: str
     session: str
     trend: Trend
+
+
+class Finishing(_Part):
+    """What is trained once the search is over."""
+
+    stop_reason: StopReason
+    """The search's."""
+    epochs: float
+    """What is left for it, where no time limit decides."""
+    step: float
+    """How much further than the best rate to try. 0 only trains the best model on."""
+    trial: Trial | None = None
+    """The one in training."""
+    is_over: bool = False
 
 
 class Passed(_Part):
@@ -65,6 +82,9 @@ class State(_Part):
     failures: dict[str, int] = Field(default_factory=dict)
     """The step at which each cut of the best model failed, by the cut's identity."""
     tuning: Tuning | None = None
+    finishing: Finishing | None = None
+    timings: dict[str, float] = Field(default_factory=dict)
+    """The milliseconds that cuts are priced by."""
     sealed_rows: list[str] = Field(default_factory=list)
     """Older rows, moved out so that the manifest does not grow with the job."""
     rows: Rows = Field(default_factory=Rows)
@@ -75,7 +95,7 @@ class State(_Part):
         """Its weights fit the columns, terms and splits of the data as it is, unscreened."""
         if stored.get("format_version") != 1:
             return stored
-        choices = stored.get("choices", {}) | {"dataset.screen": False}
+        choices = stored.get("choices", {}) | {"dataset.screen": False, "compression.cost": "macs"}
         return stored | {"format_version": 2, "choices": choices}
 
     @property

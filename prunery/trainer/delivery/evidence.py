@@ -15,6 +15,7 @@ from prunery.search.budget import Threshold, Thresholds
 from prunery.search.intervals import drop_with_interval
 from prunery.spec.progress import FrontierPoint
 from prunery.spec.report import BudgetResult, ClassChange, ExportAttempt, Measurements, Notice
+from prunery.spec.settings import Target
 from prunery.tasks.scoring import Scorers
 from prunery.trainer.checkpoint.journal import Journal
 from prunery.trainer.constants import FRONTIER_SECONDS, HEADLINE_SECONDS
@@ -40,8 +41,9 @@ def gather_evidence(
     zipped: bool,
 ) -> dict[str, Any]:
     """The report's fields that compare the two."""
-    winner, budget = selection.winner, work.settings.budget
+    winner = selection.winner
     models = [reference.model, *([winner.model] if winner else [])]
+    models += [reference.int8_alone[0]] if reference.int8_alone else []
     latencies = export.latencies(models, HEADLINE_SECONDS)
 
     def examine(
@@ -66,8 +68,12 @@ def gather_evidence(
     if winner:
         plain = finished(winner.candidate)
         after = examine(1, winner.steering, selection.test, plain.parameters, work.macs(plain))
+    int8_alone = None
+    if reference.int8_alone:
+        test = None if scorers.test is None else models[-1].scored_by(scorers.test)
+        int8_alone = examine(-1, reference.int8_alone[1], test, *sizes).measurements
     thresholds = Thresholds.of(
-        budget.allowances, scorers.higher_is_better, before.validation.values
+        work.settings.allowances, scorers.higher_is_better, before.validation.values
     )
     budgets = [
         _budget(n, threshold, winner.margins[n] if winner else None, before, after)
@@ -78,6 +84,8 @@ def gather_evidence(
         "search_threshold": reference.for_trials.strictest.main.value,
         "baseline": before.measurements,
         "compressed": after.measurements if after else None,
+        "int8_alone": int8_alone,
+        "time_by_operator": export.profile(winner.model) if winner else {},
         "test_drop": budgets[0].test_drop,
         "budgets": budgets,
         "certificate": selection.certificate,
@@ -87,6 +95,7 @@ def gather_evidence(
         "warnings": [
             *selection.warnings,
             *_result_warnings(before, after, budgets),
+            *_missed_target(work.settings.target, before, after),
             *_vetoes(selection.attempts, winner is not None),
         ],
     }
@@ -99,7 +108,7 @@ def timed_frontier(
         if journal.seconds_left <= 0:
             yield passed.point
             continue
-        model = export.earlier_in_f32(passed.point.rate) or export(
+        model = export.earlier(passed.point.rate, "f32") or export(
             finished(restore(passed.model)), "f32"
         )
         (latency,) = export.latencies([model], FRONTIER_SECONDS)
@@ -172,3 +181,19 @@ def _vetoes(attempts: Sequence[ExportAttempt], delivered: bool) -> Iterator[Noti
             f"be outside the budget. {sequel}Check that the validation split is as hard as the "
             "test split, and that the model was not trained on it.",
         )
+
+
+def _missed_target(target: Target, before: _Examined, after: _Examined | None) -> Iterator[Notice]:
+    if after is None:
+        return
+    speedup, size = (
+        before.measurements.latency_ms / after.measurements.latency_ms,
+        after.measurements.bytes,
+    )
+    misses = []
+    if target.speedup and speedup < target.speedup:
+        misses.append(f"is {speedup:.2f} times as fast as the baseline, not {target.speedup:g}")
+    if target.max_bytes and size > target.max_bytes:
+        misses.append(f"has {size:,} bytes, not {target.max_bytes:,}")
+    if misses:
+        yield Notice(code="target_missed", message=f"The nearest model {' and '.join(misses)}.")

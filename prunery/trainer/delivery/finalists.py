@@ -12,7 +12,7 @@ from prunery.search.budget import Thresholds
 from prunery.search.pass_mark import PassMark
 from prunery.spec.report import ExportAttempt
 from prunery.spec.settings import Precision
-from prunery.trainer.constants import CHOOSING_SECONDS, CLEARLY_FASTER
+from prunery.trainer.constants import CHOOSING_SECONDS, CLEARLY_FASTER, MUCH_FASTER, SLOWER
 from prunery.trainer.exporter import Exporter
 from prunery.trainer.fine_tuning import finite
 
@@ -39,6 +39,7 @@ class Finalist:
     """What it had to clear each budget's threshold by."""
     attempt: int
     """Its position among the export attempts."""
+    why_not_int8: str | None
 
 
 @dataclass
@@ -53,25 +54,47 @@ class ExportCheck:
     """Gives the way to fine-tune a model for a lower precision, while that is allowed."""
     attempts: list[ExportAttempt] = field(default_factory=list)
     warnings: dict[str, str] = field(default_factory=dict)
+    why_not_int8: str | None = None
+    """For the latest candidate."""
 
     def finalists(
         self, candidate: Candidate, precisions: Sequence[Precision]
     ) -> Iterator[Finalist]:
-        """The best first. A lower precision must be clearly faster than f32, if that passes."""
+        """The best first. Each is checked only once those before it have been turned down."""
         plain = finished(candidate)
-        f32 = self._check(candidate, self.export(plain, "f32")) if "f32" in precisions else None
-        lower = [self._reduced(candidate, each, f32) for each in precisions if each != "f32"]
-        yield from filter(None, (*lower, f32))
+        f32 = [self.export(plain, "f32")] if "f32" in precisions else []
+        reduced = [self._export(plain, each) for each in precisions if each != "f32"]
+        better, worse = list[ExportedModel](), list[ExportedModel]()
+        self.why_not_int8 = None
+        for model in filter(None, reduced):
+            (better if not f32 or self._is_better(model, f32[0]) else worse).append(model)
+        for model in (*better, *f32, *worse):
+            finalist = self._check(candidate, model)
+            if finalist is None and model in better:
+                finalist = self._repaired(candidate, model.precision)
+            if finalist is not None:
+                yield finalist
+            elif model in better:
+                self.why_not_int8 = "it misses the budget, even with its worst layers in floats"
 
-    def _reduced(
-        self, candidate: Candidate, precision: Precision, f32: Finalist | None
-    ) -> Finalist | None:
+    def _is_better(self, reduced: ExportedModel, f32: ExportedModel) -> bool:
+        low, full = self.export.latencies([reduced, f32], CHOOSING_SECONDS)
+        size = reduced.bytes / f32.bytes
+        if low / full < (CLEARLY_FASTER if size <= 1 else MUCH_FASTER) or (
+            size < 0.5 and low / full < SLOWER
+        ):
+            return True
+        self.why_not_int8 = (
+            f"it takes {low / full:.2f} times as long, in {size:.2f} times the bytes"
+        )
+        return False
+
+    def _repaired(self, candidate: Candidate, precision: Precision) -> Finalist | None:
         plain = finished(candidate)
-        model = self._export(plain, precision)
-        if model is None or (f32 is not None and not self._is_faster(model, f32.model)):
-            return None
-        if calibrated := self._check(candidate, model):
-            return calibrated
+        if (model := self.export.partly_float(plain)) and (
+            passed := self._check(candidate, model, partly_float=True)
+        ):
+            return passed
         if (retrain := self.retrain()) and (trainable := self.export.trainable(plain, precision)):
             model = self._export(retrain(trainable), precision)
             return None if model is None else self._check(candidate, model, fine_tuned=True)
@@ -83,12 +106,12 @@ class ExportCheck:
         self.warnings.setdefault(model.code, str(model))
         return None
 
-    def _is_faster(self, one: ExportedModel, other: ExportedModel) -> bool:
-        first, second = self.export.latencies([one, other], CHOOSING_SECONDS)
-        return first < CLEARLY_FASTER * second
-
     def _check(
-        self, candidate: Candidate, model: ExportedModel, fine_tuned: bool = False
+        self,
+        candidate: Candidate,
+        model: ExportedModel,
+        fine_tuned: bool = False,
+        partly_float: bool = False,
     ) -> Finalist | None:
         scored = model.scored_by(self.steering)
         # Nothing chose the unpruned model for its score, so chance has not flattered it.
@@ -103,6 +126,7 @@ class ExportCheck:
             rate=candidate.rate,
             precision=model.precision,
             fine_tuned=fine_tuned,
+            partly_float=partly_float,
             keeps_f32=model.keeps_f32,
             validation=finite(scored.values[0]),
             passed=passed,
@@ -110,7 +134,11 @@ class ExportCheck:
         log.info("Rate %g scores %.5g in %s", attempt.rate, scored.values[0], attempt.precision)
         self.attempts.append(attempt)
         margins, number = pass_mark.margins(scored.scores), len(self.attempts) - 1
-        return Finalist(candidate, model, scored, margins, number) if passed else None
+        return (
+            Finalist(candidate, model, scored, margins, number, self.why_not_int8)
+            if passed
+            else None
+        )
 
     def _holds_by_default(self, model: ExportedModel) -> bool:
         return all(

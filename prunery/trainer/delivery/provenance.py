@@ -35,10 +35,13 @@ def hardware(accelerator: Accelerator) -> dict[str, str]:
 def job_as_run(work: Workload, more_choices: dict[str, Any]) -> dict[str, Any]:
     """The submitted job as a document, with each choice written at its dotted key."""
     job, budget = work.settings.model_dump(mode="json"), work.settings.budget
-    job["budget"]["maximal_relative_accuracy_degradation"] = budget.relative_percent
+    if work.settings.has_budget:
+        job["budget"]["maximal_relative_accuracy_degradation"] = budget.relative_percent
     if work.user.train_epoch:
         job["training"]["distillation"]["weight"] = 0.0
     for key, value in (work.choices.by_key() | more_choices).items():
         *sections, name = key.split(".")
         reduce(getitem, sections, job)[name] = value
+    if work.settings.compression.algorithm != "filter_pruning":
+        job["compression"]["cost"] = "auto"
     return job

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import chain
 
 from prunery.core.candidate import Candidate
@@ -14,8 +15,11 @@ from prunery.spec.report import Certificate, ExportAttempt, Notice
 from prunery.spec.settings import Settings
 from prunery.tasks.scoring import Scorers
 from prunery.trainer.checkpoint.state import Passed
+from prunery.trainer.constants import CHOOSING_SECONDS, LARGER, SLOWER
 from prunery.trainer.delivery.finalists import ExportCheck, Finalist
 from prunery.trainer.reference import Reference
+
+BEHIND_INT8 = "A model that passed was set aside, as it is slower or larger than plain INT8."
 
 
 @dataclass(frozen=True)
@@ -38,7 +42,8 @@ class Selector:
 
     def best(self, frontier: list[Passed], steps: list[Step], baseline: Candidate) -> Selection:
         if self.settings.budget.confidence is None:
-            return self._allowed(chain(self._passing(frontier[::-1]), self._unpruned(baseline)), {})
+            pruned = filter(self._beats_int8_alone, self._passing(frontier[::-1]))
+            return self._allowed(chain(pruned, self._unpruned(baseline)), {})
         certificates: dict[int, Certificate] = {}
         order = self._least_compressed_first(frontier, steps, baseline)
         certified = certified_in_order(order, self._certifier(certificates))
@@ -69,8 +74,29 @@ class Selector:
                 found = Selection(finalist, after, before, certificates.get(finalist.attempt))
                 break
             self.check.amend(finalist, vetoed=True)
+        if (winner := found.winner) and winner.model.precision == "f32" and winner.why_not_int8:
+            self.check.warnings["int8_dropped"] = (
+                f"The model is not in INT8, where {winner.why_not_int8}."
+            )
         warnings = [Notice(code=code, message=text) for code, text in self.check.warnings.items()]
         return replace(found, attempts=self.check.attempts, warnings=warnings)
+
+    def _beats_int8_alone(self, finalist: Finalist) -> bool:
+        """True too if plain INT8 misses the budget, and so is no choice."""
+        if not self._int8_alone_holds or self.reference.int8_alone is None:
+            return True
+        plain = self.reference.int8_alone[0]
+        own, plain_ms = self.check.export.latencies([finalist.model, plain], CHOOSING_SECONDS)
+        if own <= SLOWER * plain_ms and finalist.model.bytes <= LARGER * plain.bytes:
+            return True
+        self.check.warnings["behind_int8"] = BEHIND_INT8
+        return False
+
+    @cached_property
+    def _int8_alone_holds(self) -> bool:
+        if self.reference.int8_alone is None:
+            return False
+        return self.reference.promised.are_met(self.reference.int8_alone[1].values)
 
     def _passing(self, frontier: list[Passed]) -> Iterator[Finalist]:
         for passed in frontier:
@@ -91,7 +117,7 @@ class Selector:
         removed = [steps[passed.point.step].removed for passed in frontier]
         slacks = [self.reference.promised.main.slack(p.point.validation) for p in frontier]
         best = (next(self._passing([frontier[at]]), None) for at in worth_testing(removed, slacks))
-        passing = filter(None, best)
+        passing = filter(self._beats_int8_alone, filter(None, best))
         if first := next(passing, None) or next(self._unpruned(baseline), None):
             yield first
             yield from passing

@@ -53,7 +53,12 @@ def assemble_report(
         left_whole_share=cut.whole_share,
         traffic=traffic,
         splits=work.splits,
-        job=job_as_run(work, tuner.chosen() | precision),
+        job=job_as_run(
+            work,
+            tuner.chosen()
+            | precision
+            | {"target.channel_multiple": compressor.context.channel_multiple},
+        ),
         sha256=work.sha256,
         versions=versions(),
         hardware=hardware(work.accelerator) | reference.model.runtime.hardware(),

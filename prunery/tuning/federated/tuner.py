@@ -78,7 +78,7 @@ class FederatedSession(Session):
     """Pauses after each round. Clients start their optimizers afresh, so little is kept."""
 
     def __init__(
-        self, tuner: FederatedTuner, cohort: Cohort, candidate: Candidate, epochs: int | None
+        self, tuner: FederatedTuner, cohort: Cohort, candidate: Candidate, epochs: float | None
     ) -> None:
         self._tuner, self._cohort = tuner, cohort
         self._network, self._epochs = candidate.network, epochs
@@ -86,7 +86,7 @@ class FederatedSession(Session):
         """The clients that have failed, until the first one succeeds."""
 
     def train_epoch(
-        self, epoch: int, seed: int, interrupted: Callable[[], bool]
+        self, epoch: float, seed: int, interrupted: Callable[[], bool]
     ) -> Iterator[Pause]:
         rng, rounds = np.random.default_rng(seed), self._tuner.rounds_per_epoch
         losses = []

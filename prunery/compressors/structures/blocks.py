@@ -1,0 +1,116 @@
+"""`blocks`: residual branches, and a transformer's attention and feed-forward sublayers."""
+
+import operator
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from prunery.compressors.channels.channel_map import ChannelMap
+from prunery.compressors.structures.base import Harm, Piece, Structure
+from prunery.compressors.structures.residuals import Branch
+from prunery.core.candidate import Candidate
+from prunery.core.feed import Tensors
+from prunery.models.absent import Removed
+from prunery.models.network import Network
+from prunery.spec.report import LayerWidth
+
+
+class Blocks(Structure):
+    key = "blocks"
+
+    def __init__(
+        self, network: Network, channels: ChannelMap, branches: list[Branch], probe: Tensors
+    ) -> None:
+        self.branches = [
+            each for each in branches if _can_go(network, each, probe, channels.trains)
+        ]
+        self.pieces = [_piece(channels, branch) for branch in self.branches]
+
+    def levels(self, details: Sequence[Any]) -> list[int]:
+        gone = {path for cut in details for path in cut}
+        return [int(gone.isdisjoint(branch.modules)) for branch in self.branches]
+
+    def harms(self, parent: Candidate, levels: Sequence[int], inputs: Tensors) -> dict[int, Harm]:
+        def outputs() -> list[Tensor]:
+            given = parent.network(*(tensor.clone() for tensor in inputs))
+            return [each.float().nan_to_num(0, 0, 0) for each in given if each.is_floating_point()]
+
+        before, harms = outputs(), dict[int, Harm]()
+        for at in np.flatnonzero(levels).tolist():
+            with _without(parent.network.body, self.branches[at]):
+                changes = [new - old for new, old in zip(outputs(), before, strict=True)]
+            # A change that every sample shares is undone by the refit.
+            harm = sum(
+                float((change - change.mean(0)).square().mean() / old.var().clamp(min=1e-24))
+                for change, old in zip(changes, before, strict=True)
+            )
+            harms[at] = partial(operator.mul, harm)
+        return harms
+
+    def details(self, before: Sequence[int], after: Sequence[int]) -> dict[str, int]:
+        gone = (
+            each for each, old, new in zip(self.branches, before, after, strict=True) if new < old
+        )
+        return {path: results for branch in gone for path, results in branch.modules.items()}
+
+    @classmethod
+    def replay(cls, candidate: Candidate, details: dict[str, int]) -> Candidate:
+        body = candidate.network.body
+        for path, results in details.items():
+            body.set_submodule(path, Removed(body.get_submodule(path), results))
+        return candidate
+
+    def widths(self, levels: Sequence[int]) -> Iterator[LayerWidth]:
+        for branch, level in zip(self.branches, levels, strict=True):
+            first, *others = branch.modules
+            name = f"{first} to {others[-1].rpartition('.')[2]}" if others else first
+            yield LayerWidth(layer=name, before=1, after=level, unit="blocks")
+
+
+def _piece(channels: ChannelMap, branch: Branch) -> Piece:
+    inside = np.array([each.weight in branch.weights for each in channels.operations])
+    outside = [layer for layer in channels.layers if layer.weight not in branch.weights]
+    is_inner = channels.without(axis for layer in outside for axis in (layer.inputs, layer.outputs))
+    covers = [at for at, group in enumerate(channels.groups) if is_inner[group.units].all()]
+    owned = ~channels.without(
+        layer.outputs for layer in channels.layers if layer.weight in branch.weights
+    )
+    covers = [at for at in covers if owned[channels.groups[at].units].all()]
+    return Piece([1, 0], np.column_stack([inside, inside]), covers)
+
+
+@contextmanager
+def _without(body: nn.Module, branch: Branch) -> Iterator[None]:
+    originals = {path: body.get_submodule(path) for path in branch.modules}
+    for path, results in branch.modules.items():
+        body.set_submodule(path, Removed(originals[path], results))
+    try:
+        yield
+    finally:
+        for path, module in originals.items():
+            body.set_submodule(path, module)
+
+
+def _can_go(network: Network, branch: Branch, probe: Tensors, trains: bool) -> bool:
+    """Not if anything else reads what it computes, or its code cannot do without it."""
+
+    def shapes() -> list[torch.Size]:
+        return [output.shape for output in network(*(tensor.clone() for tensor in probe))]
+
+    try:
+        for training in (False, True) if trains else (False,):
+            network.train(training)
+            expected = shapes()
+            with _without(network.body, branch):
+                if shapes() != expected:
+                    return False
+    except (RuntimeError, TypeError, ValueError, AttributeError, AssertionError):
+        return False
+    finally:
+        network.eval()
+    return True

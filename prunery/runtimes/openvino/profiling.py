@@ -1,0 +1,71 @@
+"""Times operators by OpenVINO's own counters, which leave out the cost of the call."""
+
+import math
+from collections import defaultdict
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+import openvino as ov
+import openvino.opset13 as ops
+
+from prunery.inference.running import core
+from prunery.runtimes.base import LayerShape
+from prunery.runtimes.constants import FEWEST_CALLS, LEAST_ROUNDS, ROUND_SECONDS, TIMED_VALUES
+from prunery.spec.settings import Precision
+
+KERNELS = {"Convolution", "GroupConvolution", "FullyConnected", "MatMul"}
+
+
+def time_by_operator(
+    model: ov.Model | Path, inputs: list[np.ndarray], threads: int
+) -> dict[str, float]:
+    """The mean milliseconds of each kind, in the quickest of a few rounds."""
+    rounds = []
+    for _ in range(LEAST_ROUNDS):
+        request = (
+            core(threads).compile_model(model, "CPU", {"PERF_COUNT": True}).create_infer_request()
+        )
+        request.infer(inputs)
+        began, calls = perf_counter(), 0
+        while (calls := calls + 1) < FEWEST_CALLS or perf_counter() < began + ROUND_SECONDS:
+            request.infer(share_outputs=True)
+        times: dict[str, float] = defaultdict(float)
+        for node in request.profiling_info:
+            times[node.node_type] += 1000 * node.real_time.total_seconds()
+        rounds.append(times)
+    return min(rounds, key=lambda times: sum(times.values()))
+
+
+def time_layer(shape: LayerShape, precision: Precision, batch: int, threads: int) -> float:
+    sizes = (shape.inputs, *shape.positions) if shape.kernel else (*shape.positions, shape.inputs)
+    timed = max(1, min(batch, TIMED_VALUES // math.prod(sizes)))
+    given = ops.parameter([timed, *sizes], np.float32)
+    x, weights = given, _weights(shape, precision)
+    x = _quantized(x) if precision == "int8" else x
+    if shape.kernel:
+        before, after = [(k - 1) // 2 for k in shape.kernel], [k // 2 for k in shape.kernel]
+        convolve = ops.group_convolution if shape.groups > 1 else ops.convolution
+        y = ops.relu(convolve(x, weights, list(shape.stride), before, after, [1] * len(before)))
+    else:
+        y = ops.relu(ops.matmul(x, weights, False, True))
+    model = ov.Model([_quantized(y) if precision == "int8" else y], [given])
+    times = time_by_operator(model, [np.ones((timed, *sizes), np.float32)], threads)
+    return sum(ms for kind, ms in times.items() if kind in KERNELS) * batch / timed
+
+
+def _weights(shape: LayerShape, precision: Precision) -> ov.Node:
+    sizes = [shape.outputs // shape.groups, shape.inputs // shape.groups, *shape.kernel]
+    sizes = [shape.groups, *sizes] if shape.groups > 1 else sizes
+    values = np.random.default_rng(0).integers(-64, 64, sizes, np.int8)
+    if precision != "int8":
+        return ops.constant(values.astype(np.float32))
+    scales = np.full(
+        [*sizes[: 1 + (shape.groups > 1)], *[1] * (1 + len(shape.kernel))], 0.01, np.float32
+    )
+    return ops.multiply(ops.convert(ops.constant(values), np.float32), scales)
+
+
+def _quantized(x: ov.Node) -> ov.Node:
+    low, high = np.float32(0), np.float32(2.55)
+    return ops.fake_quantize(x, low, high, low, high, 256)

@@ -1,0 +1,105 @@
+"""Spends what is left once the search is over.
+
+A search gives each rate a few epochs. Finishing gives the next rates many more, and then trains the
+best model on. That closes the gap between its validation score, which was picked for being high,
+and its score on new data.
+"""
+
+import math
+
+from prunery.core.workload import Workload
+from prunery.search.base import Result, Searcher, Trial
+from prunery.search.schedule import exact
+from prunery.spec.report import StopReason
+from prunery.trainer.checkpoint.journal import Journal
+from prunery.trainer.checkpoint.state import Finishing
+from prunery.trainer.constants import (
+    CHEAP_FINISHING_MACS,
+    EPOCHS_FOR_A_TARGET,
+    FINISHING_TIMES,
+    FURTHER_RATES,
+    LEAST_FINISHING_EPOCHS,
+    LEAST_MACS_OF_A_SAMPLE,
+    MOST_FINISHING_EPOCHS,
+    REACHING_SHARE,
+    SCORING_AND_TEACHING,
+)
+from prunery.trainer.pace import epoch_seconds
+from prunery.trainer.trials import Trials
+
+
+def plan_finishing(
+    work: Workload, journal: Journal, searcher: Searcher, stop_reason: StopReason
+) -> Finishing:
+    search, asked = work.settings.search, work.settings.search.finishing_epochs
+    goes_further = (
+        stop_reason in ("minimal_step", "time_limit")
+        and asked is None
+        and searcher.state.aim is None
+    )
+    epochs = asked if asked is not None else _chosen_epochs(work, journal)
+    step = search.initial_compression_rate_step * goes_further
+    return Finishing(stop_reason=stop_reason, epochs=min(epochs, searcher.epochs_left), step=step)
+
+
+def _chosen_epochs(work: Workload, journal: Journal) -> float:
+    settings, search = work.settings, work.settings.search
+    is_literal = search.mode == "early_exit" or settings.budget.confidence is not None
+    if is_literal or not search.patience_epochs or not journal.frontier or work.pooled is None:
+        return 0
+    if search.time_limit_seconds:
+        return MOST_FINISHING_EPOCHS
+    if search.mode == "reach_target":
+        return EPOCHS_FOR_A_TARGET
+    epoch = len(work.pooled) * max(journal.frontier[-1].point.macs, LEAST_MACS_OF_A_SAMPLE)
+    return min(
+        CHEAP_FINISHING_MACS // epoch, math.ceil(FINISHING_TIMES * journal.state.search.epochs)
+    )
+
+
+def finish(work: Workload, trials: Trials, searcher: Searcher, journal: Journal) -> None:
+    state, highest = journal.state.finishing, work.settings.search.maximal_compression_rate
+    assert state is not None
+    while not state.is_over and journal.interruption() is None:
+        best = searcher.state.best_rate
+        if state.trial is None:
+            left = min(state.epochs, _epochs_in_time(work, journal)) if state.epochs else 0
+            tried = [step for step in journal.rows.steps if step.phase == "finishing"]
+            rate = min(exact(best + state.step), highest) if len(tried) < FURTHER_RATES else best
+            # A model that finishing made has been trained to the end already.
+            is_rough = bool(journal.frontier) and not any(step.passed for step in tried)
+            if left < LEAST_FINISHING_EPOCHS or not (rate > best or is_rough):
+                break
+            is_last = rate == best or any(step.passed for step in tried)
+            epochs = left if is_last else left * REACHING_SHARE
+            state.trial = Trial(
+                "finishing",
+                rate,
+                state.step,
+                round(epochs, 2) if journal.time_limit or epochs < 1 else math.floor(epochs),
+            )
+        journal.enter("finishing")
+        if (trial := state.trial).rate > best:
+            step = trials.attempt(trial)
+            searcher.tell(trial, Result(step.passed, step.epochs, step.metric, 1 - step.removed))
+            journal.record(step)
+            state.epochs -= max(step.epochs, LEAST_FINISHING_EPOCHS)
+            state.step = exact(state.step / 2)
+        else:
+            trials.train_on(trial.patience)
+            state.is_over = True
+        state.trial = None
+        journal.checkpoint()
+
+
+def _epochs_in_time(work: Workload, journal: Journal) -> float:
+    if journal.time_limit is None:
+        return math.inf
+    if recent := [each for each in journal.rows.epochs if each.step is not None][-3:]:
+        seconds = sum(each.seconds for each in recent) / sum(each.fraction for each in recent)
+    else:
+        model = (
+            journal.restore(journal.frontier[-1].model, work) if journal.frontier else work.original
+        )
+        seconds = SCORING_AND_TEACHING * (epoch_seconds(work, model) or 0)
+    return journal.seconds_left / seconds if seconds else math.inf

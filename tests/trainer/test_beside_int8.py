@@ -1,0 +1,146 @@
+"""Finishing, targets, and what is delivered beside plain INT8."""
+
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch import nn
+
+import prunery
+from prunery.deployed.verify import verify
+from prunery.reporting.verdict import verdict_sentence
+from prunery.trainer.exporter import Exporter
+from tests.trainer.hosting import Recorder, openvino_accuracy, write_task
+
+QUICK = {
+    "initial_compression_rate_step": 0.4,
+    "minimal_compression_rate_step": 0.1,
+    "finishing_epochs": 0,
+}
+ONE_CUT = {"mode": "early_exit", "maximal_total_epochs": 3}
+LOOSE = {"maximal_relative_accuracy_degradation": 5}
+
+
+@pytest.fixture(scope="module")
+def task(tmp_path_factory):
+    return write_task(tmp_path_factory.mktemp("task"))
+
+
+@pytest.fixture
+def timed(monkeypatch):
+    """Gives each file the time that a test says, from its precision and its bytes."""
+
+    def set_times(milliseconds):
+        monkeypatch.setattr(
+            Exporter, "latencies", lambda _, models, seconds: list(map(milliseconds, models))
+        )
+
+    return set_times
+
+
+def codes(report):
+    return [warning.code for warning in report.warnings]
+
+
+def test_finishing_trains_the_chosen_model_on_and_leaves_the_search_as_it_was(task, tmp_path):
+    job = task | {"compression": {"precision": "f32"}, "budget": LOOSE}
+    rough, finished = (
+        Recorder(tmp_path / str(n)).run(job | {"search": QUICK | {"finishing_epochs": n}})
+        for n in (0, 6)
+    )
+    assert finished.steps == rough.steps
+    assert [epoch.phase for epoch in finished.history[len(rough.history) :]] == ["finishing"] * 6
+    assert (finished.compressed.macs, finished.epochs) == (rough.compressed.macs, rough.epochs + 6)
+    assert finished.compressed.test > rough.compressed.test
+
+
+def test_a_time_limit_is_used_to_try_further_rates(task, tmp_path):
+    search = {
+        "minimal_compression_rate_step": 0.1,
+        "time_limit_seconds": 3600,
+        "maximal_total_epochs": 30,
+    }
+    report = Recorder(tmp_path).run(task | {"compression": {"precision": "f32"}, "search": search})
+    searched, further = (
+        [s for s in report.steps if s.phase == phase] for phase in ("search", "finishing")
+    )
+    assert further[0].rate > max(step.rate for step in searched if step.passed)
+    assert further[0].epochs > 3
+    assert 25 < report.epochs <= 30
+
+
+@pytest.mark.parametrize(("most_bytes", "reached"), [(11_000, True), (100, False)])
+def test_a_size_is_reached_with_no_budget_or_the_nearest_is_named(
+    task, tmp_path, most_bytes, reached
+):
+    job = task | {"compression": {"precision": "f32"}, "target": {"max_bytes": most_bytes}}
+    host = Recorder(tmp_path)
+    report = host.run(job | {"search": {"mode": "reach_target", "finishing_epochs": 2}})
+    assert (0.85 * most_bytes < report.compressed.bytes <= most_bytes) == reached
+    assert ("target_missed" not in codes(report), report.stop_reason == "target_reached") == (
+        reached,
+        reached,
+    )
+    assert report.compressed.validation < 0.99 * report.baseline.validation
+    assert "budget" not in verdict_sentence(report)
+    assert verify(host.out, Path(task["dataset"]["path"]), seconds=0.01).passed
+
+
+def test_a_budget_that_is_named_binds_before_the_target(task, tmp_path, timed):
+    timed(lambda model: model.bytes)
+    job = task | {"compression": {"precision": "f32"}, "target": {"speedup": 2.4}}
+    budget = {"maximal_relative_accuracy_degradation": 1}
+    report = Recorder(tmp_path).run(
+        job | {"search": {"mode": "reach_target", "finishing_epochs": 0}, "budget": budget}
+    )
+    assert not report.steps[0].passed
+    assert report.compressed.validation >= report.threshold
+    assert "target_missed" in codes(report)
+
+
+def test_plain_int8_stands_beside_the_result(task, tmp_path, timed):
+    timed(lambda model: 1 if model.precision == "int8" else 2)
+    alone = Recorder(tmp_path / "alone")
+    alone.run(task | {"compression": {"algorithm": "quantization"}, "budget": LOOSE})
+    report = Recorder(tmp_path).run(task | {"search": ONE_CUT, "budget": LOOSE})
+    assert (report.int8_alone.precision, report.int8_alone.macs) == ("int8", report.baseline.macs)
+    assert report.int8_alone.test == openvino_accuracy(alone.out / "model.xml", task, "test")
+
+
+def test_a_model_that_is_slower_than_plain_int8_is_not_delivered(task, tmp_path, timed):
+    timed(lambda model: (20_000 / model.bytes) ** 10 if model.precision == "int8" else 1e9)
+    cut = {"initial_rate": 0.3, "target_rate": 0.3}
+    report = Recorder(tmp_path).run(task | {"search": ONE_CUT, "compression": cut, "budget": LOOSE})
+    assert (report.compression_rate, report.compressed.precision) == (0, "int8")
+    assert "behind_int8" in codes(report)
+
+
+def test_int8_that_is_larger_and_no_faster_is_dropped_with_the_reason(task, tmp_path, timed):
+    timed(lambda model: 0.9 if model.precision == "int8" else 0.95)
+    cut = {"initial_rate": 0.5, "target_rate": 0.5}
+    report = Recorder(tmp_path).run(task | {"search": ONE_CUT, "compression": cut, "budget": LOOSE})
+    assert report.compressed.precision == "f32"
+    assert report.compressed.bytes < report.int8_alone.bytes
+    assert "times the bytes" in next(w.message for w in report.warnings if w.code == "int8_dropped")
+
+
+def test_the_layer_with_outliers_stays_in_floats_before_any_fine_tuning(tmp_path):
+    model, x = (
+        nn.Sequential(nn.Linear(8, 32), nn.ReLU(), nn.Linear(32, 32), nn.ReLU(), nn.Linear(32, 4)),
+        torch.randn(900, 8),
+    )
+    model[2].weight.data[0], model[2].bias.data[0], model[4].weight.data[:, 0] = 0, 5000, 0
+    prunery.export_model(model, x[:2], tmp_path / "net.pt2")
+    np.savez(tmp_path / "data.npz", x=x, y=model(x).detach() + 0.05 * torch.randn(900, 4))
+    job = {
+        "model": {"path": str(tmp_path / "net.pt2")},
+        "dataset": {"path": str(tmp_path / "data.npz")},
+    }
+    job |= {"budget": LOOSE | {"metric": "mae"}, "compression": {"algorithm": "quantization"}}
+    report = Recorder(tmp_path).run(job)
+    assert [(each.partly_float, each.passed) for each in report.exports] == [
+        (False, False),
+        (True, True),
+    ]
+    assert (report.compressed.precision, report.history) == ("int8", [])

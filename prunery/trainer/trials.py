@@ -92,7 +92,7 @@ class Trials:
         if trial.phase == "finishing":
             return self._to_the_end(candidate, trial.patience, number)
         longest = max(settings.patience_epochs, settings.initial_training_phase_epochs, 1)
-        length = max(1, min(round(trial.patience), longest))
+        length = min(round(trial.patience), longest) if trial.patience >= 1 else trial.patience or 1
         # The initial phase carries its model on, and early exit has nowhere else to go.
         may_give_up = trial.phase == "search" and not self._is_cheap(trial, candidate)
         noise = self.reference.noise if may_give_up else None

@@ -83,7 +83,7 @@ class CentralSession(Session):
         batches = tuner.train.shuffled(
             self._candidate.preprocessing, self._stepper.batch_size, seed
         )
-        seen, losses, step_sizes, pauses = 0, 0.0, 0.0, self._pauses()
+        seen, losses, step_sizes, pauses = 0, 0.0, 0.0, self._pauses(epochs - epoch)
 
         def pause(fraction: float) -> Pause:
             self._average()
@@ -122,13 +122,14 @@ class CentralSession(Session):
         self._stepper.load_state_dict(state["stepper"])
         self._steps, self._averaged = state["steps"], state["averaged"]
 
-    def _pauses(self) -> list[float]:
+    def _pauses(self, window_end: float) -> list[float]:
         """Fractions of this epoch. A light cut heals in a few steps, so the first come sooner."""
         tuner = self._tuner
         even = [number / tuner.pauses for number in range(1, tuner.pauses)]
         steps = len(tuner.train) / tuner.pauses / self._stepper.batch_size()
         sooner = [part / tuner.pauses for part in (1 / 4, 1 / 2) if part * steps >= FEWEST_STEPS]
-        return even if self._steps else sooner + even
+        end = [window_end] if 0 < window_end < 1 else []
+        return sorted({*even, *end, *([] if self._steps else sooner)})
 
     def _refresh_batch_norms(self) -> None:
         """Averaged weights have statistics of their own, which are not the average statistics."""

@@ -236,10 +236,8 @@ def test_unused_tokens_go_and_a_word_that_was_never_seen_is_still_spelt(tmp_path
     assert report.compressed.validation == report.baseline.validation
 
     smaller = Tokenizer.from_str(json.dumps(StoredResult(host.out).preprocessing.text.tokenizer))
-    saved = Tokenizer.from_file(str(tmp_path / "model/tokenizer.json"))
-    assert [smaller.encode(text).tokens for text in texts] == [
-        saved.encode(text).tokens for text in texts
-    ]
+    smaller.no_truncation()
+    assert all(smaller.encode(text).ids == tokenizer.encode(text).ids for text in texts)
     removed = {
         at for cut in StoredResult(host.out).cuts for at in cut.details["vocabulary"]["removed"]
     }

@@ -31,6 +31,7 @@ from prunery.spec.progress import Epoch, FrontierPoint, Round, Step
 from prunery.spec.report import BudgetResult, Drop, LayerWidth, Measurements, Report, SplitInfo
 
 RATES = (0.1, 0.2, 0.3, 0.4, 0.35, 0.325)
+MODELS = ("model.xml", "model.bin", "model.onnx", "model.pt2")
 EPOCHS_PER_STEP = 2
 BASELINE, THRESHOLD = 0.98, 0.9702
 BUDGET = BudgetResult(
@@ -235,6 +236,7 @@ def _deliver(job, host, state, best, hindsight=False):
             BUDGET.model_copy(update={"compressed": best and best["metric"], "test_drop": drop})
         ],
         hindsight=hindsight,
+        files=dict.fromkeys(MODELS if best else (), "f32"),
         steps=steps,
         history=state["epochs"],
         frontier=[
@@ -251,7 +253,7 @@ def _deliver(job, host, state, best, hindsight=False):
         outputs=[OutputSpec(name="output", kind="logits", classes=["a", "b"])],
     )
     if best:
-        for name in ("model.xml", "model.bin", "model.onnx", "model.pt2"):
+        for name in MODELS:
             (out / name).write_text(f"{name} at the rate {best['rate']}")
         (out / "preprocessing.json").write_text(preprocessing.model_dump_json())
     (out / "report.json").write_text(report.model_dump_json())

@@ -54,7 +54,7 @@ class Accelerator:
         return network
 
     @contextmanager
-    def mixed_precision(self) -> Iterator[None]:
+    def mixed_precision(self, *, scoring: bool = False) -> Iterator[None]:
         saving = (
             saved_tensors_hooks(lambda x: x.detach().clone(), lambda x: x)
             if self.copies_saved
@@ -62,7 +62,7 @@ class Accelerator:
         )
         # A cached cast would outlive the weights that an optimizer tries and takes back.
         with (
-            torch.autocast(self.device.type, torch.bfloat16, self.bf16, cache_enabled=False),
+            torch.autocast(self.device.type, torch.bfloat16, self.bf16, cache_enabled=scoring),
             saving,
         ):
             yield

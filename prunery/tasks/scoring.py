@@ -53,7 +53,7 @@ class Scorers:
         # bf16 seldom changes which class wins, but it would round a regressor's answers.
         picks_classes = all(each.kind != "values" for each in candidate.preprocessing.outputs)
         with (
-            self.accelerator.mixed_precision()
+            self.accelerator.mixed_precision(scoring=True)
             if picks_classes and isinstance(scorer, FeedScorer)
             else nullcontext()
         ):

@@ -29,7 +29,11 @@ from prunery.trainer.trials import Trials
 
 
 def plan_finishing(
-    work: Workload, journal: Journal, searcher: Searcher, stop_reason: StopReason
+    work: Workload,
+    journal: Journal,
+    searcher: Searcher,
+    stop_reason: StopReason,
+    allowed_drop: float,
 ) -> Finishing:
     search, asked = work.settings.search, work.settings.search.finishing_epochs
     goes_further = (
@@ -38,7 +42,13 @@ def plan_finishing(
         and searcher.state.aim is None
     )
     epochs = asked if asked is not None else _chosen_epochs(work, journal)
-    step = search.initial_compression_rate_step * goes_further
+    step = search.initial_compression_rate_step
+    if journal.state.hurried_epochs and journal.rows.steps:
+        last = journal.rows.steps[-1]
+        miss = math.inf if last.metric is None else abs(last.metric - (last.threshold or 0))
+        # Longer training wins back about one budget, and no more.
+        step = last.step if last.passed or miss < allowed_drop else exact(last.step / 2)
+    step *= goes_further
     return Finishing(stop_reason=stop_reason, epochs=min(epochs, searcher.epochs_left), step=step)
 
 

@@ -141,7 +141,9 @@ class Method:
             reason = search_rates(trials, self.search, self.journal)
             if reason == "stopped":
                 return reason
-            state.finishing = plan_finishing(self.work, self.journal, self.search, reason)
+            state.finishing = plan_finishing(
+                self.work, self.journal, self.search, reason, reference.promised.main.allowed_drop
+            )
         finish(self.work, trials, self.search, self.journal)
         return (
             "stopped" if self.journal.interruption() == "stopped" else state.finishing.stop_reason

@@ -97,7 +97,7 @@ class Trials:
         may_give_up = trial.phase == "search" and not self._is_cheap(trial, candidate)
         noise = self.reference.noise if may_give_up else None
         # The luckiest of many early scores passes, but seldom certifies.
-        scores_part_way = self.work.settings.budget.confidence is None
+        scores_part_way = self.work.settings.budget.confidence is None and trial.patience >= 1
         goal = WithinBudget(
             self.reference.for_trials, noise, scores_part_way, self.reference.steering.scores
         )

@@ -76,8 +76,8 @@ class State(_Part):
     baseline_stages: int = 0
     """How many stages of the baseline's training are done."""
     search: SearchState = Field(default_factory=SearchState)
-    trial_epochs: float | None = None
-    """The most that a time limit can spare for one trial of the search."""
+    hurried_epochs: float | None = None
+    """What a time limit can spare for each trial of the search, if that is under an epoch."""
     frontier: list[Passed] = Field(default_factory=list)
     scheduled: str | None = None
     """The initial phase's latest model, which its next rate is cut from even if it failed."""

@@ -1,7 +1,6 @@
 """`prunery predict` and `prunery verify`: using a delivered model."""
 
 import sys
-from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,12 +9,10 @@ import typer
 from prunery.cli.exit_codes import ExitCode
 from prunery.cli.options import AsJson
 from prunery.cli.terminal import show, show_json, show_table, visible
-from prunery.reporting.csv_rows import csv_lines
 from prunery.reporting.units import metric_name, milliseconds, score
 
 if TYPE_CHECKING:
     from prunery.deployed.verify import Verification
-    from prunery.inference.decoding import Prediction
 
 Delivered = Annotated[
     Path, typer.Argument(exists=True, file_okay=False, help="The folder of a result.")
@@ -28,18 +25,21 @@ def predict(
         Path, typer.Argument(exists=True, help="An image, a folder or zip of them, or a table.")
     ],
     as_json: AsJson = False,
+    min_score: Annotated[
+        float, typer.Option(min=0, max=1, help="For a detector: the least score of a box.")
+    ] = 0.25,
+    masks: Annotated[
+        Path | None, typer.Option(file_okay=False, help="For a segmenter: write PNG masks here.")
+    ] = None,
 ) -> None:
     """Run a delivered model on raw data. Prints CSV, or a line of JSON for each sample."""
 
     from prunery.deployed.predict import predict as predictions
+    from prunery.reporting.printing import lines
 
-    if as_json:
-        for prediction in predictions(folder, file):
-            show_json(prediction)
-        return
-    for line in csv_lines(_cells(predictions(folder, file))):
+    for line in lines(predictions(folder, file, min_score), as_json, masks):
         # A file gets each name exactly, to be joined with the user's own records.
-        print(visible(line.rstrip("\r\n")) if sys.stdout.isatty() else line.rstrip("\r\n"))
+        print(visible(line) if sys.stdout.isatty() else line)
 
 
 def verify(
@@ -61,14 +61,6 @@ def verify(
     found = measure(folder, data, batch_size=batch_size, threads=threads, seconds=seconds)
     (show_json if as_json else _show_verification)(found)
     raise typer.Exit(ExitCode.DONE if found.passed else ExitCode.BUDGET_NOT_MET)
-
-
-def _cells(predictions: Iterable["Prediction"]) -> Iterator[list[str | float]]:
-    for index, prediction in enumerate(predictions):
-        columns = prediction.columns()
-        if index == 0:
-            yield list(columns)
-        yield list(columns.values())
 
 
 def _show_verification(found: "Verification") -> None:

@@ -24,6 +24,15 @@ class Objective(Protocol):
 
 
 @dataclass(frozen=True)
+class ByClass:
+    metric: str
+    members: np.ndarray
+    values: np.ndarray
+    names: list[str] | None = None
+    """None for the output's own classes."""
+
+
+@dataclass(frozen=True)
 class Evaluation:
     """One model on one split."""
 
@@ -34,6 +43,7 @@ class Evaluation:
     predictions: np.ndarray | None = None
     unlabelled: dict[str, np.ndarray] = field(default_factory=dict)
     """The first values of each output that has no labels, for measuring its drift."""
+    by_class: ByClass | None = None
     is_estimate: bool = False
     """From only the first samples, which showed that the model fails."""
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any, Protocol, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ class Batch:
     """Labels by output name, or whatever the user's loader gives their loss."""
     rows: Tensor | None = None
     """The samples' places in the training data, if they look the same in every epoch."""
+    is_labelled: bool = True
 
     def __len__(self) -> int:
         return len(self.inputs[0])
@@ -95,9 +97,14 @@ class SplitFeed:
             yield self._batch(split, part, None)
 
     def _batch(self, split: Split, indices: np.ndarray, rng: np.random.Generator | None) -> Batch:
+        targets = split.targets(indices, rng)
         return Batch(
             inputs=tuple(map(torch.from_numpy, split.inputs(indices, rng))),
-            targets={name: torch.from_numpy(y[indices]) for name, y in split.labels.items()},
+            targets={
+                name: torch.from_numpy(y) if isinstance(y, np.ndarray) else y
+                for name, y in targets.items()
+            },
+            is_labelled=bool(split.labelled),
             rows=torch.from_numpy(indices) if self._numbered and not rng else None,
         )
 
@@ -118,6 +125,33 @@ class SplitFeed:
         order, whole = np.concatenate(pools), len(order) // size * size
         batches = rng.permutation(order[:whole].reshape(-1, size))
         return np.concatenate([batches.ravel(), order[whole:]])
+
+
+class WithUnlabelled(SplitFeed):
+    """Each batch comes from one of the two splits, and an epoch holds both."""
+
+    def __init__(self, split: Split, unlabelled: Split) -> None:
+        super().__init__(split, numbered=True)
+        self._own, self._more = SplitFeed(split, numbered=True), SplitFeed(unlabelled)
+
+    def __len__(self) -> int:
+        return len(self.split) + len(self._more)
+
+    def shuffled(
+        self, preprocessing: Preprocessing, size: Callable[[], int], seed: int
+    ) -> Iterator[Batch]:
+        feeds = [at.shuffled(preprocessing, size, seed) for at in (self._own, self._more)]
+        totals, seen = np.array([len(self.split), len(self._more)]), np.zeros(2)
+        while (seen < totals).any():
+            batch = next(feeds[behind := int(np.argmin(seen / totals))])
+            seen[behind] += len(batch)
+            yield batch
+
+    def in_order(self, preprocessing: Preprocessing, size: int) -> Iterator[Batch]:
+        return chain(*(at.in_order(preprocessing, size) for at in (self._own, self._more)))
+
+    def sample(self, preprocessing: Preprocessing, samples: int, size: int) -> Iterator[Batch]:
+        return self._own.sample(preprocessing, samples, size)
 
 
 def _classes_in_turn(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray:

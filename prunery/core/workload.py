@@ -88,6 +88,8 @@ class Workload:
     splits: dict[str, SplitInfo]
     user: UserCode = field(default_factory=UserCode)
     warnings: Sequence[Notice] = ()
+    learns_labels: bool = True
+    """False if the teacher is all that there is to learn from."""
     sha256: dict[str, str] = field(default_factory=dict)
 
     @property

@@ -76,6 +76,11 @@ class Arrays(Raw):
             steps = steps.model_copy(update={"resize": sizes.pop()})
         return Preprocessing(inputs=inputs, image=steps)
 
+    def picture_size(self, request: Request) -> tuple[int, ...]:
+        array = next(iter(self._arrays.values()))
+        pixels = array.pixels(request.only_input("images with masks"))
+        return (array.values if pixels is None else pixels).shape[-2:]
+
     def fingerprints(self, *, quick: bool) -> np.ndarray | None:
         arrays = [array.values for array in self._arrays.values()]
         prints = digests(

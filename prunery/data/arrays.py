@@ -9,7 +9,7 @@ from tokenize import TokenError
 import numpy as np
 
 from prunery.data.array_inputs import Array, Arrays
-from prunery.data.samples import Parts, RawLabels, Request, Samples, fault, listing
+from prunery.data.samples import NoLabels, Parts, RawLabels, Request, Samples, fault, listing
 from prunery.data.split_names import SPLIT_WORDS, SplitName, split_named, words_of
 from prunery.spec import limits
 from prunery.spec.archives import DAMAGED
@@ -17,7 +17,7 @@ from prunery.spec.preprocessing import ImageSteps
 
 ROLES = {
     **dict.fromkeys(("x", "images", "features", "inputs"), "x"),
-    **dict.fromkeys(("y", "labels", "targets"), "y"),
+    **dict.fromkeys(("y", "labels", "targets", "masks"), "y"),
 }
 UNREADABLE = (*DAMAGED, OSError, ValueError, MemoryError, RuntimeError, TokenError)
 
@@ -107,7 +107,12 @@ def _samples(file: str, arrays: Mapping[str, np.ndarray], keys: Keys, request: R
         if role not in keys:
             ending = {"validation": "_val", "test": "_test", "train": "_train", None: ""}
             lacking = role + ending[split_named(present[0].partition(".")[0])]
-            raise fault(f"{file} has {listing(present)}, but no array {lacking}. Add it.")
+            error = (
+                fault
+                if any(ROLES.get(at) == "y" for key in arrays for at in words_of(key))
+                else NoLabels
+            )
+            raise error(f"{file} has {listing(present)}, but no array {lacking}. Add it.")
     wanted = [spec.name for spec in request.model_inputs or ()]
     inputs = _match(file, keys["x"], wanted or [name or "input" for name in keys["x"]], "input")
     if lacking_inputs := [name for name in wanted if name not in inputs]:

@@ -1,5 +1,6 @@
 """A dataset as the trainer sees it: three splits that give model-ready arrays."""
 
+from copy import deepcopy
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Self
 
@@ -16,12 +17,25 @@ class Features:
     """Each sample's length where inputs are padded, so that batches can be made of like ones."""
     augments: bool = False
     """Whether `take` changes samples at random when it is given a generator."""
+    labelled: frozenset[str] = frozenset()
+    """The outputs whose labels are in `annotations`."""
 
     def take(
         self, rows: np.ndarray, rng: np.random.Generator | None = None
     ) -> tuple[np.ndarray, ...]:
         """One array for each of `Preprocessing.inputs`, holding these rows."""
         raise NotImplementedError
+
+    def annotations(self, rows: np.ndarray, rng: np.random.Generator | None) -> dict[str, Any]:
+        """By output name: targets that follow the inputs, such as masks, for a like generator."""
+        return {}
+
+    def frames(self, rows: np.ndarray) -> list[Any] | None:
+        """What ties each sample's outputs to the image or text that it was made from."""
+        return None
+
+    def name(self, row: int) -> str | None:
+        return None
 
     def under(self, preprocessing: Preprocessing) -> "Features":
         """The same samples for a model whose cut changed the preprocessing."""
@@ -69,6 +83,17 @@ class Split:
     ) -> tuple[np.ndarray, ...]:
         return self.features.take(self.rows[indices], rng)
 
+    @property
+    def labelled(self) -> frozenset[str]:
+        return self.features.labelled.union(self.labels)
+
+    def targets(
+        self, indices: np.ndarray, rng: np.random.Generator | None = None
+    ) -> dict[str, Any]:
+        """Leaves `rng` as it is, so that `inputs` then makes the same random changes."""
+        own = self.features.annotations(self.rows[indices], deepcopy(rng))
+        return {name: labels[indices] for name, labels in self.labels.items()} | own
+
     def subset(self, indices: np.ndarray) -> Self:
         return replace(
             self,
@@ -98,3 +123,4 @@ class Dataset:
     preprocessing: Preprocessing
     """Fitted on the training split alone."""
     warnings: list[Notice] = field(default_factory=list)
+    unlabelled: Split | None = None

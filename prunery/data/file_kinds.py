@@ -7,6 +7,7 @@ from prunery.data.idx import is_idx
 
 SUFFIXES = {
     "image": "jpg jpeg jpe jfif png bmp gif tif tiff webp ppm pgm pbm avif",
+    "sound": "wav wave flac ogg mp3 aif aiff",
     "table": "csv tsv tab psv data dat xlsx xlsm xlsb xls ods parquet pq jsonl ndjson",
     "text": "txt text md",
     "npz": "npz",
@@ -14,8 +15,10 @@ SUFFIXES = {
     "zip": "zip",
     "pickle": "pkl pickle pt pth joblib",
     "foreign": "tar tgz bz2 xz zst 7z rar h5 hdf5 mat feather arrow tfrecord db sqlite sav dta rds "
-    "numbers pdf doc docx heic heif dcm wav mp3 flac mp4 pt2 onnx safetensors",
+    "numbers pdf doc docx heic heif dcm m4a mp4 pt2 onnx safetensors",
 }
+MEDIA = ("image", "sound")
+"""Each such file is a sample."""
 KINDS = {suffix: kind for kind, suffixes in SUFFIXES.items() for suffix in suffixes.split()}
 
 

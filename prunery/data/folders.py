@@ -8,7 +8,16 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from prunery.data.samples import Parts, Raw, RawLabels, Request, Samples, fault, listing, storable
+from prunery.data.samples import (
+    NoLabels,
+    Parts,
+    Raw,
+    RawLabels,
+    Request,
+    Samples,
+    listing,
+    storable,
+)
 from prunery.data.split_names import SplitName, split_named
 from prunery.spec import limits
 from prunery.spec.errors import InputError
@@ -54,7 +63,8 @@ def read_class_folders(
 ) -> Parts:
     """Samples from `files`, labelled by their folders. `others` are files of another kind."""
     if not request.labelled:
-        return {"train": Samples(read(files), {}, names=files)}
+        splits = by_split(files) if request.has_splits else {"train": files}
+        return {split: Samples(read(own), {}, names=own) for split, own in splits.items()}
     parts: Parts = {}
     unlabelled = UNLABELLED - {label.casefold() for label in request.source.classes or ()}
     for split, level in _layout(name, files).items():
@@ -80,6 +90,23 @@ def read_class_folders(
             f"{listing(left_out)}.",
         )
     return parts
+
+
+def split_of(file: str) -> SplitName | None:
+    """By the innermost folder that names one. CamVid keeps its masks in `trainannot`."""
+    folders = reversed(file.split("/")[:-1])
+    return next(
+        filter(None, (split_named(re.sub(r"annot$|\d{4}$", "", at)) for at in folders)), None
+    )
+
+
+def by_split(
+    files: list[str], split: Callable[[str], SplitName | None] = split_of
+) -> dict[SplitName, list[str]]:
+    splits: dict[SplitName, list[str]] = {}
+    for file in files:
+        splits.setdefault(split(file) or "train", []).append(file)
+    return splits if "train" in splits or len(splits) == 1 else {"train": files}
 
 
 def class_folders(files: list[str]) -> dict[str, str]:
@@ -120,7 +147,7 @@ def _layout(name: str, files: list[str]) -> dict[SplitName, Level]:
     elif len(top) > len(named) or len(top) == 1:
         splits["train"] = top
     if not splits:
-        raise fault(f"{name} has no folder for each class ({listing(files, 3)}). {ARRANGE}.")
+        raise NoLabels(f"{name} has no folder for each class ({listing(files, 3)}). {ARRANGE}.")
     return splits
 
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from prunery.data.samples import RawLabels, Request, fault, listing
+from prunery.data.samples import NoLabels, RawLabels, Request, fault, listing
 from prunery.spec import limits
 from prunery.spec.preprocessing import OutputSpec
 
@@ -27,8 +27,15 @@ def folded(text: str) -> str:
 def describe_output(name: str, target: RawLabels | None, request: Request) -> OutputSpec:
     """What an output's numbers mean, going by the training labels."""
     kind = request.kinds[name]
+    if kind == "embedding":
+        return OutputSpec(name=name, kind=kind, derived=request.expects.derived)
     if target is None:
-        return OutputSpec(name=name, kind=kind)
+        own, width = _own_classes(name, request)
+        if request.labelled or kind == "values" or not (own or width):
+            return OutputSpec(name=name, kind=kind)
+        classes = request.source.classes or own or [str(at) for at in range(width or 0)]
+        classes = ["0", "1"] if len(classes) == 1 and kind != "multilabel" else classes
+        return OutputSpec(name=name, kind=kind, classes=classes, width=len(classes))
     listed = request.source.classes if _takes_listed_classes(name, request) else None
     if kind == "values":
         return OutputSpec(
@@ -61,7 +68,7 @@ def with_scale(output: OutputSpec, labels: np.ndarray | None) -> OutputSpec:
 
 def encode(target: RawLabels, output: OutputSpec) -> np.ndarray:
     """int64 class indices, or float32 targets of at least two dimensions."""
-    if output.kind in ("values", "multilabel"):
+    if output.kind in ("values", "multilabel", "embedding"):
         return _encode_floats(target, output)
     distinct, inverse = np.unique(_one_per_sample(target), return_inverse=True)
     labels, columns = list(map(str, distinct)), target.columns or []
@@ -98,7 +105,8 @@ def _classes(name: str, target: RawLabels, request: Request) -> list[str]:
         named = own and len(own) == size and not _are_numbers(own_keys)
         return own if own and named else [str(at) for at in range(size)]
     if len(labels) < 2:
-        raise fault(
+        # Files in one folder look like that too.
+        raise (fault if target.columns else NoLabels)(
             f"{target.name} has one class only, '{labels[0]}', and a classifier needs two. "
             f"{target.remedy}."
         )

@@ -7,21 +7,22 @@ import numpy as np
 
 from prunery.data import copies, labels
 from prunery.data.arrays import read_digits
+from prunery.data.base import Reader, reader_for
 from prunery.data.dataset import Dataset, Split
 from prunery.data.leaks import unseen_rows
-from prunery.data.reading import read_parts
 from prunery.data.samples import Parts, Request, Samples, fault, listing
 from prunery.data.split_names import SplitName
 from prunery.data.splitting import cut, cut_latest, strata_of
 from prunery.spec.dataset import Augmentation, DatasetSource
 from prunery.spec.errors import InputError, suggestion
 from prunery.spec.preprocessing import Expectations, OutputKind, OutputSpec, Preprocessing
+from prunery.spec.seams import Purpose
 from prunery.spec.sources import Locate
 
 HELD_OUT_SHARE = 0.1
 QUICK_SAMPLES = 300
 ALWAYS_APPLY = frozenset(
-    {*DatasetSource.ORIGINS, "validation", "test", "unseen", "screen", "classes"}
+    {*DatasetSource.ORIGINS, "validation", "test", "unlabelled", "unseen", "screen", "classes"}
 )
 
 
@@ -34,16 +35,19 @@ def load_dataset(
     seed: int,
     scratch: Path,
     quick: bool = False,
+    purpose: Purpose = Purpose(),  # noqa: B008
 ) -> Dataset:
     """Read the data, cut the splits that it lacks, and fit the preprocessing on training alone.
 
     `scratch` is a folder that outlives the dataset. With `quick`, only some image files are
     decoded now, and the others when they are first used.
     """
-    request = Request(source, expects, _kinds_by_name(kinds, expects), scratch)
-    parts = _read(request, locate)
+    named, reader = _kinds_by_name(kinds, expects), reader_for(purpose.task)
+    request = Request(source, expects, named, scratch, purpose.needs_labels, purpose=purpose)
+    parts = _read(reader, request, locate)
     _check_options(request, parts["train"])
-    outputs = _describe_outputs(request, parts["train"])
+    earlier = expects.fitted and expects.fitted.outputs
+    outputs = earlier or reader.outputs(parts["train"], request)
     training_labels = encode_labels(parts["train"], outputs)
     prints = parts["train"].raw.fingerprints(quick=quick) if source.screen else None
     unseen = unseen_rows(parts, prints, request, quick)
@@ -53,7 +57,7 @@ def load_dataset(
         kept = {name: values[rows["train"]] for name, values in training_labels.items()}
         outputs = [labels.with_scale(output, kept.get(output.name)) for output in outputs]
         preprocessing = parts["train"].raw.fit(rows["train"], request)
-    preprocessing = preprocessing.model_copy(update={"outputs": outputs})
+    preprocessing = preprocessing.model_copy(update={"outputs": outputs, "task": purpose.task})
 
     splits = {
         name: as_split(samples, preprocessing, source.augmentation if name == "train" else None)
@@ -66,9 +70,36 @@ def load_dataset(
     for split in splits.values():
         split.features.check(split.rows[:: len(split) // QUICK_SAMPLES + 1 if quick else 1])
     _warn_of_absent_classes(splits["validation"], whole, outputs, request)
-    return Dataset(
-        splits["train"], splits["validation"], splits.get("test"), preprocessing, request.warnings
-    )
+    more = None
+    if source.unlabelled is not None:
+        path = locate(source.unlabelled)
+        more = _further_samples(path, reader, request, preprocessing, parts, quick)
+    train, validation, test = splits["train"], splits["validation"], splits.get("test")
+    return Dataset(train, validation, test, preprocessing, request.warnings, more)
+
+
+def _further_samples(
+    path: Path,
+    reader: Reader,
+    request: Request,
+    preprocessing: Preprocessing,
+    parts: Parts,
+    quick: bool,
+) -> Split:
+    """Without the copies of labelled samples, some of which are held out."""
+    source = request.source
+    plain = DatasetSource(path=str(path), encoding=source.encoding)
+    fitted = Expectations(fitted=preprocessing)
+    request = replace(request, source=plain, expects=fitted, labelled=False, has_splits=False)
+    samples = next(iter(reader.read(path, request).values()))
+    split = as_split(samples, preprocessing, source.augmentation)
+    prints = [each.raw.fingerprints(quick=quick) for each in (samples, *parts.values())]
+    if source.screen and len(known := [each for each in prints if each is not None]) == len(prints):
+        split = split.subset(np.flatnonzero(~np.isin(known[0], np.concatenate(known[1:]))))
+    if not len(split):
+        raise fault(f"{path.name} has no sample that the other splits lack.", "unlabelled")
+    split.features.check(split.rows[:: len(split) // QUICK_SAMPLES + 1 if quick else 1])
+    return split
 
 
 def as_split(
@@ -99,6 +130,7 @@ def _kinds_by_name(
     names = expects.output_names or fitted or ["output"]
     if expects.fitted and len(names) > 1 and isinstance(kinds, str):
         return {output.name: output.kind for output in expects.fitted.outputs}
+    kinds = expects.kinds or kinds
     if isinstance(kinds, dict):
         if unknown := [name for name in kinds if name not in names]:
             raise _bad_outputs(
@@ -109,7 +141,7 @@ def _kinds_by_name(
     if len(listed) != len(names):
         raise _bad_outputs(
             f"The model's outputs are {listing(names)}. Say in model.outputs what each one holds: "
-            "logits, probabilities, multilabel or values."
+            "logits, probabilities, multilabel, values, boxes, scores, yolo or embedding."
         )
     return dict(zip(names, listed, strict=True))
 
@@ -118,12 +150,13 @@ def _bad_outputs(message: str) -> InputError:
     return InputError(message, code="invalid_job", field="model.outputs")
 
 
-def _read(request: Request, locate: Locate) -> Parts:
+def _read(reader: Reader, request: Request, locate: Locate) -> Parts:
     source = request.source
     if source.builtin:
         parts = read_digits(request)
+        parts["train"] = parts["train"] if request.labelled else replace(parts["train"], targets={})
     else:
-        parts = read_parts(locate(source.train or source), request)
+        parts = reader.read(locate(source.train or source), request)
     if len(parts) == 1:
         parts = {"train": next(iter(parts.values()))}
     if "train" not in parts:
@@ -131,7 +164,7 @@ def _read(request: Request, locate: Locate) -> Parts:
     name: SplitName
     for name in ("validation", "test"):
         if (own := getattr(source, name)) is not None:
-            found = read_parts(locate(own), request, like=parts["train"])
+            found = reader.read(locate(own), request, like=parts["train"])
             if name not in found and len(found) > 1:
                 raise fault(f"The source holds the splits {listing(found)}, not {name}.", name)
             parts[name] = found.get(name) or next(iter(found.values()))
@@ -157,17 +190,11 @@ def _check_options(request: Request, train: Samples) -> None:
     if request.expects.tokenizer and not request.expects.fitted and train.raw.kind != "texts":
         raise fault(f"The model reads texts, but the data holds {train.raw.kind}.")
     if fitted := request.expects.fitted:
-        for key in ("preprocessing", "standardize", "terms", "max_tokens"):
+        for key in ("preprocessing", "standardize", "terms", "max_tokens", "sample_rate"):
             if key in given:
                 raise fault(f"The earlier job's steps are kept. Remove dataset.{key}.", key)
         if "classes" in given and all(given["classes"] != out.classes for out in fitted.outputs):
             raise fault("The earlier job's classes are kept. Remove dataset.classes.", "classes")
-
-
-def _describe_outputs(request: Request, train: Samples) -> list[OutputSpec]:
-    if request.expects.fitted and request.expects.fitted.outputs:
-        return request.expects.fitted.outputs
-    return [labels.describe_output(at, train.targets.get(at), request) for at in request.kinds]
 
 
 def _cut_missing(

@@ -1,38 +1,63 @@
 """New raw data for a delivered model, read with that model's own preprocessing."""
 
 import logging
+from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
+from prunery.data.base import reader_for
 from prunery.data.dataset import Split
 from prunery.data.loading import as_split
-from prunery.data.reading import read_parts
 from prunery.data.samples import Request, Samples
 from prunery.spec.dataset import DatasetSource
 from prunery.spec.preprocessing import Expectations, Preprocessing
+from prunery.spec.seams import Purpose
 
 logger = logging.getLogger(__name__)
+
+MEANINGS = {
+    "segmentation": ("ignore_label", "classes"),
+    "token_classification": ("classes",),
+    "embedding": ("text", "label"),
+}
+"""The keys of a job's dataset that say what its labels mean, and that no fitted step holds."""
 
 
 def read_unlabelled(
     path: Path, preprocessing: Preprocessing, scratch: Path
 ) -> tuple[list[str], Split]:
     """Samples to predict on, and a name for each: its file, its line, or its number from 0."""
-    samples = _read(path, preprocessing, scratch, labelled=False)
+    request = _request(DatasetSource(path=str(path)), preprocessing, scratch, ("agreement",))
+    samples = _read(path, replace(request, has_splits=False))
     names = samples.names or map(str, range(len(samples.raw)))
     return list(names), as_split(samples, preprocessing)
 
 
-def read_labelled(path: Path, preprocessing: Preprocessing, scratch: Path) -> Split:
-    """Samples to score on, in any form that a job takes."""
-    return as_split(_read(path, preprocessing, scratch, labelled=True), preprocessing)
+def read_labelled(
+    path: Path,
+    preprocessing: Preprocessing,
+    scratch: Path,
+    metrics: tuple[str, ...] = (),
+    dataset: Mapping[str, Any] | None = None,
+) -> Split:
+    """Samples to score by these metrics, in any form that a job takes. `dataset` is the job's."""
+    keys = {key: (dataset or {}).get(key) for key in MEANINGS.get(preprocessing.task, ())}
+    source = DatasetSource.model_validate({"path": str(path), **keys})
+    return as_split(_read(path, _request(source, preprocessing, scratch, metrics)), preprocessing)
 
 
-def _read(path: Path, preprocessing: Preprocessing, scratch: Path, *, labelled: bool) -> Samples:
+def _request(
+    source: DatasetSource, steps: Preprocessing, scratch: Path, metrics: tuple[str, ...]
+) -> Request:
+    kinds = {output.name: output.kind for output in steps.outputs} or {"output": "logits"}
+    purpose, expects = Purpose(steps.task, metrics), Expectations(fitted=steps)
+    return Request(source, expects, kinds, scratch, purpose.needs_labels, purpose=purpose)
+
+
+def _read(path: Path, request: Request) -> Samples:
     """Of a source with several splits, the one furthest from training."""
-    kinds = {output.name: output.kind for output in preprocessing.outputs} or {"output": "logits"}
-    source, expects = DatasetSource(path=str(path)), Expectations(fitted=preprocessing)
-    request = Request(source, expects, kinds, scratch, labelled)
-    parts = read_parts(path, request)
+    parts = reader_for(request.purpose.task).read(path, request)
     split = min(parts, key=("test", "validation", "train").index)
     if len(parts) > 1:
         logger.warning("%s holds several splits. Reading its %s split.", path.name, split)

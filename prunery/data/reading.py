@@ -9,9 +9,10 @@ from functools import partial
 from pathlib import Path
 
 from prunery.data.arrays import read_array_files, read_npz
-from prunery.data.file_kinds import SUFFIXES, is_submission, kind_of, suffix_of
+from prunery.data.file_kinds import MEDIA, SUFFIXES, is_submission, kind_of, suffix_of
 from prunery.data.folders import list_files, read_class_folders
 from prunery.data.idx import read_idx
+from prunery.data.media import media_files
 from prunery.data.samples import Parts, Raw, Request, Samples, fault, listing
 from prunery.data.split_names import split_named, words_of
 from prunery.spec.archives import unpack
@@ -19,8 +20,8 @@ from prunery.spec.errors import InputError
 
 FORMS = (
     "Prunery reads .npz arrays, IDX files, a table (CSV, TSV, Excel, Parquet, JSON), a folder or "
-    "zip of images (JPEG, PNG, WebP and the like) or texts with one folder for each class, and "
-    "images with a table of their labels."
+    "zip of images (JPEG, PNG, WebP and the like), recordings (WAV, FLAC) or texts with one folder "
+    "for each class, and images or recordings with a table of their labels."
 )
 MOST_TABLES = 12
 """Beside images. More are notes on single images, not lists of them."""
@@ -29,35 +30,45 @@ NOTES = frozenset({"readme", "license", "licence"})
 
 def read_parts(path: Path, request: Request, like: Samples | None = None) -> Parts:
     """The splits in one source. `like` is the training split, whose columns a table follows."""
-    if not path.exists():
-        raise fault(f"There is no file or folder {path}. Correct the path.")
-    if path.is_dir():
-        return _read_folder(path, path.resolve().name, request, like)
+    if folder := as_folder(path, request):
+        return _read_folder(folder, path.resolve().name, request, like)
     kind = kind_of(path.name)
-    if kind == "zip":
-        folder = Path(tempfile.mkdtemp(prefix="unpacked-", dir=request.scratch))
-        unpack(path, folder)
-        return _read_folder(folder, path.name, request, like)
     if kind in ("npz", "npy"):
         return read_npz(path, request)
     if kind == "idx":
         return read_idx(path.parent, path.name, [path.name], request)
-    if kind == "image":
-        return read_class_folders(
-            path.name, [path.name], [], _images(path.parent, request), request
-        )
+    if kind in MEDIA:
+        read = partial(media_files, path.parent, request)
+        return read_class_folders(path.name, [path.name], [], read, request)
     if kind == "pickle":
         raise fault(f"{path.name} is a pickle, which is never loaded. {FORMS}")
     if kind == "foreign":
         raise fault(f"{path.name} is in a format that is not read. {FORMS}")
-    fitted = request.expects.fitted
-    if suffix_of(path.name) == "txt" and not request.labelled and fitted and fitted.text:
+    is_plain = suffix_of(path.name) == "txt" and not request.source.texts
+    if is_plain and not request.labelled and request.reads_tokens:
         from prunery.data.text.files import read_lines
 
-        return {"train": read_lines(path)}
+        return {"train": read_lines(path, request)}
     from prunery.data.tables.reader import read_table
 
     return read_table(path, request, like)
+
+
+def as_folder(path: Path, request: Request) -> Path | None:
+    """The folder itself, or a zip's contents. None for any other file."""
+    if not path.exists():
+        raise fault(f"There is no file or folder {path}. Correct the path.")
+    if path.is_dir() or kind_of(path.name) != "zip":
+        return path if path.is_dir() else None
+    folder = Path(tempfile.mkdtemp(prefix="unpacked-", dir=request.scratch))
+    unpack(path, folder)
+    return folder
+
+
+def files_in(path: Path, request: Request) -> tuple[Path, list[str]]:
+    """A folder, and the files below it that `path` stands for."""
+    folder = as_folder(path, request)
+    return (folder, list_files(folder, path.name)) if folder else (path.parent, [path.name])
 
 
 def _read_folder(folder: Path, name: str, request: Request, like: Samples | None) -> Parts:
@@ -71,13 +82,17 @@ def _read_folder(folder: Path, name: str, request: Request, like: Samples | None
         return read_idx(folder, name, found["idx"], request)
     # A read-me or a picture may lie beside tables or arrays; samples come in many files.
     beside = 3 * len(whole or found["npy"])
-    if len(found["image"]) > beside and len(found["image"]) * 2 >= len(texts):
-        samples, read = found["image"], _images(folder, request)
+    media = max((found[kind] for kind in MEDIA), key=len)
+    read: Callable[[list[str]], Raw]
+    if len(media) > beside and len(media) * 2 >= len(texts):
+        samples, read = media, partial(media_files, folder, request)
         if request.labelled and (tables := _tables_beside_images(files, found["table"])):
             from prunery.data.images.listed import read_listed_images
 
             if parts := read_listed_images(folder, samples, tables, request, like):
                 return parts
+    elif request.has_splits and not request.labelled and (lists := _lists_of_lines(texts)):
+        return _read_split_files(folder, name, lists, request, like)
     elif len(texts) > beside:
         from prunery.data.text.files import read_text_files
 
@@ -99,6 +114,12 @@ def _tables_beside_images(files: list[str], tables: list[str]) -> list[str]:
     return [file for kind in (tables, *others) if len(kind) <= MOST_TABLES for file in kind]
 
 
+def _lists_of_lines(texts: list[str]) -> list[str]:
+    """So few files are not samples, but hold one on each line."""
+    lists = [file for file in texts if not _is_note(file)]
+    return lists if len(lists) == 1 or (len(lists) <= 3 and all(map(split_named, lists))) else []
+
+
 def _is_note(file: str) -> bool:
     return not NOTES.isdisjoint(words_of(Path(file).name))
 
@@ -111,12 +132,6 @@ def _likely_tables(files: list[str]) -> list[str]:
         if (kind_of(file) == "text" or suffix_of(file) == "json") and not _is_note(file)
     ]
     return possible if len(possible) == 1 else [file for file in possible if split_named(file)]
-
-
-def _images(folder: Path, request: Request) -> Callable[[list[str]], Raw]:
-    from prunery.data.images.files import ImageFiles
-
-    return partial(ImageFiles, folder, request.scratch)
 
 
 def _read_split_files(

@@ -19,6 +19,7 @@ from prunery.spec.preprocessing import (
     TableLayout,
 )
 from prunery.spec.report import Notice
+from prunery.spec.seams import Purpose
 
 
 def storable(name: str) -> str:
@@ -37,6 +38,13 @@ def fault(message: str, key: str | None = None, code: str = "invalid_dataset") -
     return InputError(message, code=code, field=f"dataset.{key}" if key else "dataset")
 
 
+class NoLabels(InputError):
+    """The data has no labels at all, which a trained model can do without."""
+
+    def __init__(self, message: str, key: str | None = None) -> None:
+        super().__init__(message, code="invalid_dataset", field=fault(message, key).field)
+
+
 @dataclass(frozen=True)
 class Request:
     source: DatasetSource
@@ -46,6 +54,19 @@ class Request:
     scratch: Path
     labelled: bool = True
     warnings: list[Notice] = field(default_factory=list)
+    purpose: Purpose = field(default_factory=Purpose)
+    has_splits: bool = True
+    """False for samples to predict on, which are all read whatever they are called."""
+
+    @property
+    def model_classes(self) -> list[str] | None:
+        fitted = self.expects.fitted
+        return fitted.outputs[0].classes if fitted and fitted.outputs else self.expects.classes
+
+    @property
+    def reads_tokens(self) -> bool:
+        fitted = self.expects.fitted
+        return bool(self.expects.tokenizer or (fitted and fitted.text))
 
     @property
     def main_output(self) -> str:

@@ -7,8 +7,10 @@ SplitName = Literal["train", "validation", "test"]
 
 SPLIT_WORDS: dict[str, SplitName] = {
     **dict.fromkeys(("train", "training", "trainset"), "train"),
-    **dict.fromkeys(("val", "valid", "validation", "validate", "dev", "eval"), "validation"),
-    **dict.fromkeys(("test", "testing", "testset", "t10k"), "test"),
+    **dict.fromkeys(
+        ("val", "valid", "validation", "validate", "dev", "eval", "testa"), "validation"
+    ),
+    **dict.fromkeys(("test", "testing", "testset", "t10k", "testb"), "test"),
 }
 
 

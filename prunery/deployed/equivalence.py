@@ -57,7 +57,7 @@ class EquivalenceCheck:
             raise NotEquivalent(f"fails: {shorten(str(error), 200).rstrip('.')}") from error
         # The class may return more than was exported, but each delivered output is among that.
         for output, wanted in zip(self._steps.outputs, self._expected, strict=False):
-            if not any(_alike(answer.cpu(), wanted) for answer in answers):
+            if not output.derived and not any(_alike(answer.cpu(), wanted) for answer in answers):
                 raise NotEquivalent(f"gives another '{output.name}' than the delivered model")
 
     def _takes(self, module: nn.Module, inputs: tuple[Tensor, ...]) -> bool:

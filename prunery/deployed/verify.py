@@ -9,14 +9,14 @@ from torch import Tensor
 
 from prunery.core.feed import SplitFeed
 from prunery.data.dataset import Split
+from prunery.data.predicting import samples_at_once
 from prunery.data.raw import read_labelled
-from prunery.inference.running import cpu_name, samples_at_once, usable_threads
+from prunery.inference.running import cpu_name, usable_threads
 from prunery.reporting.stored_result import StoredResult
-from prunery.runtimes.base import ExportedModel, stored_model
+from prunery.runtimes.base import stored_model
 from prunery.runtimes.timing import measure_latency
 from prunery.search.budget import Threshold
 from prunery.search.intervals import drop_with_interval
-from prunery.search.score import Score
 from prunery.spec.base import Record
 from prunery.spec.budget import CUSTOM_METRIC
 from prunery.spec.errors import InputError
@@ -88,19 +88,20 @@ def verify(
     )
     task = task_for(settings.task_name, model.preprocessing)
 
-    def scores(scored: ExportedModel, split: Split) -> tuple[Score, ...]:
-        with stored.loading(*(file.name for file in scored.files)):
-            loaded = scored.load()
-        metrics = metrics_for(task, settings.allowances, split.labels)
-        scorer = FeedScorer(SplitFeed(split), task, metrics, samples_at_once(scored.preprocessing))
-        return scorer(loaded, scored.preprocessing).scores
-
-    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
-        split = baseline_split = read_labelled(data, model.preprocessing, Path(first))
-        if baseline.preprocessing != model.preprocessing:
-            baseline_split = read_labelled(data, baseline.preprocessing, Path(second))
-        before, after = scores(baseline, baseline_split), scores(model, split)
-        timed = [(baseline, _batch(baseline_split, batch_size)), (model, _batch(split, batch_size))]
+    with stored.loading(*(file.name for file in (*model.files, *baseline.files))):
+        loaded, judge = model.load(), (baseline.load(), baseline.preprocessing)
+    with tempfile.TemporaryDirectory() as scratch:
+        metrics, dataset = settings.purpose.metrics, report.job.get("dataset")
+        split = read_labelled(data, baseline.preprocessing, Path(scratch), metrics, dataset)
+        own = metrics_for(task, settings.allowances, split.labelled)
+        scorer = FeedScorer(
+            SplitFeed(split), task, own, samples_at_once(model.preprocessing), judge
+        )
+        before, after = scorer(*judge).scores, scorer(loaded, model.preprocessing).scores
+        timed = [
+            (each, _batch(split.under(each.preprocessing), batch_size))
+            for each in (baseline, model)
+        ]
     baseline_ms, latency_ms = measure_latency(timed, threads, seconds)
 
     checks = []

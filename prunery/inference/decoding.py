@@ -2,56 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 if TYPE_CHECKING:
-    from prunery.spec.preprocessing import OutputSpec
+    from prunery.spec.preprocessing import OutputSpec, Preprocessing
 
 from scipy.special import expit, softmax
 
+from .answers import Answer
+from .boxes import LEAST_BOX_SCORE, boxes_and_scores, boxes_in
+from .masks import mask_answer
+from .pixels import Placement
+
 TINY = 1e-12
-
-
-@dataclass(frozen=True)
-class Answer:
-    """What one output says of one sample."""
-
-    output: str
-    label: str | None = None
-    """The likeliest class, for an output that picks one."""
-    scores: dict[str, float] = field(default_factory=dict)
-    """Each class's probability."""
-    labels: tuple[str, ...] = ()
-    """The likelier than not of a multilabel output, or the class at each position of a map."""
-    values: dict[str, float] = field(default_factory=dict)
-    """The numbers of a `values` output, by their column's name or their position."""
-
-    def columns(self) -> dict[str, str | float]:
-        if self.values:
-            return dict(self.values)
-        chosen = {"labels": ";".join(self.labels)} if self.label is None else {"label": self.label}
-        return {**chosen, **{f"score.{name}": score for name, score in self.scores.items()}}
-
-
-@dataclass(frozen=True)
-class Prediction:
-    sample: str
-    """Its file, its line, or its number from 0."""
-    answers: tuple[Answer, ...]
-    """One for each of the model's outputs."""
-
-    def columns(self) -> dict[str, str | float]:
-        """One row of a table."""
-        row: dict[str, str | float] = {"sample": self.sample}
-        for answer in self.answers:
-            for name, cell in answer.columns().items():
-                is_ambiguous = len(self.answers) > 1 or name in row
-                row[f"{answer.output}.{name}" if is_ambiguous else name] = cell
-        return row
 
 
 def logits_by_position(spec: OutputSpec, output: Any, xp: Any = np) -> Any:
@@ -73,11 +40,33 @@ def logits_by_position(spec: OutputSpec, output: Any, xp: Any = np) -> Any:
 
 
 def decode(
-    specs: Sequence[OutputSpec], outputs: Sequence[np.ndarray]
-) -> Iterator[tuple[Answer, ...]]:
-    """For each sample of a batch, one answer from each output."""
-    pairs = zip(specs, outputs, strict=True)
-    return zip(*(DECODERS[spec.kind](spec, y.astype(np.float32)) for spec, y in pairs), strict=True)
+    steps: Preprocessing,
+    outputs: Sequence[np.ndarray],
+    frames: Sequence[Any] | None = None,
+    least_score: float = LEAST_BOX_SCORE,
+) -> Iterable[tuple[Answer, ...]]:
+    """For each sample of a batch, its answers. `frames` tie the outputs to the raw samples."""
+    specs, outputs = steps.outputs, [each.astype(np.float32) for each in outputs]
+    name, classes = specs[0].name, specs[0].classes or []
+    if frames is None and steps.task in ("segmentation", "detection"):
+        size: Any = tuple(steps.inputs[0].shape[2:])
+        frames = [Placement(size, size, size, (0, 0))] * len(outputs[0])
+    pairs = list(zip(frames or (), *outputs, strict=False))
+    if steps.task == "segmentation":
+        return [(mask_answer(specs[0], scores, place),) for place, scores, *_ in pairs]
+    if steps.task == "detection":
+        boxes, scores = boxes_and_scores(specs, outputs)
+        found = map(partial(boxes_in, classes, least_score), boxes, scores, frames or ())
+        return [(Answer(name, boxes=each),) for each in found]
+    if steps.task == "token_classification":
+        return [(Answer(name, spans=sentence.spans_of(classes, y)),) for sentence, y in pairs]
+    if steps.task == "question_answering":
+        return [
+            (Answer(name, spans=window.spans_of(start, end, specs[0].may_be_empty)),)
+            for window, start, end in pairs
+        ]
+    each = (DECODERS[spec.kind](spec, y) for spec, y in zip(specs, outputs, strict=True))
+    return zip(*each, strict=True)
 
 
 def _values(spec: OutputSpec, output: np.ndarray) -> list[Answer]:
@@ -107,7 +96,11 @@ def _classes(spec: OutputSpec, output: np.ndarray) -> list[Answer]:
     ]
 
 
-DECODERS = {"logits": _classes, "probabilities": _classes, "multilabel": _tags, "values": _values}
+DECODERS = {
+    **dict.fromkeys(("logits", "probabilities"), _classes),
+    **dict.fromkeys(("values", "embedding"), _values),
+    "multilabel": _tags,
+}
 
 
 def _names(given: list[str] | None, count: int, prefix: str = "") -> list[str]:

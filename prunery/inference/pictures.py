@@ -11,15 +11,12 @@ if TYPE_CHECKING:
 
 from PIL import Image, ImageOps
 
-from .pixels import resized
+from .pixels import fitted, resized
 
 MODES = {1: "L", 3: "RGB", 4: "RGBA"}
-
-
 SAMPLED_PIXELS = 100_003
-
-
 LEAST_CONTRAST = 48
+LETTERBOX_GREY = "#727272"
 
 
 def turned_upright(stored: Image.Image, mode: str) -> Image.Image:
@@ -48,12 +45,16 @@ def in_mode(image: Image.Image, mode: str) -> Image.Image:
     return image.convert(mode)
 
 
-def resize(image: Image.Image, steps: ImageSteps) -> np.ndarray:
+def resize(image: Image.Image, steps: ImageSteps, ground: str = LETTERBOX_GREY) -> np.ndarray:
     """As uint8 CHW."""
     if steps.zoom:
         side = max(int(min(image.size) / steps.zoom), 1)
         left, top = ((whole - side) // 2 for whole in image.size)
         image = image.crop((left, top, left + side, top + side))
-    height, width = resized((image.height, image.width), steps)
-    image = image.resize((width, height), Image.Resampling[steps.interpolation.upper()])
+    size = image.height, image.width
+    image = image.resize(fitted(size, steps)[::-1], Image.Resampling[steps.interpolation.upper()])
+    if steps.letterbox:
+        box = Image.new(image.mode, resized(size, steps)[::-1], ground)
+        box.paste(image, ((box.width - image.width) // 2, (box.height - image.height) // 2))
+        image = box
     return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -22,6 +23,45 @@ def resized(size: Size, steps: ImageSteps) -> Size:
     if isinstance(steps.resize, int):
         return steps.resize * size[0] // min(size), steps.resize * size[1] // min(size)
     return steps.resize or size
+
+
+def fitted(size: Size, steps: ImageSteps) -> Size:
+    """The size of the picture itself, within a letterbox if there is one."""
+    outer = resized(size, steps)
+    if not steps.letterbox:
+        return outer
+    scale = min(outer[0] / size[0], outer[1] / size[1])
+    return max(1, round(size[0] * scale)), max(1, round(size[1] * scale))
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where an image of `size` lies in a model's `canvas`."""
+
+    size: Size
+    canvas: Size
+    shown: Size
+    corner: Size
+
+    @classmethod
+    def of(cls, size: Size, steps: ImageSteps, canvas: Size) -> Placement:
+        outer, shown = resized(size, steps), fitted(size, steps)
+        top, left = (
+            (box - own) // 2 - (box - side) // 2
+            for box, own, side in zip(outer, shown, canvas, strict=True)
+        )
+        return cls(size, canvas, shown, (top, left))
+
+    def to_canvas(self, boxes: np.ndarray) -> np.ndarray:
+        return boxes * _corners(self.shown) / _corners(self.size) + _corners(self.corner)
+
+    def to_original(self, boxes: np.ndarray) -> np.ndarray:
+        boxes = (boxes - _corners(self.corner)) * _corners(self.size) / _corners(self.shown)
+        return boxes.clip(0, _corners(self.size))
+
+
+def _corners(size: Size) -> np.ndarray:
+    return np.array(size[::-1] * 2)
 
 
 def centred(pixels: np.ndarray, size: Size) -> np.ndarray:

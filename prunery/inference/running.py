@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,10 +10,7 @@ import numpy as np
 import openvino as ov
 
 if TYPE_CHECKING:
-    from prunery.spec.preprocessing import Preprocessing
-
-BATCH_VALUES = 2**21
-"""About how many input values go into one call, which bounds its memory."""
+    pass
 
 
 @cache
@@ -48,14 +44,6 @@ class CompiledModel:
         self.request.start_async(list(inputs), share_inputs=True)
         self.request.wait()
         return self.request.results.to_tuple()
-
-
-def samples_at_once(preprocessing: Preprocessing) -> int:
-    shapes = [spec.shape[1:] for spec in preprocessing.inputs]
-    if any(None in shape for shape in shapes):
-        return 16
-    values = sum(math.prod(filter(None, shape)) for shape in shapes)
-    return max(1, min(BATCH_VALUES // values, 256))
 
 
 @cache

@@ -16,7 +16,9 @@ TEXTS_AT_ONCE = 1000
 
 
 class EncodedTokens:
-    def __init__(self, texts: list[str], tokenizer: Any, inputs: list[InputSpec]) -> None:
+    """Of texts, or of pairs of them."""
+
+    def __init__(self, texts: list[Any], tokenizer: Any, inputs: list[InputSpec]) -> None:
         self._inputs, self._pad_id = inputs, tokenizer.padding["pad_id"]
         self._pads_left = tokenizer.padding["direction"] == "left"
         tokenizer.no_padding()

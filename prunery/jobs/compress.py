@@ -20,6 +20,7 @@ from prunery.jobs.from_module.reading import ModuleReader
 from prunery.jobs.from_module.user_scores import ScoreFunction
 from prunery.jobs.workload import device_for, threads_for
 from prunery.models.example_call import require_module
+from prunery.models.export_model import labels_in_order, raw_steps
 from prunery.reporting.result_folder import delivering
 from prunery.spec.cuts import Cut
 from prunery.spec.errors import InputError
@@ -59,6 +60,9 @@ def compress(
     test_fn: ScoreFunction | None = None,
     higher_is_better: bool = True,
     outputs: OutputKind | list[OutputKind] | dict[str, OutputKind] | None = None,
+    task: str | None = None,
+    preprocessing: Mapping[str, Any] | None = None,
+    classes: Iterable[Any] | None = None,
     budget: Mapping[str, Any] | None = None,
     search: Mapping[str, Any] | None = None,
     compression: Mapping[str, Any] | None = None,
@@ -73,8 +77,11 @@ def compress(
     To train, give `train_loader` and `loss_fn(outputs, targets)`, or your own
     `train_epoch_fn(module, optimizer, epoch)` with `configure_optimizers_fn(module)` and a loader
     to calibrate on. To score, give `validation_loader`, or `validate_fn(module)`, which returns
-    the metric or, better, each sample's score. `outputs` is a job's `model.outputs`, and the last
-    five arguments are a job's sections. Raises `InputError` for a fault in any of them.
+    the metric or, better, each sample's score. `outputs` is a job's `model.outputs`, `task` and
+    the last five arguments are a job's keys, and `preprocessing` and `classes` are as in
+    `export_model`.
+
+    Raises `InputError` for a fault in any of them.
     """
     require_module(module)
     given = Arguments(
@@ -89,9 +96,16 @@ def compress(
         test_fn,
         higher_is_better,
         outputs,
+        *raw_steps(preprocessing),
+        None if classes is None else labels_in_order(classes),
     )
     settings = given.settings(
-        budget=budget, search=search, compression=compression, training=training, target=target
+        task=task,
+        budget=budget,
+        search=search,
+        compression=compression,
+        training=training,
+        target=target,
     )
     if (weights := next(module.parameters(), None)) is None:
         raise InputError("The module has no parameters to compress.", field="module")

@@ -8,19 +8,21 @@ from typing import Any
 import numpy as np
 import torch
 
-from prunery.core.feed import SplitFeed
+from prunery.core.feed import SplitFeed, WithUnlabelled
 from prunery.core.workload import HeldOut, Workload
 from prunery.data.dataset import Dataset, Split
 from prunery.data.loading import load_dataset
+from prunery.data.samples import NoLabels
 from prunery.data.splitting import halve
 from prunery.jobs.input_scale import refuse_misscaled_inputs
 from prunery.jobs.workload import batch_size_for, build_workload, choose
-from prunery.models.network import Model
+from prunery.models.network import Asked, Model
 from prunery.models.sources import open_model
 from prunery.spec.dataset import DatasetSource
 from prunery.spec.errors import InputError
 from prunery.spec.job import Job
 from prunery.spec.report import Notice
+from prunery.spec.seams import TASK_FACTS
 from prunery.spec.settings import Training
 from prunery.spec.sources import Locate
 
@@ -43,33 +45,39 @@ def load_workload(
     """`quick` checks only a sample of the files."""
     is_of_0_1 = job.dataset.screen and earlier.get("dataset.screen") is False
     source = job.dataset.model_copy(update={"screen": False}) if is_of_0_1 else job.dataset
-    dataset, model = _load(job, source, locate, scratch, quick)
+    job, dataset, model = _load(job, source, locate, scratch, quick)
     warnings = [*dataset.warnings, *model.warnings, *_seen_splits(job, dataset, model)]
     model = fitted_directly(model, dataset.train, job.training)
     halves = None if job.budget.confidence is None else halve(dataset.validation, job.training.seed)
     steering = halves[0] if halves else dataset.validation
     calibration = steering if job.training.federated else dataset.train
     splits = {"train": dataset.train, "validation": dataset.validation, "test": dataset.test}
+    train = SplitFeed(dataset.train, numbered=True, stratified=model.stratified)
+    train = (
+        train if dataset.unlabelled is None else WithUnlabelled(dataset.train, dataset.unlabelled)
+    )
+    learns_labels = TASK_FACTS[job.task_name].learns_labels and bool(dataset.train.labelled)
     work = build_workload(
         job,
-        choose(job, earlier, device, batch_size_for(len(dataset.train))),
+        choose(job, earlier, device, batch_size_for(len(train))),
         model,
         dataset.preprocessing,
-        SplitFeed(calibration),
-        train=SplitFeed(dataset.train, numbered=True, stratified=model.stratified),
+        SplitFeed(calibration) if dataset.unlabelled is None else train,
+        train=train,
         held_out=HeldOut(
             SplitFeed(dataset.validation),
             (SplitFeed(halves[0]), SplitFeed(halves[1])) if halves else None,
             None if dataset.test is None else SplitFeed(dataset.test),
             len(steering),
-            steering.labels,
+            {name: steering.labels.get(name) for name in steering.labelled},
         ),
-        labelled=frozenset(dataset.train.labels),
+        labelled=dataset.train.labelled,
+        learns_labels=learns_labels,
         splits={name: split.info for name, split in splits.items() if split is not None},
         warnings=warnings + [UNSCREENED] * is_of_0_1,
     )
     arrived_trained = model.trained and model.fit is None and model.earlier_job is None
-    if arrived_trained and job.budget.expected_baseline is None:
+    if arrived_trained and job.budget.expected_baseline is None and dataset.train.labelled:
         refuse_misscaled_inputs(work, calibration, source)
     return work
 
@@ -85,18 +93,46 @@ def fitted_directly(model: Model, train: Split, training: Training) -> Model:
 
 def _load(
     job: Job, source: DatasetSource, locate: Locate, scratch: Path, quick: bool
-) -> tuple[Dataset, Model]:
+) -> tuple[Job, Dataset, Model]:
+    """The job comes back with its task and its metric settled."""
     torch.manual_seed(job.training.seed)
-    blueprint = open_model(job.model, locate)
-    dataset = load_dataset(
-        source,
-        locate,
-        expects=blueprint.expectations,
-        kinds=job.output_kinds,
-        seed=job.training.seed,
-        scratch=scratch,
-        quick=quick,
+    implied = job.budget.task if job.budget.names_metric else None
+    has_classes = source.label is not None or source.classes is not None
+    implied = implied or ("classification" if has_classes and len(source.texts) < 2 else None)
+    blueprint = open_model(
+        job.model, locate, Asked(job.stated_task, implied, len(source.texts) > 1)
     )
+    expects = blueprint.expectations
+    task = job.stated_task or expects.task or job.budget.task
+    is_guessed = task == "embedding" and not (job.stated_task or implied)
+
+    def read(job: Job) -> Dataset:
+        return load_dataset(
+            source,
+            locate,
+            expects=expects,
+            kinds=job.output_kinds,
+            seed=job.training.seed,
+            scratch=scratch,
+            quick=quick,
+            purpose=replace(job.purpose, is_guessed=is_guessed),
+        )
+
+    has_similarities = task == "embedding" and len(source.texts) > 1 and source.label is not None
+    settled = job.settled(task, "spearman" if has_similarities else None)
+    try:
+        dataset = read(settled)
+    except NoLabels as error:
+        if (
+            job.budget.names_metric
+            or job.model.new_head
+            or not expects.has_head
+            or task == "regression"
+        ):
+            raise
+        dataset = read(settled := job.settled(task, "agreement"))
+        message = f"With no labels, the budget is on agreement with the baseline. {error}"
+        dataset.warnings.append(Notice(code="no_labels", message=message))
     model = blueprint.build(dataset.preprocessing, len(dataset.train))
     if model.confirm_inputs is not None:
         split, lengths = dataset.train, dataset.train.features.lengths
@@ -105,14 +141,14 @@ def _load(
         some = order[np.linspace(0, len(order) - 1, CONFIRMED_SAMPLES).astype(int)]
         if originals := split.features.originals(split.rows[some]):
             model.confirm_inputs(originals, tuple(map(torch.from_numpy, split.inputs(some))))
-    return dataset, model
+    return settled, dataset, model
 
 
 def _seen_splits(job: Job, dataset: Dataset, model: Model) -> list[Notice]:
     """A model that arrives trained has probably seen the data that arrives with it."""
     splits = {"validation": dataset.validation, "test": dataset.test}
     cut = [name for name, split in splits.items() if split and split.origin == "cut_from_training"]
-    if not cut or not model.trained or job.dataset.unseen:
+    if not cut or not model.trained or job.dataset.unseen or not job.purpose.needs_labels:
         return []
     remedy = "Bring splits that it has never seen, or state dataset.unseen: true."
     if job.budget.confidence is not None and "validation" in cut:

@@ -41,7 +41,13 @@ def refuse_misscaled_inputs(work: Workload, split: Split, source: DatasetSource)
     task = task_for(work.settings.task_name, steps)
     (metric,) = metrics_for(task, [work.settings.budget], work.labelled)
     order = np.random.default_rng(0).permutation(len(split))
-    if len(steps.inputs) > 1 or steps.text or None in steps.inputs[0].shape[1:2]:
+    if (
+        len(steps.inputs) > 1
+        or steps.text
+        or steps.sound
+        or metric.is_judged
+        or None in steps.inputs[0].shape[1:2]
+    ):
         return
     rivals = list(_usual_scalings(split.inputs(order[: SAMPLES[0]])[0], steps, source))
     sign = 1 if metric.higher_is_better else -1
@@ -63,7 +69,8 @@ def refuse_misscaled_inputs(work: Workload, split: Split, source: DatasetSource)
     if not ahead:
         return
     best, rival = max(ahead, key=lambda pair: sign * pair[0].value)
-    chance = task.chance(metric, sample.labels[metric.output])
+    labels = sample.labels.get(metric.output)
+    chance = None if labels is None else task.chance(metric, labels)
     floor = as_fed.value if chance is None or math.isnan(chance) else chance
     lead = min(sign * (best.value - as_fed.value), sign * (best.value - floor))
     if lead > CLEAR_ERRORS * paired_error(as_fed, best):

@@ -13,12 +13,13 @@ import torch
 
 from prunery.core.accelerator import Accelerator
 from prunery.core.constants import STEPS_IN_AN_EPOCH
-from prunery.core.feed import Feed, example_batch
+from prunery.core.feed import Feed, WithUnlabelled, example_batch
 from prunery.core.workload import Choices, Workload
 from prunery.costs.registry import cost_name
 from prunery.models.network import Model
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Preprocessing
+from prunery.spec.seams import JUDGED_METRICS, READERS
 from prunery.spec.settings import Settings
 
 
@@ -69,7 +70,45 @@ def build_workload(
     work = Workload(
         settings, choices, accelerator, model, preprocessing, calibration=calibration, **data
     )
+    _refuse_what_needs_labels(work)
     return replace(work, choices=replace(choices, cost=cost_name(work)))
+
+
+def _refuse_what_needs_labels(work: Workload) -> None:
+    settings, training = work.settings, work.settings.training
+    judged = [each.metric for each in settings.allowances if each.metric in JUDGED_METRICS]
+    metric, task = next(iter(judged), None), settings.task_name
+    rules = [
+        (
+            judged and work.trains_baseline,
+            "budget.metric",
+            f"{metric} needs a model that is trained already",
+        ),
+        (
+            judged and work.model.earlier_job,
+            "model.job",
+            f"{metric} is judged by the first model, so start from that",
+        ),
+        (
+            work.trains_baseline and not work.learns_labels,
+            "model",
+            f"{task} needs a model that is trained already",
+        ),
+        (
+            not training.distillation.weight
+            and (not work.learns_labels or isinstance(work.train, WithUnlabelled)),
+            "training.distillation.weight",
+            "Some samples have only the teacher to learn from, so it must be above 0",
+        ),
+        (
+            training.class_weights and (task in READERS or not work.learns_labels),
+            "training.class_weights",
+            "It needs one class for each sample",
+        ),
+    ]
+    for is_wrong, field, cause in rules:
+        if is_wrong:
+            raise InputError(f"{field}: {cause}.", code="invalid_job", field=field)
 
 
 def batch_size_for(samples: int) -> int:

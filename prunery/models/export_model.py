@@ -28,7 +28,7 @@ from prunery.models.pt2.refusals import cause
 from prunery.models.tracing import capture, evaluating, export_program
 from prunery.models.unwrapping import unwrapped_copy
 from prunery.spec.errors import InputError
-from prunery.spec.preprocessing import ImageSteps, InputSpec
+from prunery.spec.preprocessing import ImageSteps, InputSpec, SoundSteps
 
 
 def export_model(
@@ -47,11 +47,8 @@ def export_model(
     between labels and their positions. A job uses both unless it gives its own.
     """
     require_module(module)
-    try:
-        image = None if preprocessing is None else ImageSteps.model_validate(preprocessing)
-    except ValidationError as error:
-        raise InputError.from_validation(error) from None
-    labels = None if classes is None else _labels(classes)
+    image, sound = raw_steps(preprocessing)
+    labels = None if classes is None else labels_in_order(classes)
 
     with suppress(TypeError, RuntimeError):  # What cannot be copied is exported as it is.
         module = unwrapped_copy(module)
@@ -84,12 +81,24 @@ def export_model(
             "that branches.",
             code="export_failed",
         ) from error
-    embedded = Embedded(input_names=input_names, output_names=names, image=image, classes=labels)
+    embedded = Embedded(
+        input_names=input_names, output_names=names, image=image, sound=sound, classes=labels
+    )
     save_program(program, Path(path), embedded)
     return Path(path)
 
 
-def _labels(classes: Any) -> list[str]:
+def raw_steps(given: Any) -> tuple[ImageSteps | None, SoundSteps | None]:
+    """A `preprocessing` argument is for images unless it has a `sample_rate`."""
+    try:
+        if isinstance(given, Mapping) and "sample_rate" in given:
+            return None, SoundSteps.model_validate(given)
+        return None if given is None else ImageSteps.model_validate(given), None
+    except ValidationError as error:
+        raise InputError.from_validation(error) from None
+
+
+def labels_in_order(classes: Any) -> list[str]:
     if isinstance(classes, Mapping):
         # Both torchvision's `class_to_idx` and transformers' `id2label`.
         positions = range(len(classes))

@@ -46,8 +46,8 @@ def check_output(spec: OutputSpec, shape: Sequence[int]) -> None:
             )
     elif sum(size > 1 for size in shape) > 1:
         raise misfit(
-            f"{has}, which is not one score for each class. For segmentation or detection, use "
-            "prunery.compress(...) with your own loss and metric."
+            f"{has}, which is not one score for each class. If the model does not "
+            "classify, set task: segmentation or detection."
         )
     elif (count, spec.width) != (1, 2) or spec.kind == "multilabel":
         raise misfit(

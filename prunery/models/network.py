@@ -66,6 +66,16 @@ class Model:
     """Refuses unless these inputs are what the model's own code makes of these texts or images."""
 
 
+@dataclass(frozen=True)
+class Asked:
+    """What a job says of a model's use, before the model has had its say."""
+
+    task: str | None = None
+    implied: str | None = None
+    """By its metric or its labels."""
+    reads_pairs: bool = False
+
+
 class Blueprint(Protocol):
     """A model that has been opened, but not yet fitted to the data's shape and labels."""
 

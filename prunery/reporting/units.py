@@ -7,13 +7,16 @@ MISSING = "\N{EN DASH}"
 
 def is_percentage(metric: str) -> bool:
     """Whether a metric, named as in a report, is a share of samples and so reads as a percent."""
-    return metric.partition(" ")[0].endswith(("accuracy", "recall", "f1"))
+    return metric.partition(" ")[0].endswith(("accuracy", "recall", "f1", "agreement"))
 
 
 def metric_name(metric: str) -> str:
     name, space, details = metric.partition(" ")
     spelled = {"macro_f1": "macro F1", "roc_auc": "ROC AUC", "mae": "MAE", "rmse": "RMSE"}
     spelled |= {"r2": "R\N{SUPERSCRIPT TWO}", "custom": "score"}
+    spelled |= {"mean_iou": "mean IoU", "iou": "IoU", "dice": "Dice", "f1": "F1", "ndcg": "nDCG"}
+    spelled |= {"map": "mAP", "map_50": "mAP at 0.5", "ap": "AP", "ap_50": "AP at 0.5"}
+    spelled |= {"entity_f1": "entity F1", "answer_f1": "answer F1", "spearman": "Spearman's rho"}
     return spelled.get(name, name.replace("_", " ")) + space + details
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from prunery.spec.base import Section, refusal
-from prunery.spec.seams import TASK_FACTS, OneOf, task_by_metric
+from prunery.spec.seams import METRICS_OF_A_CLASS, TASK_FACTS, OneOf, task_by_metric
 
 CUSTOM_METRIC = "custom"
 DEFAULT_RELATIVE_BUDGET = 1.0
@@ -15,7 +15,7 @@ class Allowance(Section):
     """How far one metric may worsen."""
 
     metric: Annotated[str, OneOf(lambda: [*task_by_metric(), CUSTOM_METRIC])] = "accuracy"
-    """The score. Class metrics are fractions, 0..1. `custom` is a `validate_fn`'s score."""
+    """The score, usually a fraction. Left out: the task's own, such as accuracy or mean_iou."""
     maximal_relative_accuracy_degradation: float | None = Field(default=None, ge=0, lt=100)
     """In percent of the baseline's score. 1.0 when neither budget is given."""
     maximal_absolute_accuracy_degradation: float | None = Field(default=None, ge=0)
@@ -23,7 +23,7 @@ class Allowance(Section):
     k: int | None = Field(default=None, ge=1)
     """For `top_k_accuracy`: how many guesses count. Null: 5."""
     class_name: str | None = Field(default=None, alias="class")
-    """For `recall`: the class."""
+    """The class that `recall` scores. IoU, Dice, mAP and entity F1 may name one too."""
     output: str | None = None
     """The output that is scored. Null: the first that has labels."""
 
@@ -39,6 +39,10 @@ class Allowance(Section):
     def task(self) -> str:
         """The task that the metric belongs to."""
         return task_by_metric().get(self.metric, "classification")
+
+    @property
+    def names_metric(self) -> bool:
+        return "metric" in self.model_fields_set
 
     @property
     def is_an_error(self) -> bool:
@@ -67,8 +71,10 @@ class Allowance(Section):
             )
         if self.k is not None and self.metric != "top_k_accuracy":
             raise refusal("k", "Only top_k_accuracy takes k.")
-        if (self.class_name is None) == (self.metric == "recall"):
-            raise refusal("class", "The metric recall needs a class, and no other takes one.")
+        if self.class_name is None and self.metric == "recall":
+            raise refusal("class", "The metric recall needs a class.")
+        if self.class_name is not None and self.metric not in METRICS_OF_A_CLASS:
+            raise refusal("class", f"Only these take a class: {', '.join(METRICS_OF_A_CLASS)}.")
         return self
 
 

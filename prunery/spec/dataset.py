@@ -35,6 +35,8 @@ class DatasetSource(Source):
     """The split that steers the search. Null: the source's own, or a tenth of training."""
     test: Source | None = None
     """The split that is read only after the model is chosen."""
+    unlabelled: Source | None = None
+    """Further samples to fine-tune on, which the baseline labels."""
     unseen: bool = False
     """States that the model was not trained on this data, so splits cut from it can certify."""
     screen: bool = True
@@ -45,8 +47,8 @@ class DatasetSource(Source):
     """A table's label column, by name or position from 0; a list of them; or those by output."""
     features: list[Column] | None = Field(default=None, min_length=1)
     """The table columns to learn from, taken as they are. Null: all that are safe."""
-    text: Column | None = None
-    """A table's column of texts, for a text classifier."""
+    text: Column | tuple[Column, Column] | None = None
+    """A table's column of texts, or the two columns of a pair."""
     group: Column | None = None
     """A column or array whose equal values mark samples that must stay in one split."""
     time: Column | None = None
@@ -79,6 +81,16 @@ class DatasetSource(Source):
     """How images become the model's input. Null: the model's own steps, or pixels over 255."""
     augmentation: Augmentation | None = None
     """Random changes to training images."""
+    ignore_label: int | None = None
+    """The value in a mask that is not scored. Null: 255."""
+    sample_rate: int | None = Field(default=None, ge=1000, le=384_000)
+    """The samples in a second that the model hears. Null: the model's own, or the files'."""
+
+    @property
+    def texts(self) -> tuple[Column, ...]:
+        return (
+            self.text if isinstance(self.text, tuple) else () if self.text is None else (self.text,)
+        )
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:

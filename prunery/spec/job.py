@@ -14,7 +14,7 @@ from prunery.spec.errors import InputError
 from prunery.spec.job_text import from_json, from_yaml
 from prunery.spec.model import ModelSource
 from prunery.spec.preprocessing import OutputKind
-from prunery.spec.seams import TASK_FACTS
+from prunery.spec.seams import TASK_FACTS, task_of_kinds
 from prunery.spec.settings import TERM_ALGORITHMS, Settings
 from prunery.spec.sources import Source
 
@@ -35,6 +35,11 @@ class Job(Settings):
     def output_kinds(self) -> OutputKind | list[OutputKind] | dict[str, OutputKind]:
         return self.model.outputs or TASK_FACTS[self.task_name].outputs
 
+    @property
+    def stated_task(self) -> str | None:
+        """By the key itself, or by the kinds of the outputs."""
+        return self.task or task_of_kinds(self.model.outputs)
+
     def sources(self) -> Iterator[tuple[str, Source]]:
         """Each source that the job names, with its dotted key."""
         named = {
@@ -44,6 +49,7 @@ class Job(Settings):
             "dataset.train": self.dataset.train,
             "dataset.validation": self.dataset.validation,
             "dataset.test": self.dataset.test,
+            "dataset.unlabelled": self.dataset.unlabelled,
         }
         return ((key, source) for key, source in named.items() if source is not None)
 
@@ -56,6 +62,11 @@ class Job(Settings):
         ):
             cause = "linear_svm and stratified sampling need the pooled training data."
             raise refusal("training.federated", cause)
+        if self.dataset.unlabelled and (
+            self.training.federated or self.compression.algorithm in TERM_ALGORITHMS
+        ):
+            cause = "It does not go with federated training, nor with cutting a bag of words."
+            raise refusal("dataset.unlabelled", cause)
         if self.compression.algorithm in TERM_ALGORITHMS and self.model.builtin not in TERM_MODELS:
             cause = f"It needs texts, and one of these as model.builtin: {', '.join(TERM_MODELS)}."
             raise refusal("compression.algorithm", f"{cause} Other models take filter_pruning.")

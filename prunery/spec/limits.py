@@ -22,6 +22,8 @@ MAX_TEXT_CHARACTERS = 16 * 2**20
 """One text, or one line of a table."""
 MAX_JOB_DEPTH, MAX_JOB_VALUES = 32, 1_000_000
 """Levels and values in a job file, with its aliases spelled out."""
+MAX_PARAMETERS = 2 * 10**9
+"""Of a hub model."""
 MAX_CLASSES = 100_000
 """Classes of one output."""
 

@@ -36,6 +36,8 @@ class ModelSource(Source):
     """For `logistic_regression`: draw as many samples of each class for every batch."""
     outputs: OutputKind | list[OutputKind] | dict[str, OutputKind] | None = None
     """What each output holds, in order or by name. Required when there are several."""
+    new_head: bool = False
+    """Replace a `.pt2`'s last linear layer with one for the data's classes, and train it first."""
 
     @field_validator("builtin", mode="before")
     @classmethod
@@ -51,6 +53,8 @@ class ModelSource(Source):
     def _options_fit_the_origin(self) -> Self:
         if self.weights is not None and self.builtin is None:
             raise refusal("weights", "Only a built-in model takes separate weights.")
+        if self.new_head and (self.builtin or self.hub or self.job):
+            raise refusal("new_head", "Only a .pt2 takes it. A hub model gets one when needed.")
         if self.hidden is not None and self.builtin != "mlp":
             raise refusal("hidden", "Only the built-in mlp takes hidden widths.")
         for key, given in (("shift", self.shift is not None), ("stratified", self.stratified)):

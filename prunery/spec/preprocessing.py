@@ -10,7 +10,17 @@ from prunery.spec.base import Record, Section
 from prunery.spec.limits import MAX_IMAGE_SIDE
 from prunery.spec.text import TermSteps, TokenizerSteps
 
-OutputKind = Literal["logits", "probabilities", "multilabel", "values"]
+OutputKind = Literal[
+    "logits",
+    "probabilities",
+    "multilabel",
+    "values",
+    "boxes",
+    "scores",
+    "yolo",
+    "embedding",
+    "span",
+]
 Side = Annotated[int, Field(ge=1, le=MAX_IMAGE_SIDE)]
 
 
@@ -44,6 +54,10 @@ class OutputSpec(Record):
     """For `values`, the mean of each training target. The output is in the targets' own units."""
     std: list[float] | None = None
     """For `values`, the standard deviation of each training target, or 1 if it is constant."""
+    derived: list[str] | None = None
+    """What the delivered files do to the hub model's own output, such as pooling it."""
+    may_be_empty: bool = False
+    """For a `span`: whether the first token may win, which means that there is no answer."""
 
 
 class ImageSteps(Section):
@@ -53,6 +67,8 @@ class ImageSteps(Section):
     """Keep the central square whose side is the shorter side divided by this."""
     resize: Side | tuple[Side, Side] | None = None
     """The shorter side, or height and width, in pixels."""
+    letterbox: bool = False
+    """Keep the proportions within that height and width, centred on grey (114)."""
     crop: Side | tuple[Side, Side] | None = None
     """The side, or height and width, of the centre crop, in pixels."""
     interpolation: Literal["nearest", "bilinear", "bicubic", "lanczos"] = "bilinear"
@@ -63,6 +79,15 @@ class ImageSteps(Section):
     """Divides each channel, on the 0..1 scale."""
     channel_order: Literal["rgb", "bgr"] = "rgb"
     """The order of the colour channels that the model takes."""
+
+
+class SoundSteps(Section):
+    """Channels are averaged, resampled, and cut or padded with silence to the input's length."""
+
+    sample_rate: int = Field(ge=1000, le=384_000)
+    """Samples in a second."""
+    normalize: bool = False
+    """Scale each recording to mean 0 and variance 1, before it is padded."""
 
 
 class ColumnSteps(Record):
@@ -102,12 +127,16 @@ class Preprocessing(Record):
 
     format_version: int = 1
     """The version of this file's format."""
+    task: str = "classification"
+    """What the outputs are for."""
     inputs: list[InputSpec]
     """The model's inputs, in order."""
     outputs: list[OutputSpec] = Field(default_factory=list)
     """The model's outputs, in order."""
     image: ImageSteps | None = None
     """The steps for images. Null when the inputs are not images."""
+    sound: SoundSteps | None = None
+    """The steps for recordings. Null when the inputs are not sound."""
     table: list[ColumnSteps] | None = None
     """The steps for each feature column, in the input's order. Null when it is not a table row."""
     text: TermSteps | TokenizerSteps | None = Field(default=None, discriminator="kind")
@@ -130,10 +159,22 @@ class Expectations:
     output_names: list[str] | None = None
     output_widths: list[int | None] | None = None
     """Each output's last size, for a head that cannot be replaced. Integer labels then index it."""
+    output_shapes: list[tuple[int, ...]] | None = None
+    """Of one sample."""
+    task: str | None = None
+    """What the model says that it is for."""
+    kinds: list[OutputKind] | None = None
+    derived: list[str] | None = None
     image: ImageSteps | None = None
+    sound: SoundSteps | None = None
     classes: list[str] | None = None
     """The model's own label order, used when the data has these same labels."""
     tokenizer: Path | None = None
     """A hub text model's folder."""
     fitted: Preprocessing | None = None
     """An earlier job's preprocessing, to be applied as it is and not fitted again."""
+
+    @property
+    def has_head(self) -> bool:
+        """Whether its answers mean something before any training."""
+        return bool(self.classes or self.output_shapes or self.kinds)

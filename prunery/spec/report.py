@@ -141,16 +141,36 @@ class WholeLayer(Record):
 
 
 class ClassChange(Record):
-    """One class's recall before and after, on the test split if there is one."""
+    """One class's score before and after, on the test split if there is one."""
 
     name: str
     """The class."""
     samples: int
-    """Its number of samples."""
+    """Its number of samples, pixels, objects or entities."""
     baseline: float
-    """The baseline's recall, as a fraction."""
+    """The baseline's score, as a fraction."""
     compressed: float
-    """The delivered model's recall, as a fraction."""
+    """The delivered model's score, as a fraction."""
+
+
+class Marked(Record):
+    """A stretch of a text."""
+
+    text: str
+    """Its characters."""
+    label: str | None = None
+    """What a model took it for, if anything."""
+
+
+class Difference(Record):
+    """A validation sample on which the two models differ most."""
+
+    sample: str
+    """Its file, or its question."""
+    pictures: tuple[str, str] | None = None
+    """The baseline's answer and the delivered model's, each a JPEG in base64."""
+    texts: tuple[list[Marked], list[Marked]] | None = None
+    """The same, as the text in stretches."""
 
 
 class SplitInfo(Record):
@@ -238,6 +258,10 @@ class Report(Record):
     """The share of the baseline's cost that no cut can remove, as a fraction."""
     classes: list[ClassChange] = Field(default_factory=list)
     """The change for each class."""
+    class_metric: str = "recall"
+    """What `classes` are scored by."""
+    differences: list[Difference] = Field(default_factory=list)
+    """For masks, boxes, entities and answers: where the two models differ most."""
     drift: dict[str, float] = Field(default_factory=dict)
     """For each output without labels: its RMS change over its RMS value in the baseline."""
     traffic: Traffic | None = None

@@ -25,7 +25,20 @@ class Seam(dict[str, Any]):
 TASKS = Seam(
     classification="prunery.tasks.per_output:PerOutput",
     regression="prunery.tasks.per_output:PerOutput",
+    segmentation="prunery.tasks.segmentation:Segmentation",
+    detection="prunery.tasks.detection:Detection",
+    token_classification="prunery.tasks.entities:Entities",
+    question_answering="prunery.tasks.questions:Questions",
+    embedding="prunery.tasks.embedding:Embedding",
 )
+READERS = Seam(
+    segmentation="prunery.data.images.masks:MaskReader",
+    detection="prunery.data.images.objects:ObjectReader",
+    token_classification="prunery.data.text.tagged:TagReader",
+    question_answering="prunery.data.text.questions:QuestionReader",
+    embedding="prunery.data.text.pairs:PairReader",
+)
+"""For the tasks whose labels are more than a class or some numbers for each sample."""
 COMPRESSORS = Seam(
     filter_pruning="prunery.compressors.filter_pruning:FilterPruning",
     magnitude_sparsity="prunery.compressors.sparsity:MagnitudeSparsity",
@@ -59,25 +72,69 @@ class TaskFacts:
     """Its metrics that are fractions, where higher is better."""
     errors: tuple[str, ...] = ()
     """Its metrics in the targets' own units, where lower is better."""
+    learns_labels: bool = True
+    """False if it recovers from the teacher alone."""
+    sees_whole_images: bool = False
 
+    @property
+    def metrics(self) -> tuple[str, ...]:
+        """The first is the task's own."""
+        return (*self.errors, *self.scores)
+
+
+JUDGED_METRICS = ("agreement", "cosine", "neighbour_recall")
+"""They compare a model with the baseline, and so need no labels."""
+METRICS_OF_A_CLASS = ("recall", "mean_iou", "dice", "map", "map_50", "entity_f1")
 
 TASK_FACTS = {
     "classification": TaskFacts(
         "logits",
         scores=(
             *("accuracy", "top_k_accuracy", "balanced_accuracy", "macro_f1", "roc_auc"),
-            *("recall", "worst_class_recall"),
+            *("recall", "worst_class_recall", "agreement"),
         ),
     ),
-    "regression": TaskFacts("values", scores=("r2",), errors=("mae", "rmse")),
+    "regression": TaskFacts("values", scores=("r2", "spearman"), errors=("mae", "rmse")),
+    "segmentation": TaskFacts("logits", ("mean_iou", "dice", "agreement"), sees_whole_images=True),
+    "detection": TaskFacts(
+        "yolo", ("map", "map_50", "agreement"), learns_labels=False, sees_whole_images=True
+    ),
+    "token_classification": TaskFacts("logits", ("entity_f1", "agreement")),
+    "question_answering": TaskFacts("span", ("answer_f1", "agreement")),
+    "embedding": TaskFacts(
+        "embedding", ("cosine", "neighbour_recall", "spearman", "ndcg"), learns_labels=False
+    ),
 }
+
+
+def task_of_kinds(kinds: Any) -> str | None:
+    """The task that a job's `model.outputs` implies, if any."""
+    listed = (
+        kinds.values() if isinstance(kinds, dict) else [kinds] if isinstance(kinds, str) else kinds
+    )
+    tasks = {"boxes": "detection", "yolo": "detection", "embedding": "embedding"}
+    return next(filter(None, map(tasks.get, listed or ())), None)
+
+
+@dataclass(frozen=True)
+class Purpose:
+    """What a model and its data are read for."""
+
+    task: str = "classification"
+    metrics: tuple[str, ...] = ()
+    is_guessed: bool = False
+    """Whether nothing but the model says so, though its body could serve a classifier too."""
+
+    @property
+    def needs_labels(self) -> bool:
+        return not self.metrics or not set(self.metrics) <= set(JUDGED_METRICS)
 
 
 def task_by_metric() -> dict[str, str]:
     """Each metric, with the first task that has it."""
     tasks: dict[str, str] = {}
     for task, facts in TASK_FACTS.items():
-        tasks |= {name: task for name in (*facts.errors, *facts.scores) if name not in tasks}
+        tasks |= {name: task for name in facts.metrics if name not in tasks}
     return tasks
 
 

@@ -8,7 +8,16 @@ from prunery.spec.base import Section, refusal
 from prunery.spec.budget import Allowance, Budget
 from prunery.spec.federated import Federation
 from prunery.spec.optimizers import AdaptiveSgdOptions, OptimizerOptions
-from prunery.spec.seams import COMPRESSORS, COSTS, RUNTIMES, SEARCHES, TASKS, OneOf
+from prunery.spec.seams import (
+    COMPRESSORS,
+    COSTS,
+    RUNTIMES,
+    SEARCHES,
+    TASK_FACTS,
+    TASKS,
+    OneOf,
+    Purpose,
+)
 
 Precision = Literal["f32", "int8"]
 StructureName = Literal["channels", "heads", "blocks", "hidden", "vocabulary"]
@@ -177,7 +186,7 @@ class Settings(Section):
     name: str | None = Field(default=None, max_length=200)
     """A name for people."""
     task: Annotated[str, OneOf(TASKS.keys)] | None = None
-    """What the model's outputs are for. Null: what the budget's metric implies."""
+    """What the model's outputs are for. Null: what the model or the metric implies."""
     budget: Budget = Field(default_factory=Budget)
     """The most that you will give up."""
     search: Search = Field(default_factory=Search)
@@ -194,6 +203,18 @@ class Settings(Section):
     @property
     def task_name(self) -> str:
         return self.task or self.budget.task
+
+    @property
+    def purpose(self) -> Purpose:
+        return Purpose(self.task_name, tuple(each.metric for each in self.allowances))
+
+    def settled(self, task: str, metric: str | None = None) -> Self:
+        """For this task and, unless the budget names one, this metric or the task's own."""
+        budget = self.budget
+        if not budget.names_metric:
+            budget = budget.model_copy(update={"metric": metric or TASK_FACTS[task].metrics[0]})
+        named = self.task or (None if task == budget.task else task)
+        return self.model_copy(update={"task": named, "budget": budget})
 
     @property
     def has_budget(self) -> bool:

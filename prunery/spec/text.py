@@ -85,5 +85,7 @@ class TokenizerSteps(Record):
     """Tells these steps from a bag of words."""
     column: str | None = None
     """The table column that held the texts."""
+    second_column: str | None = None
+    """For a model of pairs: the column that held each pair's second text."""
     tokenizer: dict[str, Any]
     """A `tokenizer.json` for the `tokenizers` package, with truncation and padding set."""

@@ -1,5 +1,6 @@
 """What every task answers."""
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,9 +9,11 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
+from prunery.core.evaluation import ByClass
 from prunery.core.feed import Tensors
 from prunery.models.network import Model
 from prunery.spec.budget import Allowance
+from prunery.spec.errors import InputError, suggestion
 from prunery.spec.preprocessing import OutputSpec, Preprocessing
 from prunery.spec.seams import TASKS
 
@@ -21,22 +24,30 @@ LabelLoss = Callable[[Any, Any], Tensor]
 @dataclass(frozen=True)
 class Metric:
     output: str
-    rows: Callable[[np.ndarray, np.ndarray], np.ndarray]
-    """From a batch's answers and its labels, as (samples, positions or values)."""
+    rows: Callable[[Any, Any], np.ndarray]
+    """From a batch's answers and its labels. Tensors come as (samples, positions or values)."""
     statistic: Callable[[np.ndarray], float] | None = None
     """From the rows. None is their mean."""
     higher_is_better: bool = True
+    is_judged: bool = False
+    """Then `rows` gets this model's `decisions` and the baseline's."""
+    gather: Callable[[np.ndarray], np.ndarray] | None = None
+    """From all the rows to those that are scored, where samples have to be seen together."""
+    by_class: Callable[[np.ndarray], ByClass] | None = None
 
 
 class Task(ABC):
     """What a model's outputs are for. Scores are kept by sample, so any metric can be resampled."""
 
+    has_rich_outputs = False
+    """Then a sample's outputs teach so much that the teacher runs on varied samples too."""
+
     def __init__(self, outputs: Sequence[OutputSpec]) -> None:
         self.outputs = outputs
 
-    @abstractmethod
     def label_loss(self, model: Model, balanced: Mapping[str, np.ndarray] | None) -> LabelLoss:
         """`balanced` has the training labels, if each class is to weigh the same."""
+        raise NotImplementedError("Its facts say that it learns no labels.")
 
     @abstractmethod
     def distillation_loss(
@@ -49,8 +60,12 @@ class Task(ABC):
         """Those that can score `output`, by name. `field` is the budget's key, for errors."""
 
     @abstractmethod
-    def answers(self, name: str, outputs: Mapping[str, Tensor], labels: Tensor) -> Tensor:
+    def answers(self, name: str, outputs: Mapping[str, Tensor], labels: Any) -> Any:
         """A batch's outputs as the metrics of the output `name` read them."""
+
+    def decisions(self, name: str, outputs: Mapping[str, Tensor], frames: Any) -> Any:
+        """The same for a judged metric. The baseline's are kept, so they should be small."""
+        return self.answers(name, outputs, frames)
 
     def chance(self, metric: Metric, labels: np.ndarray) -> float | None:
         """The score of the best constant answer, if there is one."""
@@ -59,3 +74,27 @@ class Task(ABC):
 
 def task_for(name: str, preprocessing: Preprocessing) -> Task:
     return TASKS.load(name)(preprocessing.outputs)
+
+
+def chosen_class(allowance: Allowance, classes: Sequence[str], field: str) -> int | None:
+    if (name := allowance.class_name) is None:
+        return None
+    if name in classes:
+        return classes.index(name)
+    if not classes and name.isdecimal():
+        return int(name)
+    raise InputError(
+        f"'{name}' is not a class of the data. {suggestion(name, classes)}",
+        code="unknown_class",
+        field=f"{field}.class",
+    )
+
+
+def mean_over_classes(values: np.ndarray, chosen: int | None) -> float:
+    """NaN marks a class that the samples cannot score."""
+    known = values[np.isfinite(values)] if chosen is None else values[chosen : chosen + 1]
+    return float(known.mean()) if len(known) else math.nan
+
+
+def equal_shares(own: np.ndarray, baselines: np.ndarray) -> np.ndarray:
+    return (own == baselines).reshape(len(own), -1).mean(1)

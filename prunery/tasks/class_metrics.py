@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 from scipy.special import softmax
 
-from prunery.tasks.base import Metric
+from prunery.tasks.base import Metric, equal_shares
 from prunery.tasks.constants import RANKED_POSITIONS
 
 Counts = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -35,7 +35,7 @@ def class_metrics(output: str, chosen: int, k: int) -> dict[str, Metric]:
             return pairs[known[:, 0]]
         # A sample with many positions keeps only its counts, whatever its size.
         each = (pair[:, kept] for pair, kept in zip(pairs, known, strict=True))
-        return np.array([_tally(true, guess, answers.shape[2]) for true, guess in each])
+        return np.array([tally(true, guess, answers.shape[2]) for true, guess in each])
 
     def rankings(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
         if labels.shape[1] > 1:
@@ -52,6 +52,7 @@ def class_metrics(output: str, chosen: int, k: int) -> dict[str, Metric]:
 
     return {
         "accuracy": Metric(output, right),
+        "agreement": Metric(output, equal_shares, is_judged=True),
         "top_k_accuracy": Metric(output, among_top),
         "recall": Metric(output, right_in_class),
         "roc_auc": Metric(output, rankings, _roc_auc),
@@ -74,6 +75,7 @@ def multilabel_metrics(output: str, chosen: int) -> dict[str, Metric]:
 
     return {
         "accuracy": Metric(output, right),
+        "agreement": Metric(output, equal_shares, is_judged=True),
         "recall": Metric(output, found),
         "roc_auc": Metric(output, side_by_side, _roc_auc),
         **_from_counts(output, decisions, counts),
@@ -105,10 +107,10 @@ def _class_counts(rows: np.ndarray) -> Counts:
     """From rows that are a true and a predicted class, or each sample's own three counts."""
     if rows.shape[1] == 3:
         return tuple(rows.sum(axis=0))
-    return _tally(rows[:, 0, 0], rows[:, 1, 0], int(rows.max()) + 1)
+    return tally(rows[:, 0, 0], rows[:, 1, 0], int(rows.max()) + 1)
 
 
-def _tally(true: np.ndarray, predicted: np.ndarray, classes: int) -> Counts:
+def tally(true: np.ndarray, predicted: np.ndarray, classes: int) -> Counts:
     count = partial(np.bincount, minlength=classes)
     return count(true[true == predicted]), count(true), count(predicted)
 

@@ -9,9 +9,9 @@ from torch.nn import functional as F
 
 from prunery.inference.decoding import logits_by_position
 from prunery.spec.budget import Allowance
-from prunery.spec.errors import InputError, suggestion
+from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import OutputSpec
-from prunery.tasks.base import Metric
+from prunery.tasks.base import Metric, chosen_class
 from prunery.tasks.class_metrics import class_metrics, multilabel_metrics
 from prunery.tasks.head import Head
 
@@ -58,8 +58,11 @@ class Logits(Head):
         return logits
 
     def metrics(self, allowance: Allowance, field: str) -> dict[str, Metric]:
-        chosen = _chosen_class(allowance, self.spec, field)
+        chosen = chosen_class(allowance, self.spec.classes or [], field) or 0
         return class_metrics(self.spec.name, chosen, allowance.k or 5)
+
+    def decisions(self, output: Tensor) -> Tensor:
+        return self.by_position(output).argmax(2).int()
 
     def constant_answer(self, labels: np.ndarray) -> np.ndarray:
         classes = len(self.spec.classes or ())
@@ -114,7 +117,11 @@ class Multilabel(Head):
         return F.binary_cross_entropy_with_logits(output, teacher.sigmoid())
 
     def metrics(self, allowance: Allowance, field: str) -> dict[str, Metric]:
-        return multilabel_metrics(self.spec.name, _chosen_class(allowance, self.spec, field))
+        chosen = chosen_class(allowance, self.spec.classes or self.spec.columns or [], field)
+        return multilabel_metrics(self.spec.name, chosen or 0)
+
+    def decisions(self, output: Tensor) -> Tensor:
+        return output > 0
 
     def constant_answer(self, labels: np.ndarray) -> np.ndarray:
         return labels.mean(axis=0) - 0.5
@@ -122,18 +129,3 @@ class Multilabel(Head):
     def balancing_weights(self, labels: np.ndarray) -> np.ndarray:
         positives = labels.sum(axis=0)
         return (len(labels) - positives).clip(min=1) / positives.clip(min=1)
-
-
-def _chosen_class(allowance: Allowance, output: OutputSpec, field: str) -> int:
-    name, classes = allowance.class_name, output.classes or output.columns or []
-    if name is None:
-        return 0
-    if name in classes:
-        return classes.index(name)
-    if not classes and name.isdecimal():
-        return int(name)
-    raise InputError(
-        f"'{name}' is not a class of the data. {suggestion(name, classes)}",
-        code="unknown_class",
-        field=f"{field}.class",
-    )

@@ -20,3 +20,13 @@ VARIED_SHARE = 0.5
 # Rows move by this share of the distance between two, images by up to one part in so many, and
 # this share of a text's tokens is hidden: the usual strengths, which keep a sample plausible.
 NOISE, SHIFT_SHARE, HIDDEN_TOKENS = 0.2, 8, 0.15
+
+# A box's four shifts, as shares of its sides, beside the scores' loss: the ratio that DETR and the
+# YOLOs train with is of this order.
+BOX_WEIGHT = 2
+# Keeps a logarithm finite where bf16 has rounded a probability to 0 or 1.
+LEAST_CHANCE = 1e-5
+# INT8 may push a probability a little past its bounds. Logits go much further.
+SCORE_SLACK = 0.5
+# Neighbours are looked for among at most so many samples, whose table takes 100 MB.
+NEIGHBOUR_POOL = 5000

@@ -31,6 +31,9 @@ class Head(ABC):
     def constant_answer(self, labels: np.ndarray) -> np.ndarray:
         """The best one for these labels, which are (samples, positions or values)."""
 
+    def decisions(self, output: Tensor) -> Tensor:
+        return output
+
     def balancing_weights(self, labels: np.ndarray) -> np.ndarray | None:
         return None
 

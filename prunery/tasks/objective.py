@@ -1,7 +1,7 @@
 """The training loss: labels, and the baseline as a teacher."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -23,24 +23,26 @@ from prunery.tasks.variation import Variation, variation_for
 def objective_for(
     work: Workload, teacher: Teacher | None = None, feature: Feature | None = None
 ) -> Objective | None:
-    """None when the user's own loop trains."""
+    """None when the user's own loop trains, or when there is neither a teacher nor a label."""
     if work.user.train_epoch or work.train is None:
         return None
     task, training = task_for(work.settings.task_name, work.preprocessing), work.settings.training
-    balanced = None
+    balanced, label_loss = None, work.user.loss
     if training.class_weights and isinstance(work.train, SplitFeed):
         balanced = work.train.split.labels
-    label_loss = work.user.loss or task.label_loss(work.model, balanced)
+    if label_loss is None and work.learns_labels:
+        label_loss = task.label_loss(work.model, balanced)
     if teacher is None or not training.distillation.weight:
-        return LabelObjective(label_loss)
+        return None if label_loss is None else LabelObjective(label_loss)
     is_augmented = isinstance(work.train, SplitFeed) and work.train.split.features.augments
-    runs_anyway = feature is not None or work.macs(teacher.baseline) <= CHEAP_TEACHER_MACS
+    is_cheap = work.macs(teacher.baseline) <= CHEAP_TEACHER_MACS
+    runs_anyway = feature is not None or task.has_rich_outputs or is_cheap
     varies = runs_anyway and not is_augmented and training.federated is None
     return DistillingObjective(
         label_loss,
         partial(
             task.distillation_loss,
-            labelled=work.labelled,
+            labelled=work.labelled or {each.name for each in task.outputs[:1] if each.classes},
             temperature=training.distillation.temperature,
         ),
         training.distillation.weight,
@@ -62,7 +64,7 @@ class LabelObjective:
 
 @dataclass(frozen=True)
 class DistillingObjective:
-    label_loss: LabelLoss
+    label_loss: LabelLoss | None
     lesson: Callable[[Tensors, Tensors], Tensor | None]
     weight: float
     """The teacher's share of the loss."""
@@ -73,7 +75,7 @@ class DistillingObjective:
     def __call__(self, network: Network, batch: Batch) -> Tensor:
         feature, vary, is_varied = self.feature, self.variation, False
         if vary is not None and (is_varied := float(torch.rand(())) < VARIED_SHARE):
-            batch = Batch(vary(batch.inputs), batch.targets)
+            batch = replace(batch, inputs=vary(batch.inputs), rows=None)
         with tapped(network.body, feature.own if feature else None) as own:
             outputs = _in_full_precision(network.call_body(*batch.inputs))
         with _unmixed(batch):
@@ -83,8 +85,9 @@ class DistillingObjective:
                 answers = self.teacher(batch, live=feature is not None)
             lesson = self.lesson(tensors_in(outputs), answers)
             inner = feature_loss(feature, own[0], taught[0]) if feature and own and taught else 0
-            if lesson is not None and is_varied:
+            if lesson is not None and (is_varied or not (self.label_loss and batch.is_labelled)):
                 return lesson + inner
+            assert self.label_loss is not None
             loss = self.label_loss(outputs, batch.targets)
             return inner + (
                 loss if lesson is None else (1 - self.weight) * loss + self.weight * lesson

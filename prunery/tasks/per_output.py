@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -32,7 +33,7 @@ class PerOutput(Task):
         self.heads = {output.name: self.head_for(output) for output in outputs}
 
     def head_for(self, output: OutputSpec, class_weights: Tensor | None = None) -> Head:
-        return HEADS[output.kind](output, class_weights)
+        return HEADS.get(output.kind, Values)(output, class_weights)
 
     def label_loss(self, model: Model, balanced: Mapping[str, np.ndarray] | None) -> LabelLoss:
         weights = {} if balanced is None else self._balancing_weights(balanced)
@@ -68,6 +69,9 @@ class PerOutput(Task):
 
     def answers(self, name: str, outputs: Mapping[str, Tensor], labels: Tensor) -> Tensor:
         return self.heads[name].answers(outputs[name], labels)
+
+    def decisions(self, name: str, outputs: Mapping[str, Tensor], frames: Any) -> Tensor:
+        return self.heads[name].decisions(outputs[name])
 
     def chance(self, metric: Metric, labels: np.ndarray) -> float | None:
         labels = labels.reshape(len(labels), -1)

@@ -35,6 +35,7 @@ class Values(Head):
                 name, partial(_mean_error, np.square), lambda rows: math.sqrt(rows.mean()), False
             ),
             "r2": Metric(name, side_by_side, _r2),
+            "spearman": Metric(name, side_by_side, spearman),
         }
 
 
@@ -47,3 +48,12 @@ def _r2(rows: np.ndarray) -> float:
     varies = true.var(axis=0) > 0
     errors = np.square(true - predicted).mean(axis=0)
     return (1 - errors[varies] / true.var(axis=0)[varies]).mean() if varies.any() else math.nan
+
+
+def spearman(rows: np.ndarray) -> float:
+    """From (samples, 2, values). Each value's ranks are correlated, and the results averaged."""
+    from scipy.stats import rankdata
+
+    one, other = (rankdata(rows[:, side], axis=0) - (len(rows) + 1) / 2 for side in (0, 1))
+    spread = np.sqrt(np.square(one).sum(0) * np.square(other).sum(0))
+    return float(((one * other).sum(0) / spread).mean()) if spread.all() else math.nan

@@ -4,7 +4,8 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,18 +13,22 @@ from torch import Tensor
 
 from prunery.core.accelerator import Accelerator
 from prunery.core.candidate import Candidate
-from prunery.core.evaluation import Evaluation, Predictor, Scorer
-from prunery.core.feed import OrderedFeed
+from prunery.core.evaluation import ByClass, Evaluation, Predictor, Scorer
+from prunery.core.feed import Batch, OrderedFeed
 from prunery.core.workload import ScoredOn, Workload
 from prunery.search.score import Score
 from prunery.spec.budget import Allowance
 from prunery.spec.errors import InputError, suggestion
 from prunery.spec.preprocessing import Preprocessing
+from prunery.spec.seams import JUDGED_METRICS
 from prunery.tasks.base import Metric, Task, task_for
 from prunery.tasks.constants import DRIFT_VALUES
 
 EarlyVerdict = Callable[[np.ndarray], Evaluation | None]
 """Judges a model by the main metric's rows so far, if they leave no doubt."""
+Judge = tuple[Predictor, Preprocessing]
+"""The baseline, for the metrics that compare with it."""
+CLASS_KINDS = ("logits", "probabilities", "multilabel", "span")
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,7 @@ class Scorers:
         if unless is not None and isinstance(scorer, FeedScorer):
             scorer = replace(scorer, unless=unless)
         # bf16 seldom changes which class wins, but it would round a regressor's answers.
-        picks_classes = all(each.kind != "values" for each in candidate.preprocessing.outputs)
+        picks_classes = all(each.kind in CLASS_KINDS for each in candidate.preprocessing.outputs)
         with (
             self.accelerator.mixed_precision(scoring=True)
             if picks_classes and isinstance(scorer, FeedScorer)
@@ -65,13 +70,14 @@ def scorers_for(work: Workload) -> Scorers:
     metrics, chance = [], None
     if not isinstance(held.validation, Scorer):
         metrics = metrics_for(task, work.settings.allowances, held.labels)
-        if (labels := held.labels[metrics[0].output]) is not None:
+        if (labels := held.labels.get(metrics[0].output)) is not None and not metrics[0].is_judged:
             chance = task.chance(metrics[0], labels)
 
     def scorer(samples: ScoredOn) -> Scorer:
         if isinstance(samples, Scorer):
             return samples
-        return FeedScorer(samples, task, metrics, work.accelerator.scoring_batch_size)
+        judge = work.accelerator.predictor(work.model.network), work.preprocessing
+        return FeedScorer(samples, task, metrics, work.accelerator.scoring_batch_size, judge)
 
     whole = scorer(held.validation)
     return Scorers(
@@ -89,24 +95,25 @@ def metrics_for(
     task: Task, allowances: Sequence[Allowance], labelled: Collection[str]
 ) -> list[Metric]:
     """One metric for each budget. `labelled` names the outputs that have labels."""
-    scorable = {output.name: output for output in task.outputs if output.name in labelled}
     metrics = []
     for position, allowance in enumerate(allowances):
-        field = f"budget.also.{position - 1}" if position else "budget"
-        name = allowance.output or next(iter(scorable))
+        key = f"budget.also.{position - 1}" if position else "budget"
+        is_judged = allowance.metric in JUDGED_METRICS
+        scorable = {each.name: each for each in task.outputs if is_judged or each.name in labelled}
+        name = allowance.output or next(iter(scorable), task.outputs[0].name)
         if name not in scorable:
             raise InputError(
                 f"The model has no output '{name}' with labels. {suggestion(name, scorable)}",
                 code="unknown_output",
-                field=f"{field}.output",
+                field=f"{key}.output",
             )
-        menu = task.metrics(allowance, scorable[name], field)
+        menu = task.metrics(allowance, scorable[name], key)
         if allowance.metric not in menu:
             raise InputError(
                 f"The metric {allowance.metric} cannot score '{name}', whose kind is "
                 f"{scorable[name].kind}. Choose from: {', '.join(menu)}.",
                 code="metric_does_not_fit",
-                field=f"{field}.metric",
+                field=f"{key}.metric",
             )
         metrics.append(menu[allowance.metric])
     return metrics
@@ -120,17 +127,43 @@ class FeedScorer:
     task: Task
     metrics: Sequence[Metric]
     batch_size: int
+    judge: Judge | None = None
     unless: EarlyVerdict | None = None
+    _verdicts: list[dict[str, Any]] = field(default_factory=list)
+    """The judge's decisions for each batch, by output."""
 
     @torch.no_grad()
     def __call__(self, model: Predictor, preprocessing: Preprocessing) -> Evaluation:
-        tally = _Tally(self.task, self.metrics)
+        tally, verdicts = _Tally(self.task, self.metrics), self._judged()
+        unless = None if self.metrics[0].gather else self.unless
         for done, batch in enumerate(self.feed.in_order(preprocessing, self.batch_size), 1):
-            tally.add(model(*batch.inputs), batch.targets)
+            outputs = self._named(model, batch)
+            own = self._decisions(outputs, batch)
+            tally.add(outputs, batch.targets, {at: (own[at], verdicts[done - 1][at]) for at in own})
             # At each doubling, so that the looks stay few.
-            if self.unless and done.bit_count() == 1 and (early := self.unless(tally.main_rows())):
+            if unless and done.bit_count() == 1 and (early := unless(tally.main_rows())):
                 return early
         return tally.evaluation()
+
+    def _named(self, model: Predictor, batch: Batch) -> dict[str, Tensor]:
+        pairs = zip(self.task.outputs, model(*batch.inputs), strict=True)
+        return {spec.name: output.float().cpu() for spec, output in pairs}
+
+    def _decisions(self, outputs: dict[str, Tensor], batch: Batch) -> dict[str, Any]:
+        names = {metric.output for metric in self.metrics if metric.is_judged}
+        return {at: _plain(self.task.decisions(at, outputs, batch.targets.get(at))) for at in names}
+
+    def _judged(self) -> list[dict[str, Any]]:
+        if not self._verdicts and any(metric.is_judged for metric in self.metrics):
+            assert self.judge is not None
+            baseline, steps = self.judge
+            batches = self.feed.in_order(steps, self.batch_size)
+            self._verdicts.extend([self._decisions(self._named(baseline, b), b) for b in batches])
+        return self._verdicts
+
+
+def _plain(values: Any) -> Any:
+    return values.cpu().numpy() if isinstance(values, Tensor) else values
 
 
 class _Tally:
@@ -141,36 +174,51 @@ class _Tally:
         self._unlabelled: dict[str, np.ndarray] = defaultdict(lambda: np.empty(0, np.float32))
         self._broken: set[str] = set()
 
-    def add(self, outputs: Sequence[Tensor], targets: dict[str, Tensor]) -> None:
-        pairs = zip(self._task.outputs, outputs, strict=True)
-        named = {spec.name: output.float().cpu() for spec, output in pairs}
-        for name, output in named.items():
-            if name in targets:
-                labels = targets[name].cpu()
-                answers = self._task.answers(name, named, labels).numpy()
-                self._add_labelled(name, answers, labels.reshape(len(labels), -1).numpy())
-            elif (room := DRIFT_VALUES - len(self._unlabelled[name])) > 0:
-                values = output.ravel()[:room].nan_to_num(0, 0, 0)
-                self._unlabelled[name] = np.append(self._unlabelled[name], values)
-
-    def _add_labelled(self, name: str, answers: np.ndarray, labels: np.ndarray) -> None:
-        if np.isnan(answers).any():
-            self._broken.add(name)
+    def add(
+        self,
+        outputs: dict[str, Tensor],
+        targets: dict[str, Any],
+        judged: dict[str, tuple[Any, Any]],
+    ) -> None:
+        scored = {metric.output for metric in self._metrics if not metric.is_judged}
+        labelled = {name: self._with_labels(name, outputs, targets[name]) for name in scored}
         for metric, rows in zip(self._metrics, self._rows, strict=True):
-            if metric.output == name:
-                rows.append(metric.rows(answers, labels))
+            rows.append(metric.rows(*(judged if metric.is_judged else labelled)[metric.output]))
+        for spec, output in zip(self._task.outputs, outputs.values(), strict=True):
+            if output.isnan().any():
+                self._broken.add(spec.name)
+            has_drift = spec.name not in targets and spec.kind not in ("boxes", "scores", "span")
+            if has_drift and (room := DRIFT_VALUES - len(self._unlabelled[spec.name])) > 0:
+                values = output.ravel()[:room].nan_to_num(0, 0, 0)
+                self._unlabelled[spec.name] = np.append(self._unlabelled[spec.name], values)
+
+    def _with_labels(self, name: str, outputs: dict[str, Tensor], labels: Any) -> tuple[Any, Any]:
+        if not isinstance(labels, Tensor):
+            return _plain(self._task.answers(name, outputs, labels)), labels
+        answers = _plain(self._task.answers(name, outputs, labels.cpu()))
+        labels = _plain(labels.reshape(len(labels), -1))
         if name == self._metrics[0].output and answers.ndim == 3 and answers.shape[1] == 1:
             self._decisions.append(np.column_stack([labels, answers.argmax(axis=2)]))
+        return answers, labels
 
     def main_rows(self) -> np.ndarray:
         return np.concatenate(self._rows[0])
 
     def evaluation(self) -> Evaluation:
-        scores = tuple(
-            Score.of(np.concatenate(rows), metric.statistic)
-            if metric.output not in self._broken and any(len(part) for part in rows)
-            else Score(math.nan)
-            for metric, rows in zip(self._metrics, self._rows, strict=True)
-        )
+        main, *_ = scores = tuple(map(self._score, self._metrics, self._rows))
         labels, predictions = np.concatenate(self._decisions).T if self._decisions else (None, None)
-        return Evaluation(scores, labels, predictions, dict(self._unlabelled))
+        split, by_class = self._metrics[0].by_class, None
+        if split and main.samples is not None:
+            by_class = split(main.rows)
+        elif labels is not None and predictions is not None:
+            known = labels[labels >= 0].astype(int)
+            members = np.bincount(known)
+            right = np.bincount(known, (labels == predictions)[labels >= 0])
+            by_class = ByClass("recall", members, right / members.clip(min=1))
+        return Evaluation(scores, labels, predictions, dict(self._unlabelled), by_class)
+
+    def _score(self, metric: Metric, parts: list[np.ndarray]) -> Score:
+        if metric.output in self._broken or not any(map(len, parts)):
+            return Score(math.nan)
+        rows = np.concatenate(parts)
+        return Score.of(metric.gather(rows) if metric.gather else rows, metric.statistic)

@@ -57,6 +57,8 @@ class Teacher:
         model: Predictor = load() if load and on_cpu else self._live
         preprocessing, store = self.baseline.preprocessing, list[Tensor]()
         for batch in self._train.in_order(preprocessing, self._accelerator.scoring_batch_size):
+            if batch.rows is None:
+                break
             outputs = model(*batch.inputs)
             shapes = [torch.Size([len(self._train), *output.shape[1:]]) for output in outputs]
             fits = sum(shape.numel() for shape in shapes) <= MOST_STORED_VALUES

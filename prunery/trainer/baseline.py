@@ -14,6 +14,7 @@ from prunery.core.feed import Batch
 from prunery.core.workload import Workload
 from prunery.models.network import Network
 from prunery.spec.report import Notice
+from prunery.spec.seams import READERS
 from prunery.tasks.objective import objective_for
 from prunery.trainer.checkpoint.journal import Journal
 from prunery.trainer.constants import (
@@ -46,7 +47,9 @@ def trained_baseline(
 ) -> Baseline:
     def train(candidate: Candidate, epochs: int | None) -> Candidate:
         goal = BestScore(higher_is_better, until_level=epochs is None)
-        plan = Plan(goal, Window(objective_for(work), epochs), epochs or math.inf)
+        plan = Plan(
+            goal, Window(objective_for(work), epochs, has_teacher=False), epochs or math.inf
+        )
         return fine_tune(candidate, plan).candidate
 
     def cool_down(candidate: Candidate) -> Candidate:
@@ -92,7 +95,8 @@ def stored_baseline(work: Workload, journal: Journal) -> Candidate:
 def _fit_new_head(work: Workload, candidate: Candidate) -> Candidate:
     """Fit it to the body's stored features, so that its first gradients do not wreck the body."""
     objective = objective_for(work)
-    if work.pooled is None or objective is None:
+    # A head that answers for each token has no row of features for each sample.
+    if work.pooled is None or objective is None or work.settings.task_name in READERS:
         return candidate
     head = candidate.network.body.get_submodule(str(work.model.new_head))
     features: list[Tensor] = []

@@ -24,6 +24,8 @@ class Window:
     """Multiplies the learning rate of an optimizer that has one."""
     penalty: Callable[[Network], Tensor | None] = lambda network: None
     """The compressor's own term of the loss."""
+    has_teacher: bool = True
+    """Without one, samples that have no labels are passed over."""
 
 
 @dataclass(frozen=True)

@@ -83,7 +83,7 @@ class CentralSession(Session):
         batches = tuner.train.shuffled(
             self._candidate.preprocessing, self._stepper.batch_size, seed
         )
-        seen, losses, step_sizes, pauses = 0, 0.0, 0.0, self._pauses(epochs - epoch)
+        seen, losses, step_sizes, pauses = 0, 0.0, 0.0, self._pauses((epochs or 0) - epoch)
 
         def pause(fraction: float) -> Pause:
             self._average()
@@ -93,6 +93,9 @@ class CentralSession(Session):
 
         for batch in batches:
             if len(batch) == 1 and self._trains_batch_norms:
+                continue
+            if not (batch.is_labelled or self._window.has_teacher):
+                seen += len(batch)
                 continue
             progress = (epoch + min(seen / total, 1)) / epochs if epochs else None
             loss = self._stepper.step(

@@ -75,7 +75,7 @@ def test_the_exit_code_tells_the_outcome(run, trainer, changes, status):
     ("error", "status", "words"),
     [
         (InputError("Column 'lable' is missing."), 2, "lable"),
-        (OSError(errno.ENOSPC, "No space left on device"), 1, "No space"),
+        (OSError(errno.ENOSPC, "No space left on device"), 1, "The disk is full"),
         (InputError("The job changed.", code="checkpoint_mismatch"), 2, "--restart"),
     ],
 )

@@ -14,7 +14,11 @@ from prunery.spec.progress import Epoch
 from tests.trainer.hosting import Recorder, openvino_accuracy, write_task
 
 F32 = {"precision": "f32"}
-QUICK = {"initial_compression_rate_step": 0.4, "minimal_compression_rate_step": 0.1}
+QUICK = {
+    "initial_compression_rate_step": 0.4,
+    "minimal_compression_rate_step": 0.1,
+    "finishing_epochs": 0,
+}
 
 
 @pytest.fixture(scope="module")

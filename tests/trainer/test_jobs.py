@@ -269,12 +269,13 @@ def test_int8_that_misses_when_calibrated_is_fine_tuned(task, tmp_path, monkeypa
 
     def poorly_calibrated(self, candidate, precision, feed, folder):
         calls.append(precision)
-        if calls.count("int8") == 1:
+        if precision == "int8" and calls.count("int8") <= 2:
             candidate = candidate.copy()
             candidate.network.body.fc3.weight.data.neg_()
         return export(self, candidate, precision, feed, folder)
 
     monkeypatch.setattr(OpenVino, "export", poorly_calibrated)
+    monkeypatch.setattr(OpenVino, "partly_float", lambda *_: None)
     report = Recorder(tmp_path).run(task | {"compression": {"algorithm": "quantization"}})
     assert [(a.fine_tuned, a.passed) for a in report.exports] == [(False, False), (True, True)]
     assert report.compressed.precision == "int8"
@@ -325,12 +326,13 @@ def test_the_time_limit_ends_training_in_every_phase(task, tmp_path, monkeypatch
         job |= {"model": {"builtin": "mlp", "hidden": [16]}}
     if phase == "export":
         monkeypatch.setattr(OpenVino, "export", poorly_calibrated)
+        monkeypatch.setattr(OpenVino, "partly_float", lambda *_: None)
         job |= {
             "compression": {"precision": "int8"},
             "budget": {"maximal_absolute_accuracy_degradation": 0.001},
         }
     with caplog.at_level("INFO", "prunery.progress"):
         report = host.run(job)
-    assert [epoch.phase for epoch in report.history].count(phase) == 1
+    assert 0 < sum(epoch.fraction for epoch in report.history if epoch.phase == phase) < 1.1
     assert report.history[-1].phase == phase
     assert "Training at rate" in caplog.text

@@ -25,5 +25,5 @@ def test_a_stored_checkpoint_resumes_in_the_middle_of_its_trial(folder, tmp_path
     assert [step.metric for step in report.steps[: len(steps)]] == [s["metric"] for s in steps]
     resumed = report.history[len(epochs)]
     assert (resumed.step, resumed.rate) == (epochs[-1]["step"], epochs[-1]["rate"])
-    assert resumed.loss < epochs[-1]["loss"]
+    assert resumed.metric > epochs[-1]["metric"]
     assert report.outcome == "compressed"

@@ -163,7 +163,7 @@ def test_a_teacher_too_large_to_store_teaches_the_same_from_its_own_terms(
 ):
     def first_loss(folder):
         options = {"algorithm": "term_selection"}
-        report, _ = compress(tmp_path / folder, dataset, {"builtin": "linear_svm"}, 0.97, **options)
+        report, _ = compress(tmp_path / folder, dataset, {"builtin": "linear_svm"}, 0.95, **options)
         return report.history[0].loss
 
     stored, calls, live = first_loss("stored"), [], Teacher._live

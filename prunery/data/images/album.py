@@ -4,7 +4,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-from prunery.data.file_kinds import KINDS
+from prunery.data.file_kinds import KINDS, MEDIA
 from prunery.data.split_names import SplitName, split_named
 from prunery.data.tables.table import Table
 
@@ -101,7 +101,7 @@ def plain(path: str) -> str:
 def _parts(path: str) -> tuple[list[str], str, str]:
     *folders, name = plain(path).split("/")
     stem, _, suffix = name.rpartition(".")
-    return (folders, stem, suffix) if stem and KINDS.get(suffix) == "image" else (folders, name, "")
+    return (folders, stem, suffix) if stem and KINDS.get(suffix) in MEDIA else (folders, name, "")
 
 
 def _key(stem: str) -> str:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from prunery.data.samples import fault
 from prunery.inference.pictures import MODES, in_mode, resize, turned_upright
@@ -40,6 +40,14 @@ def opened(path: Path, name: str) -> Iterator[Image.Image]:
 def upright(path: Path, name: str, mode: str) -> Image.Image:
     with opened(path, name) as stored:
         return turned_upright(stored, mode)
+
+
+def upright_size(folder: Path, file: str) -> Size:
+    with opened(folder / file, file) as image:
+        # A PNG would be decoded to look for a tag that hardly any has.
+        tags = image.getexif() if image.format != "PNG" or "exif" in image.info else {}
+        is_turned = tags.get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+        return image.size if is_turned else (image.height, image.width)
 
 
 def decode_image(

@@ -1,29 +1,23 @@
 """Image files, streamed from disk. Each is decoded once, into a cache file of resized pixels."""
 
-import logging
-import math
-import os
-import shutil
 import statistics
-import tempfile
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from prunery.data.cache import DecodedCache, in_parallel
 from prunery.data.copies import digests
 from prunery.data.dataset import Features
-from prunery.data.images.decoding import decode_image, opened, upright
+from prunery.data.images.decoding import decode_image, opened, upright, upright_size
 from prunery.data.images.framing import Framing, check_channels
 from prunery.data.samples import Raw, Request, fault
 from prunery.inference.pictures import MODES
-from prunery.inference.pixels import Size, pair, scaled
+from prunery.inference.pixels import Placement, Size, pair, resized, scaled
 from prunery.spec.dataset import Augmentation
 from prunery.spec.preprocessing import ImageSteps, InputSpec, Preprocessing
-
-logger = logging.getLogger(__name__)
+from prunery.spec.seams import TASK_FACTS
 
 GREY_MODES = frozenset({"1", "L", "LA", "I", "I;16", "I;16B", "I;16L"})
 SURVEYED_IMAGES = 2000
@@ -32,8 +26,6 @@ BUILTIN_SIDE = 64
 TRAINED_SIDE = 224
 THUMBNAIL_SIDE = 64
 """A JPEG decodes several times sooner at about this size."""
-DECODING_THREADS = 4
-DECODED_AT_ONCE = 256
 
 
 class ImageFiles(Raw):
@@ -90,8 +82,7 @@ class ImageFiles(Raw):
                 is_plain = image.mode in ("1", "L", "P", "RGB")
                 return (image.convert("RGBA") if is_plain else image).tobytes()
 
-        with ThreadPoolExecutor(min(DECODING_THREADS, os.cpu_count() or 1)) as pool:
-            return np.concatenate(list(pool.map(lambda file: digests([content(file)]), self.files)))
+        return np.concatenate(list(in_parallel(lambda file: digests([content(file)]), self.files)))
 
     def _survey(self, rows: np.ndarray) -> tuple[Counter[Size], bool]:
         """The sizes of some training images, and whether all of them are grey."""
@@ -109,6 +100,10 @@ def _with_size(
 ) -> ImageSteps:
     """Steps that give every image one size: the job's, the model's, or one from the images."""
     size = (fixed[0], fixed[1]) if fixed[0] and fixed[1] else None
+    if TASK_FACTS[request.purpose.task].sees_whole_images:
+        steps = _for_whole_images(steps, size, sizes.most_common(1)[0][0], request)
+    if steps.letterbox and not isinstance(steps.resize, tuple):
+        steps = steps.model_copy(update={"resize": (steps.resize and pair(steps.resize)) or size})
     if steps.crop or isinstance(steps.resize, tuple):
         return steps
     if steps.resize:
@@ -127,9 +122,20 @@ def _with_size(
     return steps.model_copy(update={"resize": size})
 
 
-class CachedImages(Features):
-    """The cache is read, not mapped, so that its pages never count as this process's memory."""
+def _for_whole_images(
+    steps: ImageSteps, fixed: Size | None, usual: Size, request: Request
+) -> ImageSteps:
+    """Nothing is cropped unless the job says so. A detector gets a letterbox."""
+    if steps.zoom:
+        raise fault("A mask or a box cannot follow a zoom. Remove it.", "preprocessing.zoom")
+    if steps.crop or isinstance(steps.resize, tuple):
+        return steps
+    pads = request.purpose.task == "detection" and "letterbox" not in steps.model_fields_set
+    size = fixed or resized(usual, steps)
+    return steps.model_copy(update={"resize": size, "letterbox": steps.letterbox or pads})
 
+
+class CachedImages(Features):
     def __init__(
         self,
         images: ImageFiles,
@@ -142,51 +148,28 @@ class CachedImages(Features):
         self._framing = Framing.of((height, width), steps, augmentation)
         self.augments = self._framing.is_random
         self._shape = (channels, *self._framing.canvas)
-        # Each image's slot starts with a byte that says whether it has been filled.
-        self._slot = 1 + math.prod(self._shape)
-        self._cache = self._new_cache(self._slot * len(images))
+        self._cache = DecodedCache(self._decode, len(images), self._shape, images.scratch)
 
     def take(
         self, rows: np.ndarray, rng: np.random.Generator | None = None
     ) -> tuple[np.ndarray, ...]:
-        batch = np.empty((len(rows), *self._shape), np.uint8)
-        for pixels, row in zip(batch, rows.tolist(), strict=True):
-            pixels[:] = self._pixels(row)
-        return (scaled(self._framing(batch, rng), self._steps, self._dtype),)
+        return (scaled(self._framing(self._cache.take(rows), rng), self._steps, self._dtype),)
 
     def originals(self, rows: np.ndarray) -> list[Any]:
         files = (self._images.files[row] for row in rows)
         mode = MODES[self._shape[0]]
         return [upright(self._images.folder / file, file, mode) for file in files]
 
+    def frames(self, rows: np.ndarray) -> list[Any]:
+        files = (self._images.files[row] for row in rows)
+        sizes = (upright_size(self._images.folder, file) for file in files)
+        return [Placement.of(size, self._steps, self._framing.size) for size in sizes]
+
+    def name(self, row: int) -> str:
+        return self._images.files[row]
+
     def check(self, rows: np.ndarray) -> None:
-        with ThreadPoolExecutor(min(DECODING_THREADS, os.cpu_count() or 1)) as pool:
-            for start in range(0, len(rows), DECODED_AT_ONCE):
-                some = rows[start : start + DECODED_AT_ONCE].tolist()
-                list(pool.map(lambda row: self._pixels(row).size, some))
-
-    def _new_cache(self, size: int) -> Path | None:
-        if size > shutil.disk_usage(self._images.scratch).free // 2:
-            logger.warning("No disk for %d MB of resized images; decoding each epoch.", size >> 20)
-            return None
-        with tempfile.NamedTemporaryFile(dir=self._images.scratch, delete=False) as file:
-            file.truncate(size)
-        return Path(file.name)
-
-    def _pixels(self, row: int) -> np.ndarray:
-        if self._cache is None:
-            return self._decode(row)
-        with self._cache.open("r+b") as file:
-            file.seek(row * self._slot)
-            if (slot := file.read(self._slot))[0]:
-                return np.frombuffer(slot, np.uint8, offset=1).reshape(self._shape)
-            pixels = self._decode(row)
-            # The mark goes last, since a forked process may be reading this slot.
-            for offset, content in ((1, pixels.tobytes()), (0, b"\1")):
-                file.seek(row * self._slot + offset)
-                file.write(content)
-                file.flush()
-        return pixels
+        self._cache.fill(rows)
 
     def _decode(self, row: int) -> np.ndarray:
         name = self._images.files[row]

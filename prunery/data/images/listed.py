@@ -1,13 +1,13 @@
-"""Image files whose labels are in a table, which names each of them."""
+"""Images or recordings whose labels are in a table, which names each of them."""
 
 from dataclasses import replace
 from pathlib import Path
 
 from prunery.data.folders import class_folders
 from prunery.data.images.album import Album
-from prunery.data.images.files import ImageFiles
 from prunery.data.images.listings import Listing, find_listings
 from prunery.data.labels import folded
+from prunery.data.media import media_files
 from prunery.data.samples import Parts, Request, Samples, fault, listing
 from prunery.data.split_names import split_named
 from prunery.data.tables.header import LABEL_NAMES
@@ -161,7 +161,7 @@ def _read(
         for column in source.ignore if trains else ():
             rows.column(column, "ignore")
         parts[split] = Samples(
-            ImageFiles(folder, request.scratch, paths, OPTIONS | table.options),
+            media_files(folder, request, paths, OPTIONS | table.options),
             {name: target(values, of, request.kinds[name]) for name, of in labels.items()},
             groups=marks(rows, group, "group", required=trains),
             clients=marks(rows, client, "client", required=trains),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from prunery.data.file_kinds import SUFFIXES, is_submission, kind_of
+from prunery.data.file_kinds import KINDS, MEDIA, is_submission, kind_of
 from prunery.data.images.album import Album, Clue, plain
 from prunery.data.lines import check_size, lines_of
 from prunery.data.samples import Request, fault, listing
@@ -19,7 +19,7 @@ from prunery.data.tables.table import Table, open_table
 from prunery.spec.errors import InputError
 
 PATH_AND_LABEL = re.compile(
-    rf"(?i)([^\t,;|]+?\.(?:{SUFFIXES['image'].replace(' ', '|')})) +([^\t,;|]+)"
+    rf"(?i)([^\t,;|]+?\.(?:{'|'.join(at for at in KINDS if KINDS[at] in MEDIA)})) +([^\t,;|]+)"
 )
 
 
@@ -117,7 +117,7 @@ def find_listings(
         if column := album.column_in(table):
             found.append(Listing(file, table, column))
             request.warnings.extend(quiet.warnings)
-        elif names := [cell for cell in table.cells.iloc[-1] if kind_of(cell) == "image"]:
+        elif names := [cell for cell in table.cells.iloc[-1] if kind_of(cell) in MEDIA]:
             faults[file] = fault(
                 f"{file} names images such as {names[0]}, but the images there are "
                 f"{listing(album.files, 3)}. Give it their names."
@@ -145,7 +145,7 @@ def _open(path: Path, request: Request) -> Table:
             if not _are_columns(cells["label"]):
                 return Table(path.name, cells, "line", True, frozenset({"encoding"}))
     table = open_table(path, request, list(named_columns(request.source)))
-    if request.source.header is None and any(kind_of(name) == "image" for name in table.columns):
+    if request.source.header is None and any(kind_of(name) in MEDIA for name in table.columns):
         headless = request.source.model_copy(update={"header": False})
         return open_table(path, replace(request, source=headless), [])
     return table

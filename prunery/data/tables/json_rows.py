@@ -31,6 +31,14 @@ class _SeveralDocuments(Exception):
     pass
 
 
+def json_document(path: Path, encoding: str | None) -> Any:
+    """None for a file with a document on each line."""
+    check_size(path, limits.MAX_DOCUMENT_BYTES)
+    with suppress(_SeveralDocuments):
+        return _document(path, encoding)
+    return None
+
+
 def _document(path: Path, encoding: str | None) -> Any:
     text = text_of(path, encoding)
     try:

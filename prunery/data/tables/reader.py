@@ -23,7 +23,7 @@ def read_table(path: Path, request: Request, like: Samples | None) -> Parts:
     if (
         f".{suffix_of(path.name)}" not in WORKBOOKS
         or source.sheet
-        or not (source.screen and request.labelled)
+        or not (source.screen and request.has_splits)
     ):
         return _read_sheet(path, request, like)
     parts: Parts = {}
@@ -45,7 +45,7 @@ def _read_sheet(path: Path, request: Request, like: Samples | None) -> Parts:
     if "header" not in table.options:
         known = (name for columns in roles.labels.values() for name in columns) if roles else ()
         table = spread(table, [*named_columns(source), *known, *(roles.inputs if roles else ())])
-    if roles is None and not request.labelled:
+    if roles is None and not request.has_splits:
         text = "text" if table.find("text") else table.columns[0]
         roles = ColumnRoles(Values(table, source, None).layout, {}, [text], is_text=True)
     if roles is None:
@@ -57,7 +57,7 @@ def _read_sheet(path: Path, request: Request, like: Samples | None) -> Parts:
         roles = overridden(roles, table, request) if roles is earlier else roles
     labels = roles.labels if request.labelled else {}
     table = labelled_rows(_renamed(table, roles, labels), labels, request)
-    if not (request.labelled and roles.split and (column := table.find(roles.split))):
+    if not (request.has_splits and roles.split and (column := table.find(roles.split))):
         return {"train": _samples(table, roles, request, is_training=like is None)}
     return {
         split: _samples(replace(table, cells=rows), roles, request, is_training=like is None)
@@ -74,11 +74,10 @@ def _samples(table: Table, roles: ColumnRoles, request: Request, *, is_training:
     if roles.is_text:
         from prunery.data.text.texts import Texts
 
-        (column,) = roles.inputs
-        origin = f"Column '{column}' of {table.name}"
-        raw = Texts(
-            table.cells[column].tolist(), origin, OPTIONS | table.options, column, roles.layout
-        )
+        first, *second = (table.cells[column].tolist() for column in roles.inputs)
+        texts = list(zip(first, *second, strict=True)) if second else first
+        origin = f"Column '{roles.inputs[0]}' of {table.name}"
+        raw = Texts(texts, origin, OPTIONS | table.options, roles.inputs, roles.layout)
     else:
         raw = TableRows(values, roles.inputs, OPTIONS | table.options)
     return Samples(

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from prunery.data.file_kinds import kind_of
 from prunery.data.labels import folded
-from prunery.data.samples import ColumnRoles, Request, fault, listing
+from prunery.data.samples import ColumnRoles, NoLabels, Request, fault, listing
 from prunery.data.tables.header import TEXT_NAMES
 from prunery.data.tables.screening import is_row_id, screen, tells_of_label, time_column
 from prunery.data.tables.stated_splits import refuse_unread_splits, split_column
@@ -13,6 +13,7 @@ from prunery.data.tables.table import Table
 from prunery.data.tables.values import Values
 from prunery.spec.dataset import Column, Columns, DatasetSource
 from prunery.spec.preprocessing import Preprocessing
+from prunery.spec.text import TokenizerSteps
 
 SAMPLED_ROWS = 2000
 PLAIN_LABELS = ("label", "labels", "target", "class")
@@ -25,7 +26,7 @@ def named_columns(source: DatasetSource) -> Iterator[str]:
     for columns in (
         *labels,
         source.features,
-        source.text,
+        list(source.texts),
         source.group,
         source.client,
         source.time,
@@ -36,18 +37,21 @@ def named_columns(source: DatasetSource) -> Iterator[str]:
 def assign_roles(values: Values, request: Request) -> ColumnRoles:
     """The roles that the job gives, and the plain ones where it gives none."""
     table, source = values.table, request.source
-    group, client, text, time = (
-        _named(table, source, key) for key in ("group", "client", "text", "time")
-    )
+    group, client, time = (_named(table, source, key) for key in ("group", "client", "time"))
+    texts = [table.column(column, "text") for column in source.texts]
+    text = next(iter(texts), None)
     listed = [table.column(column, "features") for column in source.features or ()]
-    taken = {group, client, text, time, *(table.column(at, "ignore") for at in source.ignore)}
+    taken = {group, client, *texts, time, *(table.column(at, "ignore") for at in source.ignore)}
     free = [name for name in table.columns if name not in taken]
+    spare = [name for name in free if name not in listed]
     labels = named_labels(table, request) or {
-        request.main_output: [_plain_label(table, [at for at in free if at not in listed], text)]
+        request.main_output: [_plain_label(table, spare, text)]
+        if request.labelled
+        else _unused_labels(table, spare, request)
     }
     label_columns = [name for names in labels.values() for name in names]
-    if both := {text, *listed}.intersection(label_columns):
-        key = "text" if text in both else "features"
+    if both := {*texts, *listed}.intersection(label_columns):
+        key = "text" if both.intersection(texts) else "features"
         raise fault(f"Column '{both.pop()}' cannot be both the {key} and the label.", key)
     others = [name for name in free if name not in label_columns and name not in listed]
     split = split_column(table, others) if source.screen else None
@@ -62,7 +66,7 @@ def assign_roles(values: Values, request: Request) -> ColumnRoles:
         refuse_unread_splits(table, inputs)
     if text := text or (_text(table, inputs, request) if inputs else None):
         _check_beside_text(values, text, [at for at in inputs if at != text], label, request)
-        inputs = [text]
+        inputs = texts or [text]
     elif screens:
         screened = screen(values, inputs, label, group, request)
         inputs, time = screened.inputs, time or screened.time
@@ -87,6 +91,8 @@ def fitted_roles(fitted: Preprocessing, name: str) -> ColumnRoles | None:
         return None
     labels = {output.name: output.columns for output in fitted.outputs if output.columns}
     inputs = [fitted.text.column or ""] if fitted.text else [at.name for at in fitted.table or ()]
+    if isinstance(fitted.text, TokenizerSteps) and fitted.text.second_column is not None:
+        inputs.append(fitted.text.second_column)
     return ColumnRoles(fitted.layout, labels, inputs, fitted.text is not None)
 
 
@@ -109,7 +115,7 @@ def overridden(roles: ColumnRoles, table: Table, request: Request) -> ColumnRole
     return replace(
         roles,
         labels=labels,
-        inputs=roles.inputs if source.text is None else [table.column(source.text, "text")],
+        inputs=[table.column(column, "text") for column in source.texts] or roles.inputs,
         group=_named(table, source, "group"),
         client=_named(table, source, "client"),
         time=time,
@@ -151,10 +157,23 @@ def named_labels(table: Table, request: Request) -> dict[str, list[str]]:
     }
 
 
+def _unused_labels(table: Table, free: list[str], request: Request) -> list[str]:
+    """A job that needs no labels must still not take them for features."""
+    plain = [name for name in free if folded(name) in PLAIN_LABELS]
+    if plain and request.purpose.is_guessed:
+        raise fault(
+            f"The model gives embeddings, but {table.name} has labels, in '{plain[0]}'. Set "
+            "task to classification to train a classifier on its body, or else to embedding.",
+            "label",
+            "ambiguous_task",
+        )
+    return plain
+
+
 def _plain_label(table: Table, free: list[str], text: str | None) -> str:
     """The one column that is named as a label, or the only one beside the texts."""
     if len(free) < 2 - (text is not None) and len(table.columns) < 2:
-        raise fault(
+        raise NoLabels(
             f"{table.name} needs a label and a feature, but has only {listing(table.columns)}. "
             "Add one, or set dataset.separator.",
             "label",

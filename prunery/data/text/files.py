@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from prunery.data.lines import check_size, lines_of
-from prunery.data.samples import Samples, fault
+from prunery.data.samples import Request, Samples, fault
 from prunery.data.text.texts import Texts
 from prunery.spec import limits
 
@@ -19,10 +19,12 @@ def read_text_files(folder: Path, encoding: str | None, files: list[str]) -> Tex
     return Texts(texts, "The folder of texts", frozenset({"encoding"}))
 
 
-def read_lines(path: Path) -> Samples:
+def read_lines(path: Path, request: Request) -> Samples:
+    """To predict on, every line is a sample. To train or score on, an empty one is not."""
     check_size(path)
-    texts = [line.strip() for line in lines_of(path, None)]
+    lines = enumerate((line.strip() for line in lines_of(path, request.source.encoding)), 1)
+    texts = {f"line {at}": line for at, line in lines if line or not request.has_splits}
     if not texts:
         raise fault(f"{path.name} is empty. Write one text on each line.")
-    names = [f"line {at}" for at in range(1, len(texts) + 1)]
-    return Samples(Texts(texts, path.name, frozenset()), {}, names=names)
+    raw = Texts(list(texts.values()), path.name, frozenset({"encoding"}))
+    return Samples(raw, {}, names=list(texts))

@@ -11,7 +11,8 @@ from prunery.core.workload import ConfigureOptimizers, TrainEpoch
 from prunery.jobs.from_module.user_scores import ScoreFunction
 from prunery.spec.budget import CUSTOM_METRIC
 from prunery.spec.errors import InputError
-from prunery.spec.preprocessing import OutputKind
+from prunery.spec.preprocessing import ImageSteps, OutputKind, SoundSteps
+from prunery.spec.seams import task_of_kinds
 from prunery.spec.settings import Settings
 
 
@@ -28,6 +29,9 @@ class Arguments:
     test_fn: ScoreFunction | None
     higher_is_better: bool
     outputs: OutputKind | list[OutputKind] | dict[str, OutputKind] | None
+    image: ImageSteps | None = None
+    sound: SoundSteps | None = None
+    classes: list[str] | None = None
 
     @property
     def feeds_the_module(self) -> bool:
@@ -43,6 +47,7 @@ class Arguments:
             given = Settings.model_validate(sections)
         except ValidationError as error:
             raise InputError.from_validation(error) from None
+        given = given.settled(given.task or task_of_kinds(self.outputs) or given.budget.task)
         for is_wrong, field, cause in (*self._training_rules(given), *self._scoring_rules(given)):
             if is_wrong:
                 raise InputError(f"{field} {cause}.", code="invalid_arguments", field=field)
@@ -84,6 +89,11 @@ class Arguments:
             ),
             (settings.training.batch_size, "training.batch_size", "is the loader's. Set it there"),
             (settings.training.class_weights, "training.class_weights", "belongs in loss_fn"),
+            (
+                settings.task_name == "question_answering",
+                "task",
+                "question_answering needs the contexts' texts, so it needs a job with a dataset",
+            ),
             (settings.training.federated, "training.federated", "needs a job with a dataset"),
         ]
 

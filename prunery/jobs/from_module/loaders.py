@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain, islice
-from operator import itemgetter
+from itertools import chain, compress, islice
 from typing import Any
 
 import numpy as np
@@ -130,8 +129,11 @@ class HalfOf:
         rng = np.random.default_rng(self.seed)
         for batch in self.feed.ordered():
             if (kept := torch.from_numpy((rng.random(len(batch)) < 0.5) == self.second)).any():
-                whole = batch.inputs, batch.targets
-                yield Batch(*pytree.tree_map_only(Tensor, itemgetter(kept), whole))
+                targets = {
+                    name: y[kept] if isinstance(y, Tensor) else list(compress(y, kept))
+                    for name, y in batch.targets.items()
+                }
+                yield Batch(tuple(tensor[kept] for tensor in batch.inputs), targets)
 
 
 def _likeness(value: Any, wanted: Tensor) -> tuple[bool, ...]:

@@ -29,7 +29,7 @@ def describe_outputs(
     if kinds is None:
         scored = list(labels) or names[:1]
         kinds = {name: _kind(answers[name], labels.get(name), given, budget) for name in scored}
-    by_name, outputs = _kinds_by_name(kinds, names), []
+    by_name, outputs = kinds_by_name(kinds, names), []
     for name, answer in answers.items():
         if (kind := by_name.get(name, "values")) not in ("logits", "probabilities"):
             outputs.append(OutputSpec(name=name, kind=kind, width=answer.shape[1:].numel()))
@@ -51,7 +51,7 @@ def may_hold_classes(name: str, names: list[str], given: Arguments, budget: Budg
     """False if the user's `outputs` or metric says otherwise."""
     if given.outputs is None:
         return budget.task != "regression"
-    return _kinds_by_name(given.outputs, names).get(name) in ("logits", "probabilities")
+    return kinds_by_name(given.outputs, names).get(name) in ("logits", "probabilities")
 
 
 def are_one_hot(answer: Tensor, batches: Iterable[Tensor]) -> bool:
@@ -66,7 +66,7 @@ def are_one_hot(answer: Tensor, batches: Iterable[Tensor]) -> bool:
     )
 
 
-def _kinds_by_name(
+def kinds_by_name(
     kinds: OutputKind | list[OutputKind] | dict[str, OutputKind], names: list[str]
 ) -> dict[str, OutputKind]:
     listed = [kinds] if isinstance(kinds, str) else kinds

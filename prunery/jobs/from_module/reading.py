@@ -11,6 +11,12 @@ from torch import Tensor, nn
 from prunery.core.workload import HeldOut, UserCode, Workload
 from prunery.jobs.from_module.arguments import Arguments
 from prunery.jobs.from_module.loaders import HalfOf, LoaderFeed
+from prunery.jobs.from_module.other_tasks import (
+    as_boxes,
+    as_sentences,
+    outputs_of_task,
+    with_class_names,
+)
 from prunery.jobs.from_module.outputs import (
     Answered,
     are_one_hot,
@@ -26,6 +32,7 @@ from prunery.models.network import Model, tensors_in
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import InputSpec, OutputSpec, Preprocessing
 from prunery.spec.report import SplitInfo
+from prunery.spec.seams import READERS, TASK_FACTS
 from prunery.spec.settings import Settings
 
 LABEL_KEYS = ("labels", "label", "targets", "target", "y")
@@ -55,11 +62,16 @@ class ModuleReader:
         if not self._output_names:
             raise InputError("The module returns no tensor, nor a tuple or dict of tensors.")
         self._one_hot: set[str] = set()
-        self._outputs = self._describe_outputs()
+        self._task = settings.task_name
+        self._needs_labels = settings.purpose.needs_labels
+        self._outputs = with_class_names(self._describe_outputs(), given.classes, self._task)
 
     def _describe_outputs(self) -> list[OutputSpec]:
         """From the module's answer to the first batch that has labels which we read."""
         given, budget, names = self._given, self._settings.budget, self._output_names
+        if self._task in READERS or not self._needs_labels:
+            answers = dict(zip(names, tensors_in(self._answer), strict=True))
+            return outputs_of_task(answers, given, self._task)
         trains_on_labels = given.loss_fn is None and given.train_epoch_fn is None
         feed = self._feed("validation_loader") or (trains_on_labels and self._feed("train_loader"))
         if not feed:
@@ -100,13 +112,14 @@ class ModuleReader:
             settings,
             choose(settings, {}, device, batch_size),
             Model(self._network, trained=True, is_users_code=True),
-            Preprocessing(inputs=inputs, outputs=self._outputs),
+            self._preprocessing(inputs),
             calibration,
             # The user's own code may `view` an output, which the faster layout would break.
             keeps_layout=bool(given.train_epoch_fn) or has_maps,
             train=train,
             held_out=self._held_out(validation, test),
             labelled=frozenset(each.name for each in self._outputs if each.kind != "values"),
+            learns_labels=self._needs_labels and TASK_FACTS[self._task].learns_labels,
             splits={name: SplitInfo(samples=sizes.get(name), origin="given") for name in names},
             user=UserCode(
                 given.loss_fn,
@@ -116,6 +129,20 @@ class ModuleReader:
             ),
         )
 
+    def _preprocessing(self, inputs: list[InputSpec]) -> Preprocessing:
+        image, (*_, height, width) = self._given.image, [None, *inputs[0].shape]
+        if image is not None:
+            if len(inputs[0].shape) != 4 or not (height and width):
+                cause = "preprocessing needs images of one size: (batch, channels, height, width)."
+                raise InputError(cause, field="preprocessing")
+            is_sized = image.crop or isinstance(image.resize, tuple)
+            key = "crop" if image.resize else "resize"
+            image = image if is_sized else image.model_copy(update={key: (height, width)})
+        sound, outputs = self._given.sound, self._outputs
+        return Preprocessing(
+            task=self._task, inputs=inputs, outputs=outputs, image=image, sound=sound
+        )
+
     def _feed(self, name: str, labelled: bool = True) -> LoaderFeed | None:
         loader: Iterable[Any] | None = getattr(self._given, name)
         if loader is None:
@@ -123,8 +150,14 @@ class ModuleReader:
         read = self._labels_by_output if labelled else lambda targets: targets
         return LoaderFeed(loader, name, self._example, read, as_float32=self._as_float32)
 
-    def _labels_by_output(self, targets: Any) -> dict[str, Tensor]:
+    def _labels_by_output(self, targets: Any) -> dict[str, Any]:
         names = self._output_names
+        if self._task == "token_classification":
+            return {names[0]: as_sentences(targets)}
+        if not self._needs_labels:
+            return {}
+        if self._task == "detection":
+            return {names[0]: as_boxes(targets)}
         if isinstance(targets, Mapping):
             usual = (targets[key] for key in LABEL_KEYS if key in targets)
             labels = {name: targets[name] for name in names if name in targets}
@@ -184,7 +217,8 @@ def _one_label_each(feed: LoaderFeed) -> dict[str, np.ndarray | None]:
         return torch.cat([batch.targets[name].cpu() for batch in feed.ordered()]).numpy()
 
     first = feed.first(1)[0].targets
-    return {name: None if y.squeeze(-1).ndim > 1 else gathered(name) for name, y in first.items()}
+    are_flat = {name: isinstance(y, Tensor) and y.squeeze(-1).ndim < 2 for name, y in first.items()}
+    return {name: gathered(name) if is_flat else None for name, is_flat in are_flat.items()}
 
 
 def _shapes(inputs: tuple[Tensor, ...]) -> tuple[tuple[int, ...], ...]:

@@ -1,6 +1,7 @@
-"""A Hugging Face image or text classifier as a job's model."""
+"""A Hugging Face model as a job's model."""
 
 import logging
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,10 +10,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from prunery.models.example_call import ExampleCall
 from prunery.models.fit import check_inputs, describe, misfit
-from prunery.models.hub.folders import model_folder, refusal, require_transformers
-from prunery.models.network import Model, Network
+from prunery.models.hub.folders import CONFIG, model_folder, read_settings, refusal, require
+from prunery.models.hub.labels import are_the_same, distinct_labels, new_head_notices
+from prunery.models.network import Asked, Blueprint, Model, Network
 from prunery.models.pt2.refusals import cause
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import (
@@ -23,52 +24,70 @@ from prunery.spec.preprocessing import (
     Preprocessing,
 )
 from prunery.spec.report import Notice
+from prunery.spec.seams import READERS
 from prunery.spec.text import TokenizerSteps
 
 PIXEL_TOLERANCE = 2 / 255
 """For the mean difference, as resampling may round otherwise."""
 
 
-class HubBlueprint:
+def open_hub_model(path: Path, asked: Asked) -> Blueprint:
     """`path` is a folder that `save_pretrained` wrote, or a zip of one."""
+    scratch = TemporaryDirectory(prefix="prunery-hub-")
+    try:
+        folder = model_folder(path, Path(scratch.name, "unpacked"))
+        if "pretrained_cfg" in read_settings(folder / CONFIG):
+            require("timm", "timm")
+            from prunery.models.hub.from_timm import TimmBlueprint
 
-    def __init__(self, path: Path) -> None:
-        require_transformers()
-        self._scratch = TemporaryDirectory(prefix="prunery-hub-")
-        self._warnings: list[Notice] = []
-        try:
-            self.expectations = self._open(path, Path(self._scratch.name))
-        except InputError:
-            raise
-        except Exception as error:
-            raise refusal(
-                f"Cannot load the Hugging Face model ({cause(error)}). Check that it loads with "
-                "from_pretrained(), and save it again with save_pretrained()."
-            ) from error
+            return TimmBlueprint(folder, asked)
+        require("transformers", "hub")
+        return HubBlueprint(folder, scratch, asked)
+    except InputError:
+        raise
+    except Exception as error:
+        raise refusal(
+            f"Cannot load the Hugging Face model ({cause(error)}). Check that it loads with "
+            "from_pretrained(), and save it again with save_pretrained()."
+        ) from error
 
-    def _open(self, path: Path, scratch: Path) -> Expectations:
+
+class HubBlueprint:
+    def __init__(self, folder: Path, scratch: TemporaryDirectory[str], asked: Asked) -> None:
         # transformers imports torchao, which complains of GPU kernels that nothing here needs.
         for name in ("torchao", "torch.utils._pytree"):
             logging.getLogger(name).setLevel(logging.ERROR)
-        from prunery.models.hub import classifier, processors, tokenizing
+        from prunery.models.hub import heads, loading, processors
 
-        folder, copied = model_folder(path, scratch / "unpacked"), scratch / "processor"
-        self._classifier = classifier.load_classifier(folder)
-        config, labels = self._classifier.module.config, self._classifier.labels
-        # Classes must be distinct, and ImageNet has two called 'crane'.
-        first: dict[str, int] = {}
-        classes = labels and [
-            label if first.setdefault(label, index) == index else f"{label} ({index})"
-            for index, label in enumerate(labels)
-        ]
+        self._scratch, self._warnings = scratch, list[Notice]()
+        self._loaded = loaded = loading.load_module(folder, asked)
+        head, copied = loaded.head, Path(scratch.name, "processor")
         processors.copy_processor_files(folder, copied)
-        if self._classifier.reads_text:
-            self._tokenizer = tokenizing.HubTokenizer(copied, self._classifier.module)
+        names, kinds = zip(*head.outputs, strict=True)
+        says = Expectations(
+            output_names=list(names),
+            task=head.task if head.task in READERS else None,
+            kinds=list(kinds) if all(kinds) else None,
+            derived=heads.derivation(head, folder, loaded.module),
+            classes=None if head.task == "question_answering" else distinct_labels(loaded.labels),
+        )
+        reads_pairs = head.task == "question_answering" or (asked.reads_pairs and not says.derived)
+        self.expectations = self._with_inputs(says, copied, reads_pairs)
+
+    def _with_inputs(self, says: Expectations, folder: Path, reads_pairs: bool) -> Expectations:
+        from prunery.models.hub import processors, tokenizing
+
+        module, head = self._loaded.module, self._loaded.head
+        if head.takes == "text":
+            self._tokenizer = tokenizing.HubTokenizer(folder, module, says.derived, reads_pairs)
             names = self._tokenizer.input_names
             inputs = [InputSpec(name=name, dtype="int64", shape=[None, None]) for name in names]
-            return Expectations(inputs, ["logits"], classes=classes, tokenizer=copied)
-        channels = getattr(config, "num_channels", 3)
-        self._processor = processors.image_processor(copied)
+            return replace(says, inputs=inputs, tokenizer=folder)
+        if head.takes == "sound":
+            waves = InputSpec(name="input_values", dtype="float32", shape=[None, None])
+            return replace(says, inputs=[waves], sound=processors.sound_steps(folder))
+        channels = getattr(module.config, "num_channels", 3)
+        self._processor = processors.image_processor(folder)
         steps = self._processor and processors.image_steps(self._processor, channels)
         if steps is None:
             message = (
@@ -76,29 +95,26 @@ class HubBlueprint:
                 "unless dataset.preprocessing gives the steps that it was trained with."
             )
             self._warnings.append(Notice(code="no_image_processor", message=message))
-        sides = _sides(steps, getattr(config, "image_size", 224))
+        sides: list[Any] = _sides(steps, getattr(module.config, "image_size", 224))
+        if head.task == "detection" and steps:
+            steps, sides = processors.for_a_detector(steps, self._processor), [None, None]
         pixels = InputSpec(name="pixel_values", dtype="float32", shape=[None, channels, *sides])
-        return Expectations([pixels], ["logits"], image=steps, classes=classes)
+        return replace(says, inputs=[pixels], image=steps)
 
     def build(self, preprocessing: Preprocessing, train_samples: int) -> Model:
-        taken = self.expectations.inputs or []
+        from prunery.models.hub.heads import HubCall
+
+        taken, loaded = self.expectations.inputs or [], self._loaded
         # Many image models take other sizes than their own, so only running one tells.
         any_size = [s.model_copy(update={"shape": [*s.shape[:2], None, None]}) for s in taken]
-        check_inputs(taken if self._classifier.reads_text else any_size, preprocessing)
-        (output,) = preprocessing.outputs
-        head, warnings = None, list(self._warnings)
-        if not self._has_head_for(output):
-            head = self._classifier.replace_head(output.width or 1)
-            if own := self.expectations.classes:
-                shown = ", ".join(map(repr, own[:2])) + ", ..." * (len(own) > 2)
-                message = (
-                    f"The model's labels ({shown}) are not "
-                    "the data's, so it gets a new head and is trained first. To keep its "
-                    "head, label the data with the model's names, or their positions from 0."
-                )
-                warnings.append(Notice(code="new_head", message=message))
-        keywords = {spec.name: torch.empty(0) for spec in taken}
-        network = ExampleCall(self._classifier.module, keywords).eval()
+        check_inputs(any_size if loaded.head.takes == "image" else taken, preprocessing)
+        output, head, warnings = preprocessing.outputs[0], None, list(self._warnings)
+        may_change = loaded.head.task in ("classification", "token_classification")
+        if may_change and not self._has_head_for(output):
+            head = loaded.replace_head(output.width or 1)
+            warnings += new_head_notices(self.expectations.classes)
+        names = [spec.name for spec in taken]
+        network = HubCall(loaded.module, names, self.expectations.derived).eval()
         _try_out(network, preprocessing.inputs)
         confirm = partial(self._confirm, network, preprocessing)
         return Model(
@@ -119,7 +135,7 @@ class HubBlueprint:
             theirs = self._tokenizer.logits(
                 originals, steps.text.tokenizer["truncation"]["max_length"]
             )
-            if not tokenizing.are_alike(network(*inputs)[0], theirs):
+            if not tokenizing.are_alike(tokenizing.for_each_text(network(*inputs)), theirs):
                 raise refusal(
                     "On texts of the data, the model's tokenizer.json gives other answers than "
                     "transformers does. Tokenize them yourself, and use prunery.compress.",
@@ -139,16 +155,14 @@ class HubBlueprint:
         own = self.expectations.classes
         if own is None:
             return False
-        problem = self._classifier.module.config.problem_type
+        problem = self._loaded.module.config.problem_type
         if output.kind == "values":
-            return len(own) == output.width and (len(own) == 1 or problem == "regression")
+            return len(own) == (output.width or len(own)) and (
+                len(own) == 1 or problem == "regression"
+            )
         if len(own) == 1:
             return output.width == 2 and output.kind == "logits" and problem != "regression"
-        return _folded(output.classes or []) == _folded(own)
-
-
-def _folded(labels: list[str]) -> list[str]:
-    return [label.strip().casefold() for label in labels]
+        return are_the_same(output.classes, own)
 
 
 def _sides(steps: ImageSteps | None, fallback: int | list[int]) -> list[int]:

@@ -20,10 +20,10 @@ def refusal(message: str, code: str = "invalid_model") -> InputError:
     return InputError(message, code=code, field="model")
 
 
-def require_transformers() -> None:
-    if find_spec("transformers") is None:
+def require(package: str, extra: str) -> None:
+    if find_spec(package) is None:
         raise refusal(
-            "Hugging Face models need the transformers package: pip install 'prunery[hub]'.",
+            f"This model needs the {package} package: pip install 'prunery[{extra}]'.",
             "missing_dependency",
         )
 
@@ -43,12 +43,15 @@ def fetch(name: str) -> Path:
     """Download from the hub. A `hub` that names a folder has become a `path` before this."""
     if not _HUB_NAME.fullmatch(name):
         raise refusal(f"'{name}' is neither a folder nor a name such as microsoft/resnet-50.")
-    require_transformers()
+    require(*(("timm", "timm") if name.startswith("timm/") else ("transformers", "hub")))
     from huggingface_hub import snapshot_download
 
     wanted = ["*.json", "model*.safetensors", "*.txt", "*.model", "*.codes"]
     try:
-        return Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns=["*/*"]))
+        folder = Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns=["*/*"]))
+        if (folder / "modules.json").is_file():
+            snapshot_download(name, revision=folder.name, allow_patterns=["*Pooling/config.json"])
+        return folder
     except Exception as error:
         reason = str(error).strip().partition("\n")[0]
         raise InputError(
@@ -72,7 +75,7 @@ def model_folder(path: Path, scratch: Path) -> Path:
     return configs[0].parent
 
 
-def read_settings(path: Path) -> dict[str, Any]:
+def read_settings(path: Path) -> Any:
     """A JSON config, without the keys by which it could name code or other files to load."""
     check_limit(path.name, path.stat().st_size, MAX_CONFIG_BYTES, "bytes")
     return json.loads(
@@ -86,6 +89,20 @@ def read_settings(path: Path) -> dict[str, Any]:
 def _leads_elsewhere(key: str, value: Any) -> bool:
     if not isinstance(value, str | list | dict):
         return False
-    return key in ("auto_map", "vocab", "merges", "backbone", "transformers_weights") or (
+    # A backbone may be one of timm's by its plain name, but never one to download.
+    if key == "backbone":
+        return not (isinstance(value, str) and re.fullmatch(r"\w+", value, re.ASCII))
+    return key in ("auto_map", "vocab", "merges", "transformers_weights") or (
         key.endswith(("_file", "_files", "_path", "_implementation", "_implementation_internal"))
     )
+
+
+def shards(folder: Path) -> list[Path]:
+    files = [*folder.glob("model.safetensors")] or sorted(folder.glob("model-*.safetensors"))
+    if not files:
+        raise refusal(
+            "The model has no model.safetensors, and pickled weights are never opened. Load it "
+            "yourself, and save it again with save_pretrained().",
+            "wrong_model_format",
+        )
+    return files

@@ -12,7 +12,7 @@ from transformers.models.auto.image_processing_auto import AutoImageProcessor
 from prunery.models.hub.folders import CONFIG, read_settings, refusal
 from prunery.spec.errors import InputError
 from prunery.spec.limits import MAX_IMAGE_SIDE, check_limit
-from prunery.spec.preprocessing import ImageSteps
+from prunery.spec.preprocessing import ImageSteps, SoundSteps
 
 PROBE_SIZE = (101, 202)
 """Height and width. No model uses them, and a resize that keeps their ratio shows."""
@@ -31,7 +31,7 @@ VOCABULARIES = (
 def copy_processor_files(folder: Path, target: Path) -> None:
     """Only these reach transformers, so that a config cannot make it read anything else."""
     target.mkdir()
-    for name in (*_SETTINGS, "special_tokens_map.json"):
+    for name in (*_SETTINGS, "special_tokens_map.json", "sentence_bert_config.json"):
         if (folder / name).is_file():
             (target / name).write_text(json.dumps(read_settings(folder / name)))
     for pattern in VOCABULARIES:
@@ -73,6 +73,29 @@ def image_steps(processor: Any, channels: int) -> ImageSteps:
             "channel_order": "bgr" if np.argmax(reds - low) == 2 else "rgb",
         }
     )
+
+
+def for_a_detector(steps: ImageSteps, processor: Any) -> ImageSteps:
+    """Its processor gives each image a size of its own, but a batch has one."""
+    side = dict(processor.size).get("shortest_edge")
+    return (
+        steps.model_copy(update={"resize": side, "crop": None, "letterbox": True})
+        if side
+        else steps
+    )
+
+
+def sound_steps(folder: Path) -> SoundSteps:
+    file = folder / "preprocessor_config.json"
+    settings = read_settings(file) if file.is_file() else {}
+    if settings.get("feature_size") != 1:
+        raise refusal(
+            "The model's preprocessor_config.json does not give it plain waveforms, as wav2vec 2.0 "
+            "takes them. Make its features yourself, and use prunery.compress.",
+            "unsupported_model",
+        )
+    rate, normalize = settings["sampling_rate"], settings.get("do_normalize", True)
+    return SoundSteps(sample_rate=rate, normalize=normalize)
 
 
 def unlike_processor(processor: Any, how: str) -> InputError:

@@ -8,8 +8,10 @@ import torch
 import transformers
 from torch import Tensor
 
-from prunery.models.hub.folders import refusal
+from prunery.models.hub.folders import read_settings, refusal
+from prunery.models.hub.heads import derive
 from prunery.models.hub.processors import VOCABULARIES
+from prunery.models.network import tensors_in
 
 LONGEST_TEXT = 512
 """In tokens, for a model that states no limit."""
@@ -21,15 +23,20 @@ TOLERANCE = 1e-3
 class HubTokenizer:
     """Writes `folder`/tokenizer.json, with the model's truncation and a padding that it ignores."""
 
-    def __init__(self, folder: Path, module: Any) -> None:
-        self._module, config = module, module.config
+    def __init__(
+        self, folder: Path, module: Any, derived: list[str] | None, reads_pairs: bool
+    ) -> None:
+        self._module, self._derived, config = module, derived, module.config
         self._tokenizer = tokenizer = _loaded(folder, config)
         positions = max(getattr(config, "max_position_embeddings", None) or 0, 0) or LONGEST_TEXT
         # RoBERTa and its kin keep two positions for padding.
         stated = tokenizer.model_max_length
         limit = stated if stated <= positions else positions - 2
+        if (folder / "sentence_bert_config.json").is_file() and derived:
+            own = read_settings(folder / "sentence_bert_config.json").get("max_seq_length")
+            limit = min(own or limit, positions)
         self.input_names = ["input_ids", "attention_mask"]
-        types = tokenizer(PROBES[0]).get("token_type_ids")
+        types = tokenizer(*PROBES[: 1 + reads_pairs]).get("token_type_ids")
         self._taken = inspect.signature(module.forward).parameters
         if types and "token_type_ids" in self._taken and (any(types) or self._types_matter()):
             self.input_names.append("token_type_ids")
@@ -52,21 +59,19 @@ class HubTokenizer:
         )
 
     @torch.no_grad()
-    def logits(self, texts: list[str], limit: int) -> Tensor:
+    def logits(self, texts: list[Any], limit: int) -> Tensor:
         """As transformers gives them, for one text at a time."""
-        each = (
-            self._tokenizer(t, truncation=True, max_length=limit, return_tensors="pt")
-            for t in texts
-        )
+        options = {"truncation": True, "max_length": limit, "return_tensors": "pt"}
+        each = (self._tokenizer([text], **options) for text in texts)
         inputs = ({name: one[name] for name in one if name in self._taken} for one in each)
-        return torch.cat([self._module(**one).logits for one in inputs])
+        return torch.cat([self._answer(**one) for one in inputs])
 
     @torch.no_grad()
     def _types_matter(self) -> bool:
         """Most models take types that are all 0 as they take none."""
         ids = self._tokenizer(PROBES[0], return_tensors="pt")["input_ids"]
-        typed = self._module(input_ids=ids, token_type_ids=0 * ids).logits
-        return not are_alike(self._module(input_ids=ids).logits, typed)
+        typed = self._answer(input_ids=ids, token_type_ids=0 * ids)
+        return not are_alike(self._answer(input_ids=ids), typed)
 
     @torch.no_grad()
     def _padded_logits(self, encodings: list[Any]) -> Tensor:
@@ -74,7 +79,17 @@ class HubTokenizer:
         inputs = {
             name: torch.tensor([getattr(e, field) for e in encodings]) for name, field in fields
         }
-        return self._module(**inputs).logits
+        return self._answer(**inputs)
+
+    def _answer(self, **inputs: Tensor) -> Tensor:
+        mask = inputs.get("attention_mask", torch.ones_like(inputs["input_ids"]))
+        return for_each_text(tensors_in(derive(self._derived, self._module(**inputs), mask)))
+
+
+def for_each_text(outputs: tuple[Tensor, ...]) -> Tensor:
+    """A row that does not depend on the text's length: the first token's, if each has its own."""
+    by_token = outputs[0].ndim == 3 or len(outputs) > 1
+    return torch.stack([each[:, 0] for each in outputs], 1) if by_token else outputs[0]
 
 
 def are_alike(ours: Tensor, theirs: Tensor) -> bool:

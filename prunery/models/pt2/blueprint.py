@@ -4,43 +4,73 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydantic import ValidationError
+from torch import nn
 
 from prunery.models.fit import check_inputs, check_output
 from prunery.models.network import Model, Network
 from prunery.models.pt2.reader import Pt2, read_pt2
 from prunery.models.pt2.refusals import refusal
 from prunery.spec.errors import InputError
-from prunery.spec.preprocessing import Expectations, Preprocessing
+from prunery.spec.preprocessing import Expectations, OutputSpec, Preprocessing
+from prunery.spec.seams import READERS
 
 
 @dataclass(frozen=True)
 class Pt2Blueprint:
     pt2: Pt2
     earlier_job: Path | None = None
+    new_head: bool = False
 
     @property
     def expectations(self) -> Expectations:
         signature, embedded = self.pt2.signature, self.pt2.embedded
-        return Expectations(
-            inputs=signature.inputs,
-            output_names=signature.output_names,
+        fitted = embedded.fitted
+        takes = Expectations(
+            signature.inputs, signature.output_names, image=embedded.image, sound=embedded.sound
+        )
+        if self.new_head:
+            return takes
+        return replace(
+            takes,
             output_widths=[
                 next((size for size in reversed(shape) if size > 1), 1)
                 for shape in self.pt2.output_shapes
             ],
-            image=embedded.image,
+            output_shapes=self.pt2.output_shapes,
+            task=fitted.task if fitted and fitted.task in READERS else None,
             classes=embedded.classes,
-            fitted=embedded.fitted,
+            fitted=fitted,
         )
 
     def build(self, preprocessing: Preprocessing, train_samples: int) -> Model:
         check_inputs(self.pt2.signature.inputs, preprocessing)
+        network = Network(self.pt2.body).eval()
+        if self.new_head:
+            return Model(network, False, new_head=self._replace_head(preprocessing.outputs))
         for spec, shape in zip(preprocessing.outputs, self.pt2.output_shapes, strict=True):
-            check_output(spec, shape)
-        return Model(Network(self.pt2.body).eval(), trained=True, earlier_job=self.earlier_job)
+            if preprocessing.task not in READERS:
+                check_output(spec, shape)
+        return Model(network, trained=True, earlier_job=self.earlier_job)
+
+    def _replace_head(self, outputs: list[OutputSpec]) -> str:
+        body = self.pt2.body
+        name = body.last_layer
+        if (
+            len(outputs) > 1
+            or name is None
+            or type(old := body.get_submodule(name)) is not nn.Linear
+        ):
+            raise InputError(
+                "model.new_head needs one output that comes straight from a linear layer. Export "
+                "the model without what follows that layer.",
+                code="model_data_mismatch",
+                field="model.new_head",
+            )
+        body.set_submodule(name, nn.Linear(old.in_features, outputs[0].width or 1))
+        return name
 
 
-def open_pt2(path: Path) -> Pt2Blueprint:
+def open_pt2(path: Path, new_head: bool = False) -> Pt2Blueprint:
     if path.is_dir():
         raise refusal(
             f"{path.name} is a folder with no Hugging Face config.json in it. Name a .pt2 file "
@@ -49,7 +79,7 @@ def open_pt2(path: Path) -> Pt2Blueprint:
         )
     if not path.is_file():
         raise refusal(f"There is no model file {path}.", "not_found")
-    return Pt2Blueprint(read_pt2(path))
+    return Pt2Blueprint(read_pt2(path), new_head=new_head)
 
 
 def open_earlier_job(folder: Path, job: str) -> Pt2Blueprint:

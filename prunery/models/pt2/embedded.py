@@ -8,7 +8,7 @@ import torch
 from torch.export import ExportedProgram
 
 from prunery.spec.base import Record
-from prunery.spec.preprocessing import ImageSteps, Preprocessing
+from prunery.spec.preprocessing import ImageSteps, Preprocessing, SoundSteps
 
 EMBEDDED_FILE = "prunery.json"
 
@@ -19,6 +19,7 @@ class Embedded(Record):
     input_names: list[str] | None = None
     output_names: list[str] | None = None
     image: ImageSteps | None = None
+    sound: SoundSteps | None = None
     classes: list[str] | None = None
     """The labels of the first output's scores."""
     fitted: Preprocessing | None = None
@@ -30,6 +31,7 @@ class Embedded(Record):
             input_names=[spec.name for spec in preprocessing.inputs],
             output_names=[spec.name for spec in preprocessing.outputs],
             image=preprocessing.image,
+            sound=preprocessing.sound,
             classes=next((spec.classes for spec in preprocessing.outputs), None),
             fitted=preprocessing if preprocessing.table or preprocessing.text else None,
         )

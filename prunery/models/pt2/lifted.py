@@ -101,6 +101,13 @@ class Lifted(nn.Module):
         outputs = self._program.run(self, inputs)
         return outputs[0] if len(outputs) == 1 else outputs
 
+    @property
+    def last_layer(self) -> str | None:
+        """The module that gives the first output, if one does."""
+        output = self._program.outputs[0]
+        layers = (step for step in self._program.steps if step.kind == "layer")
+        return next((step.target for step in layers if step.outputs == output), None)
+
 
 def resolve(value: Any, values: Values) -> Any:
     if isinstance(value, Ref):

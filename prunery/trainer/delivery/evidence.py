@@ -19,6 +19,7 @@ from prunery.spec.settings import Target
 from prunery.tasks.scoring import Scorers
 from prunery.trainer.checkpoint.journal import Journal
 from prunery.trainer.constants import FRONTIER_SECONDS, HEADLINE_SECONDS
+from prunery.trainer.delivery.differences import differences
 from prunery.trainer.delivery.selection import Selection
 from prunery.trainer.exporter import Exporter
 from prunery.trainer.fine_tuning import finite
@@ -90,7 +91,8 @@ def gather_evidence(
         "budgets": budgets,
         "certificate": selection.certificate,
         "exports": selection.attempts,
-        "classes": list(_class_changes(work.scored_classes, before, after)) if after else [],
+        **(_class_changes(work.scored_classes, before, after) if after else {}),
+        "differences": differences(work, reference.model, winner.model) if winner else [],
         "drift": _drift(before.validation, after.validation) if after else {},
         "warnings": [
             *selection.warnings,
@@ -115,20 +117,23 @@ def timed_frontier(
         yield passed.point.model_copy(update={"bytes": model.bytes, "latency_ms": latency})
 
 
-def _class_changes(
-    classes: list[str], before: _Examined, after: _Examined
-) -> Iterator[ClassChange]:
-    old, new = before.test or before.validation, after.test or after.validation
-    if old.labels is None or old.predictions is None or new.predictions is None:
-        return
-    for label, name in enumerate(classes):
-        if (members := old.labels == label).any():
-            yield ClassChange(
-                name=name,
-                samples=int(members.sum()),
-                baseline=float((old.predictions[members] == label).mean()),
-                compressed=float((new.predictions[members] == label).mean()),
-            )
+def _class_changes(classes: list[str], before: _Examined, after: _Examined) -> dict[str, Any]:
+    old, new = ((each.test or each.validation).by_class for each in (before, after))
+    if old is None or new is None:
+        return {}
+    rows = zip(
+        old.names or classes,
+        old.members.tolist(),
+        old.values.tolist(),
+        new.values.tolist(),
+        strict=False,
+    )
+    changes = [
+        ClassChange(name=name, samples=int(members), baseline=first, compressed=second)
+        for name, members, first, second in rows
+        if members
+    ]
+    return {"classes": changes, "class_metric": old.metric}
 
 
 def _budget(

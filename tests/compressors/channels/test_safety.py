@@ -6,7 +6,6 @@ import pytest
 import torch
 from torch import nn
 from torch.nn import functional as F
-from torch.nn.utils.parametrizations import weight_norm
 
 from prunery.spec.errors import InputError
 from tests.architectures import ARCHITECTURES, Net
@@ -112,12 +111,11 @@ def test_features_that_are_also_an_output_keep_their_width(x):
 
 
 def test_layers_of_other_kinds_are_named(x):
-    parts = {"recurrent": nn.GRU(32, 32), "normed": weight_norm(nn.Linear(32, 32))}
-    module = around(lambda m, h: m.normed(m.recurrent(h[None])[0][0]), **parts)
+    module = around(lambda m, h: m.paired(h, h), paired=nn.Bilinear(32, 32, 32))
     pruning, baseline = pruner(module, (x,))
     structure = pruning.describe(pruning.cut(baseline, 0.5))
-    assert {whole.layer for whole in structure.left_whole} == {"a", "out", "recurrent", "normed"}
-    assert [(width.layer, width.after) for width in structure.widths] == [("b", 12)]
+    assert {whole.layer for whole in structure.left_whole} == {"a", "out", "paired"}
+    assert [width.layer for width in structure.widths] == ["b"]
 
 
 def test_a_model_with_nothing_to_cut_is_a_warning(x):

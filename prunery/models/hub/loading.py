@@ -1,6 +1,5 @@
-"""Build a transformers classifier from a config and safetensors files."""
+"""Build a transformers model from a config and safetensors files."""
 
-import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,24 +9,21 @@ import transformers
 from safetensors.torch import load_file
 from torch import nn
 
-from prunery.models.hub.folders import CONFIG, read_settings, refusal
-from prunery.spec.limits import check_limit
+from prunery.models.hub.folders import CONFIG, read_settings, refusal, require, shards
+from prunery.models.hub.heads import HubHead, head_for
+from prunery.models.network import Asked
+from prunery.spec.limits import MAX_PARAMETERS, check_limit
 
-MAX_PARAMETERS = 2 * 10**9
 MAX_LAYERS = 1000
-REUSABLE_HEADS = (
-    *("SequenceClassification", "ImageClassification"),
-    *("MaskedLM", "CausalLM", "PreTraining", "MaskedImageModeling", "ConditionalGeneration"),
-)
-"""A classifier's, and those of pre-training, which nobody deploys in place of a classifier."""
+TIMM_BACKBONES = ("detr", "conditional_detr", "deformable_detr", "table-transformer")
 HEAD_NAMES = ("classifier", "pre_classifier", "score", "head", "classification_head")
 
 
 @dataclass(frozen=True)
-class Classifier:
+class Loaded:
     module: Any
-    """A `PreTrainedModel` that returns its logits alone."""
-    reads_text: bool
+    """A `PreTrainedModel`."""
+    head: HubHead
     labels: list[str] | None
     """None when its head is not trained."""
 
@@ -40,24 +36,23 @@ class Classifier:
         return name
 
 
-def load_classifier(folder: Path) -> Classifier:
+def load_module(folder: Path, asked: Asked) -> Loaded:
     # What it would print about missing weights is checked below.
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     config = _config(folder)
-    _refuse_other_tasks(config)
-    reads_text = type(config) not in transformers.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING
-    kind = _class_for(config, reads_text)
+    head, kind = head_for(config, folder, asked)
     with torch.device("meta"):
         check_limit("The model", kind(config).num_parameters(), MAX_PARAMETERS, "parameters")
     # Given a folder, transformers could be led to a pickle, an adapter's base or a kernel's code.
-    weights = {name: tensor for file in _shards(folder) for name, tensor in load_file(file).items()}
+    weights = {name: tensor for file in shards(folder) for name, tensor in load_file(file).items()}
     module, found = kind.from_pretrained(
         None, config=config, state_dict=weights, dtype=torch.float32, output_loading_info=True
     )
     missing = sorted(found["missing_keys"])
     body = f"{module.base_model_prefix}."
-    if lacking := [key for key in missing if key.startswith(body) and ".pooler." not in key]:
+    in_body = [key for key in missing if key.startswith(body) or module.base_model is module]
+    if lacking := [key for key in in_body if "pooler." not in key]:
         raise refusal(f"The model's weights lack {lacking[0]}. Save it again, whole.")
     unused = [key for key in found["unexpected_keys"] if key.split(".")[0] in HEAD_NAMES]
     if unused and kind.__name__ in (config.architectures or ()):
@@ -67,20 +62,11 @@ def load_classifier(folder: Path) -> Classifier:
             "unsupported_model",
         )
     labels = [str(config.id2label[index]) for index in range(config.num_labels)]
-    return Classifier(module.eval(), reads_text, None if missing else labels)
-
-
-def _refuse_other_tasks(config: Any) -> None:
-    """A head that was trained for another task would be thrown away."""
-    for name in config.architectures or ():
-        task = re.search(r"For([A-Z]\w*)", name)
-        if task and not task[1].startswith(REUSABLE_HEADS):
-            raise refusal(
-                f"The model is a {name}, whose trained head does not classify whole texts or "
-                "images. Use prunery.compress with your own loss and metric or, to train a "
-                "classifier on its body, save that alone: AutoModel.from_pretrained().",
-                "unsupported_model",
-            )
+    if head.task == "embedding" and head.takes == "text" and hasattr(module, "pooler"):
+        module.pooler = None
+    if missing and head.task in ("segmentation", "detection", "question_answering"):
+        raise refusal(f"The model has no trained head for {head.task}. Train it first.")
+    return Loaded(module.eval(), head, None if missing or head.task == "embedding" else labels)
 
 
 def _config(folder: Path) -> Any:
@@ -100,36 +86,13 @@ def _config(folder: Path) -> Any:
     check_limit("The model", max([0, *(n for n in counts if type(n) is int)]), MAX_LAYERS, "layers")
     check_limit("The model", settings.get("num_labels") or 0, MAX_LAYERS**2, "labels")
     quiet = dict.fromkeys(("output_hidden_states", "output_attentions", "use_cache"), False)
+    if not settings.get("use_timm_backbone", model_type in TIMM_BACKBONES):
+        settings.pop("backbone", None)
+    quiet |= dict.fromkeys({"use_pretrained_backbone", "auxiliary_loss"} & settings.keys(), False)
     config = transformers.CONFIG_MAPPING[model_type].from_dict(settings | quiet)
     config.return_dict = True
+    if "timm" in getattr(getattr(config, "backbone_config", None), "model_type", ""):
+        require("timm", "timm")
     # A backbone may have been saved with no labels, and its head is replaced anyway.
     config.num_labels = config.num_labels or 2
     return config
-
-
-def _class_for(config: Any, reads_text: bool) -> Any:
-    classes = (
-        transformers.MODEL_FOR_SEQUENCE_CLASSIFICATION_MAPPING
-        if reads_text
-        else transformers.MODEL_FOR_IMAGE_CLASSIFICATION_MAPPING
-    )
-    if type(config) not in classes:
-        raise refusal(
-            f"A {config.model_type} model does not classify images or texts. Load it yourself, "
-            "and use prunery.compress with your own loss and metric.",
-            "unsupported_model",
-        )
-    found = classes[type(config)]
-    choices = found if isinstance(found, tuple) else (found,)
-    return next((c for c in choices if c.__name__ in (config.architectures or ())), choices[0])
-
-
-def _shards(folder: Path) -> list[Path]:
-    files = [*folder.glob("model.safetensors")] or sorted(folder.glob("model-*.safetensors"))
-    if not files:
-        raise refusal(
-            "The model has no model.safetensors, and pickled weights are never opened. Load it "
-            "yourself, and save it again with save_pretrained().",
-            "wrong_model_format",
-        )
-    return files

@@ -1,0 +1,102 @@
+"""What folders of annotated images have in common: their splits, and their lists of classes."""
+
+import re
+from collections.abc import Callable, Collection
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from prunery.data.file_kinds import kind_of, suffix_of
+from prunery.data.folders import by_split, split_of
+from prunery.data.images.files import ImageFiles
+from prunery.data.lines import lines_of
+from prunery.data.samples import Parts, Request, Samples, fault, listing
+from prunery.data.split_names import SPLIT_WORDS, SplitName
+from prunery.spec.job_text import from_yaml
+
+Colour = tuple[int, int, int]
+LEGENDS = re.compile(r"(labelmap|label_colou?rs|classes|labels)\.txt|.*\.names|_?class\w*\.csv")
+COLOUR = re.compile(r"(\d{1,3})[\s,;]+(\d{1,3})[\s,;]+(\d{1,3})")
+
+
+def stem(file: str) -> str:
+    return PurePosixPath(file).stem.casefold()
+
+
+def splitter(folder: Path, files: list[str], request: Request) -> Callable[[str], SplitName | None]:
+    """An image's split: by its folder, or else by a list such as VOC's `val.txt`."""
+    listed: dict[str, SplitName] = {}
+    for file in files:
+        if suffix_of(file) == "txt" and (split := SPLIT_WORDS.get(stem(file))):
+            for line in filter(None, map(str.strip, lines_of(folder / file, None, file))):
+                first = line.replace("\\", "/").rpartition("/")[2]
+                listed[stem(first) if kind_of(first) == "image" else first.casefold()] = split
+    return lambda file: (split_of(file) or listed.get(stem(file))) if request.has_splits else None
+
+
+def legend(folder: Path, files: list[str]) -> dict[str, Colour | None]:
+    """The classes in order, as a labelling tool lists them, each with its colour if it has one."""
+    for file in sorted(files, key=lambda file: file.count("/")):
+        name = PurePosixPath(file).name.casefold()
+        if suffix_of(name) in ("yaml", "yml") and (names := _names_in_yaml(folder / file)):
+            return dict.fromkeys(names)
+        if LEGENDS.fullmatch(name):
+            lines = [line.strip() for line in lines_of(folder / file, None, file)]
+            lines = [line for line in lines if line and not line.startswith("#")]
+            return dict(map(_entry, lines[1:] if name.endswith(".csv") else lines))
+    return {}
+
+
+def _entry(line: str) -> tuple[str, Colour | None]:
+    """From `road`, `road:128,64,128::`, `128 64 128 road` or `1, road`."""
+    found = COLOUR.search(line)
+    name = COLOUR.sub("", line, 1) if found else re.sub(r"^\d+\s*[,;]", "", line)
+    colour = (int(found[1]), int(found[2]), int(found[3])) if found else None
+    return name.partition(":")[0].strip(' \t,;"'), colour
+
+
+def _names_in_yaml(path: Path) -> list[str] | None:
+    try:
+        document = from_yaml(path.read_bytes())
+    except ValueError as error:
+        raise fault(f"Cannot read {path.name}: {error}") from None
+    names = document.get("names") if isinstance(document, dict) else None
+    if isinstance(names, dict) and all(str(key).isdecimal() for key in names):
+        names = [names[key] for key in sorted(names, key=int)]
+    return list(map(str, names)) if isinstance(names, list) else None
+
+
+def unlabelled_images(folder: Path, images: list[str], split: Any, request: Request) -> Parts:
+    if not images:
+        raise fault(f"Found no images in {folder.name}.")
+    return {
+        name: Samples(ImageFiles(folder, request.scratch, own), {}, names=own)
+        for name, own in by_split(images, split).items()
+    }
+
+
+def paired(
+    images: list[str], labels: list[str], key: Callable[[str], str], what: str
+) -> dict[str, str]:
+    """Each image's file of labels, matched by name within its split's folder."""
+    by_key: dict[tuple[SplitName | None, str], list[str]] = {}
+    for image in images:
+        for split in {None, split_of(image)}:
+            by_key.setdefault((split, stem(image)), []).append(image)
+    pairs: dict[str, str] = {}
+    for label in labels:
+        found = by_key.get((split_of(label), key(label))) or by_key.get((None, key(label)), [])
+        if not found:
+            raise fault(f"The {what} {label} has no image of its name. Add that, or remove it.")
+        if len(found) > 1 or found[0] in pairs:
+            rivals = [*found, *filter(None, [pairs.get(found[0])])]
+            raise fault(f"The {what} {label} shares its name with {listing(rivals)}. Rename them.")
+        pairs[found[0]] = label
+    return pairs
+
+
+def warn_of_unlabelled(images: list[str], labelled: Collection[str], request: Request) -> None:
+    if left_out := [image for image in images if image not in labelled]:
+        request.warn(
+            "files_left_out",
+            f"{len(left_out):,} images have no labels, and are left out: {listing(left_out)}.",
+        )

@@ -1,0 +1,52 @@
+"""From a file of raw samples to a model's answers."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+
+from prunery.data.raw import read_unlabelled
+from prunery.inference.answers import Prediction
+from prunery.inference.boxes import LEAST_BOX_SCORE
+from prunery.inference.decoding import decode
+from prunery.spec.preprocessing import Preprocessing
+from prunery.spec.seams import READERS
+
+Run = Callable[..., Sequence[np.ndarray]]
+BATCH_VALUES = 2**21
+"""About how many input values go into one call, which bounds its memory."""
+
+
+def predictions(
+    model: Run, steps: Preprocessing, file: Path, least_score: float = LEAST_BOX_SCORE
+) -> Iterator[Prediction]:
+    with TemporaryDirectory() as scratch:
+        names, split = read_unlabelled(file, steps, Path(scratch))
+        size, found = samples_at_once(steps), list[tuple[Any, Prediction]]()
+        for start in range(0, len(names), size):
+            rows = np.arange(start, min(start + size, len(names)))
+            frames = split.features.frames(rows) if steps.task in READERS else None
+            answers = decode(steps, model(*split.inputs(rows)), frames, least_score)
+            each = map(Prediction, names[start : start + size], answers)
+            if steps.task == "question_answering":
+                found += zip((frame.number for frame in frames or ()), each, strict=True)
+            else:
+                yield from each
+    for _, windows in groupby(found, lambda pair: pair[0]):
+        yield max((each for _, each in windows), key=_answers_score)
+
+
+def _answers_score(prediction: Prediction) -> float:
+    return max(span.score for span in prediction.answers[0].spans or ())
+
+
+def samples_at_once(preprocessing: Preprocessing) -> int:
+    shapes = [spec.shape[1:] for spec in preprocessing.inputs]
+    if any(None in shape for shape in shapes):
+        return 16
+    values = sum(math.prod(filter(None, shape)) for shape in shapes)
+    return max(1, min(BATCH_VALUES // values, 256))

@@ -1,0 +1,98 @@
+"""A class for each pixel."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from prunery.core.evaluation import ByClass
+from prunery.inference.decoding import TINY
+from prunery.spec.budget import Allowance
+from prunery.spec.errors import InputError
+from prunery.spec.preprocessing import OutputSpec
+from prunery.tasks.base import Metric, chosen_class, equal_shares, mean_over_classes
+from prunery.tasks.class_metrics import tally
+from prunery.tasks.classification import IGNORED, IGNORED_IN_MASKS, Logits
+from prunery.tasks.head import Head
+from prunery.tasks.per_output import PerOutput
+from prunery.tasks.regression import Values
+
+
+class Segmentation(PerOutput):
+    has_rich_outputs = True
+
+    def head_for(self, output: OutputSpec, class_weights: Tensor | None = None) -> Head:
+        is_the_map = output.name == self.outputs[0].name
+        return _Map(output) if is_the_map else Values(output)
+
+
+class _Map(Logits):
+    """It may be smaller than its image, as SegFormer's is."""
+
+    def label_loss(self, output: Tensor, labels: Tensor) -> Tensor:
+        logits, labels = self._logits(output, labels), self._scored(labels)
+        total = F.cross_entropy(logits, labels, reduction="sum")
+        return total / (labels != IGNORED).sum().clamp_min(1)
+
+    def distillation_loss(self, output: Tensor, teacher: Tensor, temperature: float) -> Tensor:
+        own, taught = (F.log_softmax(self._logits(at) / temperature, 1) for at in (output, teacher))
+        return (taught.exp() * (taught - own)).sum(1).mean() * temperature**2
+
+    def answers(self, output: Tensor, labels: Tensor) -> Tensor:
+        self._scored(labels)
+        return self._logits(output, labels).max(1).indices.flatten(1)
+
+    def decisions(self, output: Tensor) -> Tensor:
+        return self._logits(output).max(1).indices.byte()
+
+    def metrics(self, allowance: Allowance, field: str) -> dict[str, Metric]:
+        name, classes = self.spec.name, self.spec.classes or []
+        chosen, rows = chosen_class(allowance, classes, field), partial(_counts, len(classes))
+
+        def metric(title: str, of: Callable[[np.ndarray], np.ndarray]) -> Metric:
+            return Metric(
+                name,
+                rows,
+                lambda rows: mean_over_classes(of(rows.sum(0)), chosen),
+                by_class=lambda rows: ByClass(title, rows[:, 1].sum(0), of(rows.sum(0))),
+            )
+
+        return {
+            "mean_iou": metric("iou", lambda n: _ratio(n[0], n[1] + n[2] - n[0])),
+            "dice": metric("dice", lambda n: _ratio(2 * n[0], n[1] + n[2])),
+            "agreement": Metric(name, equal_shares, is_judged=True),
+        }
+
+    def _logits(self, output: Tensor, labels: Tensor | None = None) -> Tensor:
+        maps = output[:, None] if output.ndim == 3 else output
+        if maps.ndim != 4 or (labels is not None and labels.ndim not in (3, 4)):
+            raise self._misfit(output, output if labels is None else labels)
+        if labels is not None and maps.shape[2:] != labels.shape[-2:]:
+            maps = F.interpolate(maps, labels.shape[-2:], mode="bilinear")
+        are_chances = self.spec.kind == "probabilities"
+        if maps.shape[1] == 1:
+            maps = torch.cat([1 - maps if are_chances else torch.zeros_like(maps), maps], 1)
+        return maps.clamp(min=TINY).log() if are_chances else maps
+
+    def _scored(self, labels: Tensor) -> Tensor:
+        labels, count = labels.flatten(0, -3).long(), len(self.spec.classes or ())
+        is_a_class = (labels >= 0) & (labels < count)
+        odd = set(labels[~is_a_class].unique().tolist()) - {IGNORED, *IGNORED_IN_MASKS}
+        if odd:
+            message = f"A mask has the value {min(odd)}, but the classes are 0 to {count - 1}."
+            raise InputError(message, code="unknown_label", field="dataset")
+        return labels.where(is_a_class, IGNORED)
+
+
+def _counts(classes: int, answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """For each image and class: the pixels that are right, that have it, and that are given it."""
+    known = (labels >= 0) & (labels < classes)
+    each = zip(labels.astype(np.int64), answers, known, strict=True)
+    return np.array([tally(true[kept], given[kept], classes) for true, given, kept in each])
+
+
+def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    return part / np.where(whole > 0, whole, np.nan)

@@ -1,0 +1,79 @@
+"""The validation samples whose masks, boxes, entities or answers changed most."""
+
+import numpy as np
+import torch
+
+from prunery.core.feed import SplitFeed
+from prunery.core.workload import Workload
+from prunery.data.dataset import Split
+from prunery.data.predicting import samples_at_once
+from prunery.data.samples import storable
+from prunery.inference.answers import Answer
+from prunery.inference.decoding import decode
+from prunery.inference.spans import Passage, Sentence
+from prunery.reporting.pictures import as_picture, drawn, marked
+from prunery.runtimes.base import ExportedModel
+from prunery.spec.preprocessing import Preprocessing
+from prunery.spec.report import Difference
+from prunery.spec.seams import READERS
+from prunery.tasks.detection import OVERLAPS, matched
+
+LOOKED_AT, SHOWN = 200, 4
+
+
+def differences(
+    work: Workload, baseline: ExportedModel, delivered: ExportedModel
+) -> list[Difference]:
+    feed, task = work.held_out.validation, work.preprocessing.task
+    if not isinstance(feed, SplitFeed) or task not in READERS or task == "embedding":
+        return []
+    split = feed.split.subset(np.arange(0, len(feed), len(feed) // LOOKED_AT + 1))
+    old, new = (_answers(split, model) for model in (baseline, delivered))
+    distances = np.array(list(map(_distance, old, new)))
+    worst = [at for at in np.argsort(-distances, kind="stable")[:SHOWN] if distances[at] > 0]
+    return [_shown(split, int(at), (old[at], new[at]), work.preprocessing) for at in worst]
+
+
+def _answers(split: Split, model: ExportedModel) -> list[Answer]:
+    run, steps, answers = model.load(), model.preprocessing, list[Answer]()
+    split = split.under(steps)
+    for some in np.array_split(np.arange(len(split)), len(split) // samples_at_once(steps) + 1):
+        if len(some):
+            outputs = [y.numpy() for y in run(*map(torch.from_numpy, split.inputs(some)))]
+            answers += (
+                each[0] for each in decode(steps, outputs, split.features.frames(split.rows[some]))
+            )
+    return answers
+
+
+def _distance(old: Answer, new: Answer) -> float:
+    if old.mask and new.mask:
+        return float((old.mask.pixels() != new.mask.pixels()).mean())
+    if old.boxes is not None and new.boxes is not None:
+        names = sorted({box.label for box in (*old.boxes, *new.boxes)})
+        one, other = (
+            np.array([(b.x1, b.y1, b.x2, b.y2, names.index(b.label), 0) for b in each]).reshape(
+                -1, 6
+            )
+            for each in (old.boxes, new.boxes)
+        )
+        return len(one) + len(other) - 2 * int(matched(other, one, OVERLAPS[:1])[0].sum())
+    first, second = ({(s.label, s.start, s.end) for s in each.spans or ()} for each in (old, new))
+    return len(first ^ second)
+
+
+def _shown(
+    split: Split, at: int, answers: tuple[Answer, Answer], steps: Preprocessing
+) -> Difference:
+    row, features = split.rows[at : at + 1], split.features
+    (frame,) = features.frames(row) or [None]
+    if isinstance(frame, Passage):
+        first, second = (marked(frame.context, each.spans or (), nearby=True) for each in answers)
+        return Difference(sample=frame.question, texts=(first, second))
+    name = features.name(int(row[0])) or f"Sample {row[0]}"
+    if isinstance(frame, Sentence):
+        first, second = (marked(frame.text, each.spans or ()) for each in answers)
+        return Difference(sample=name, texts=(first, second))
+    (image,) = features.originals(row) or [as_picture(features.take(row)[0][0])]
+    old, new = (drawn(image, each, steps.outputs[0].classes or []) for each in answers)
+    return Difference(sample=storable(name), pictures=(old, new))

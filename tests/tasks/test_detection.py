@@ -1,0 +1,220 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from pycocotools.coco import COCO
+from pycocotools.cocoeval import COCOeval
+from torch import nn
+from torch.nn import functional as F
+
+import prunery
+from prunery.deployed.predict import predict
+from prunery.deployed.verify import verify
+from prunery.inference.boxes import distinct
+from prunery.spec.budget import Allowance
+from prunery.spec.errors import InputError
+from prunery.spec.preprocessing import OutputSpec
+from prunery.tasks.detection import Detection
+from tests.tasks.jobs import fitted, one_cut, pixel_network, read_images, save_image
+
+NAMES = ["cat", "dog"]
+RNG = np.random.default_rng(0)
+# On images 32 wide and 16 high: a class and the corners of one cell of 8 by 8.
+THINGS = [[]] + [
+    [
+        (int(RNG.integers(2)), 8 * x, 8 * y, 8 * x + 8, 8 * y + 8)
+        for x, y in {(at % 4, 0), (at % 3, 1)}
+    ]
+    for at in range(1, 40)
+]
+
+
+def picture(things):
+    pixels = RNG.integers(40, size=(16, 32, 3))
+    for label, left, top, right, bottom in things:
+        pixels[top:bottom, left:right, label] = 255
+    return pixels
+
+
+def as_coco(folder, things, first=1):
+    document = {
+        "categories": [
+            {"id": first + at, "name": name, "supercategory": "pets"}
+            for at, name in enumerate(NAMES)
+        ],
+        "images": [
+            {"id": at, "file_name": f"{at:02}.png", "width": 32, "height": 16}
+            for at in range(len(things))
+        ],
+        "annotations": [
+            {"image_id": at, "category_id": first + label, "bbox": [x, y, right - x, bottom - y]}
+            for at, own in enumerate(things)
+            for label, x, y, right, bottom in own
+        ],
+    }
+    document["categories"] += [{"id": 0, "name": "pets", "supercategory": "none"}]
+    (folder / "_annotations.coco.json").write_text(json.dumps(document))
+
+
+def as_voc(folder, things):
+    for at, own in enumerate(things):
+        box = "<object><name>{}</name><bndbox><xmin>{}</xmin><ymin>{}</ymin><xmax>{}</xmax><ymax>{}</ymax></bndbox></object>"  # noqa: E501
+        objects = "".join(box.format([*NAMES, "bird"][label], *corners) for label, *corners in own)
+        (folder / f"{at:02}.xml").write_text(f"<annotation>{objects}</annotation>")
+
+
+def as_yolo(folder, things):
+    (folder / "data.yaml").write_text("names: {0: cat, 1: dog}\n")
+    (folder / "labels").mkdir()
+    for at, own in enumerate(things):
+        rows = [
+            (c, (a + x) / 64, (b + y) / 32, (x - a) / 32, (y - b) / 16) for c, a, b, x, y in own
+        ]
+        if rows:
+            (folder / f"labels/{at:02}.txt").write_text(
+                "\r\n".join(" ".join(map(str, row)) for row in rows)
+            )
+
+
+def write(folder, form, things):
+    for at, own in enumerate(things):
+        save_image(folder / f"images/{at:02}.png", picture([each for each in own if each[0] < 2]))
+    form(folder, things)
+    return folder
+
+
+def read(folder, **options):
+    return read_images(folder, "detection", {"yolo": (6, 16)}, **options)
+
+
+@pytest.mark.parametrize("form", [as_coco, as_voc, as_yolo])
+def test_each_form_gives_the_same_boxes_within_the_letterbox(tmp_path, form):
+    dataset = read(write(tmp_path, form, THINGS[:6]))
+    assert dataset.preprocessing.outputs[0].classes == NAMES
+    tables = dataset.train.targets(np.arange(6))["yolo"]
+    assert [table.tolist() for table in tables] == [
+        [[a / 2, b / 2 + 4, x / 2, y / 2 + 4, label, 0] for label, a, b, x, y in own]
+        for own in THINGS[:6]
+    ]
+    assert (dataset.train.inputs(np.arange(1))[0][0, :, :4] == np.float32(114) / 255).all()
+
+
+@pytest.mark.parametrize("form", [as_coco, as_voc, as_yolo])
+def test_a_box_outside_its_image_a_missing_image_and_an_unknown_class_are_named(tmp_path, form):
+    with pytest.raises(InputError, match=r"not within images/01\.png"):
+        read(write(tmp_path / "outside", form, [THINGS[1], [(0, 30, 0, 50, 8)]]))
+    with pytest.raises(InputError, match="class"):
+        read(write(tmp_path / "class", form, [THINGS[1], [(2, 0, 0, 8, 8)]]), classes=NAMES)
+    (write(tmp_path / "missing", form, THINGS[:3]) / "images/02.png").unlink()
+    with pytest.raises(InputError, match=r"02\.(png, which is not there|\w+ has no image)"):
+        read(tmp_path / "missing")
+
+
+def test_map_is_that_of_pycocotools():
+    rng, true, found = np.random.default_rng(0), [], []
+    for count in rng.integers(6, size=30):
+        corners = rng.uniform(0, 60, (count, 2))
+        boxes = np.hstack([corners, corners + rng.uniform(10, 40, (count, 2))])
+        true.append(np.column_stack([boxes, rng.integers(3, size=count), rng.random(count) < 0.15]))
+        guesses = np.vstack([boxes.repeat(3, 0), [[0, 0, 30, 30]]])
+        guesses += rng.normal(0, 2, guesses.shape)
+        found.append(distinct(guesses, rng.random((len(guesses), 3)), 0.3))
+
+    def listed(tables, key):
+        return [
+            {
+                "image_id": at,
+                "category_id": int(row[4]),
+                "bbox": [*row[:2], *(row[2:4] - row[:2])],
+                key: row[5],
+            }
+            for at, table in enumerate(tables)
+            for row in table
+        ]
+
+    coco = COCO()
+    coco.dataset = {
+        "images": [{"id": at} for at in range(30)],
+        "categories": [{"id": at} for at in range(3)],
+        "annotations": [
+            each | {"id": at, "area": 1} for at, each in enumerate(listed(true, "iscrowd"), 1)
+        ],
+    }
+    coco.createIndex()
+    theirs = COCOeval(coco, coco.loadRes(listed(found, "score")), "bbox")
+    theirs.evaluate(), theirs.accumulate(), theirs.summarize()
+
+    spec = OutputSpec(name="y", kind="yolo", classes=["a", "b", "c"])
+    metrics = Detection([spec]).metrics(Allowance(), spec, "budget")
+    ours = [metrics[name].statistic(metrics[name].rows(found, true)) for name in ("map", "map_50")]
+    assert ours == pytest.approx(theirs.stats[:2], abs=1e-6)
+    assert 0.02 < ours[0] < ours[1] < 0.9
+
+
+class Grid(nn.Module):
+    def __init__(self, layout):
+        super().__init__()
+        self.cells, self.layout = pixel_network(6), layout
+        centres = torch.cartesian_prod(torch.arange(4.0), torch.arange(4.0)).flip(1) * 4 + 2
+        self.register_buffer("anchors", F.pad(centres, (0, 2), value=4))
+
+    def forward(self, x):
+        rows = self.cells(F.avg_pool2d(x, 4)).flatten(2).mT
+        boxes, scores = self.anchors + 0.3 * rows[..., :4].tanh(), rows[..., 4:].sigmoid()
+        if self.layout == "yolo":
+            return torch.cat([boxes, scores], -1).mT
+        halves = boxes[..., 2:] / 2
+        return torch.cat([boxes[..., :2] - halves, boxes[..., :2] + halves], -1), scores
+
+
+def trained(layout, folder):
+    model, x = Grid(layout), torch.from_numpy(read(folder).train.inputs(np.arange(40))[0])
+    small = F.avg_pool2d(x, 4)
+    wanted = (small[:, :2] > 0.7).float()
+    return fitted(
+        model, lambda: F.binary_cross_entropy_with_logits(model.cells(small)[:, 4:], wanted)
+    ), x
+
+
+@pytest.mark.parametrize("layout", ["yolo", ["boxes", "scores"]])
+def test_a_detector_is_cut_with_no_loss_and_predicts_in_the_original_pixels(tmp_path, layout):
+    data = write(tmp_path / "data", as_yolo, THINGS)
+    model, x = trained(layout, data)
+    prunery.export_model(model, x[:2], tmp_path / "net.pt2")
+    report, out = one_cut(
+        tmp_path,
+        {"path": tmp_path / "net.pt2", "outputs": layout},
+        {"path": data, "validation": {"path": data}},
+        budget={"metric": "map_50"},
+        search={"mode": "early_exit", "finishing_epochs": 2},
+    )
+    assert report.compressed.macs < report.baseline.macs
+    assert min(report.baseline.validation, report.compressed.validation) > 0.95
+    assert [row.name for row in report.classes] == NAMES
+    assert verify(out, data, seconds=0.01).passed
+    empty, first, *_ = predict(out, data)
+    assert [row["label"] for row in empty.rows()] == [""]
+    boxes = sorted(
+        (box.y1 > 4, NAMES.index(box.label), box.x1, box.y1, box.x2, box.y2)
+        for box in first.answers[0].boxes
+    )
+    assert np.allclose([box[1:] for box in boxes], sorted(THINGS[1], key=lambda at: at[2]), atol=1)
+
+
+def test_compress_takes_torchvisions_targets(tmp_path):
+    data = write(tmp_path, as_yolo, THINGS)
+    model, x = trained(["boxes", "scores"], data)
+    tables = map(torch.from_numpy, read(data).train.targets(np.arange(40))["yolo"])
+    batches = [(x, [{"boxes": table[:, :4], "labels": table[:, 4].long()} for table in tables])]
+    report = prunery.compress(
+        model,
+        x[:1],
+        task="detection",
+        train_loader=batches,
+        validation_loader=batches,
+        budget={"metric": "map_50"},
+        search={"mode": "early_exit"},
+        compression={"precision": "f32"},
+    ).report
+    assert report.compressed.validation > 0.95

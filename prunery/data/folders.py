@@ -63,7 +63,7 @@ def read_class_folders(
 ) -> Parts:
     """Samples from `files`, labelled by their folders. `others` are files of another kind."""
     if not request.labelled:
-        splits = by_split(files) if request.has_splits else {"train": files}
+        splits = by_split(files, split_of if request.has_splits else lambda file: None)
         return {split: Samples(read(own), {}, names=own) for split, own in splits.items()}
     parts: Parts = {}
     unlabelled = UNLABELLED - {label.casefold() for label in request.source.classes or ()}

@@ -17,6 +17,8 @@ FEATURE_WEIGHT = 64
 CHEAP_TEACHER_MACS = 1_000_000
 # A model that was trained on its data has little left to learn from it, so many batches are varied.
 VARIED_SHARE = 0.5
+# A step of a model this small is all overhead, so several varied copies of its batch come free.
+OVERHEAD_MACS, VARIED_COPIES = 200_000, 3
 # Rows move by this share of the distance between two, images by up to one part in so many, and
 # this share of a text's tokens is hidden: the usual strengths, which keep a sample plausible.
 NOISE, SHIFT_SHARE, HIDDEN_TOKENS = 0.2, 8, 0.15

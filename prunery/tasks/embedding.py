@@ -82,4 +82,4 @@ def _gains(rows: np.ndarray) -> np.ndarray:
         ranked = np.argsort(vectors @ -queries[own[0], :-4])[:RANKED]
         if (ideal := np.sort(values)[::-1][:RANKED] @ discounts) > 0:
             gains.append(values[ranked] @ discounts / ideal)
-    return np.array(gains or [math.nan])
+    return np.array(gains) if gains else np.array([math.nan])

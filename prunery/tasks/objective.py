@@ -14,7 +14,7 @@ from prunery.core.feed import Batch, SplitFeed, Tensors
 from prunery.core.workload import Workload
 from prunery.models.network import Network, tensors_in
 from prunery.tasks.base import LabelLoss, task_for
-from prunery.tasks.constants import CHEAP_TEACHER_MACS, VARIED_SHARE
+from prunery.tasks.constants import CHEAP_TEACHER_MACS, OVERHEAD_MACS, VARIED_COPIES, VARIED_SHARE
 from prunery.tasks.features import Feature, feature_loss, tapped
 from prunery.tasks.teacher import Teacher
 from prunery.tasks.variation import Variation, variation_for
@@ -49,6 +49,7 @@ def objective_for(
         teacher,
         feature,
         variation_for(work.preprocessing) if varies else None,
+        VARIED_COPIES if work.macs(teacher.baseline) <= OVERHEAD_MACS else 0,
     )
 
 
@@ -71,10 +72,15 @@ class DistillingObjective:
     teacher: Teacher
     feature: Feature | None
     variation: Variation | None
+    copies: int = 0
+    """Varied ones that join every batch. With none, some whole batches are varied instead."""
 
     def __call__(self, network: Network, batch: Batch) -> Tensor:
-        feature, vary, is_varied = self.feature, self.variation, False
-        if vary is not None and (is_varied := float(torch.rand(())) < VARIED_SHARE):
+        feature, vary, is_varied, count = self.feature, self.variation, False, len(batch)
+        if vary is not None and self.copies:
+            each = zip(batch.inputs, *(vary(batch.inputs) for _ in range(self.copies)), strict=True)
+            batch = replace(batch, inputs=tuple(map(torch.cat, each)), rows=None)
+        elif vary is not None and (is_varied := float(torch.rand(())) < VARIED_SHARE):
             batch = replace(batch, inputs=vary(batch.inputs), rows=None)
         with tapped(network.body, feature.own if feature else None) as own:
             outputs = _in_full_precision(network.call_body(*batch.inputs))
@@ -88,6 +94,8 @@ class DistillingObjective:
             if lesson is not None and (is_varied or not (self.label_loss and batch.is_labelled)):
                 return lesson + inner
             assert self.label_loss is not None
+            if len(batch) > count:
+                outputs = pytree.tree_map_only(Tensor, lambda y: y[:count], outputs)
             loss = self.label_loss(outputs, batch.targets)
             return inner + (
                 loss if lesson is None else (1 - self.weight) * loss + self.weight * lesson

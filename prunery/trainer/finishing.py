@@ -55,10 +55,12 @@ def plan_finishing(
 def _chosen_epochs(work: Workload, journal: Journal) -> float:
     settings, search = work.settings, work.settings.search
     is_literal = search.mode == "early_exit" or settings.budget.confidence is not None
-    if is_literal or not search.patience_epochs or not journal.frontier or work.pooled is None:
+    if is_literal or not search.patience_epochs or work.pooled is None:
         return 0
     if search.time_limit_seconds:
         return MOST_FINISHING_EPOCHS
+    if not journal.frontier:
+        return 0
     if search.mode == "reach_target":
         return EPOCHS_FOR_A_TARGET
     epoch = len(work.pooled) * max(journal.frontier[-1].point.macs, LEAST_MACS_OF_A_SAMPLE)

@@ -144,3 +144,17 @@ def test_the_layer_with_outliers_stays_in_floats_before_any_fine_tuning(tmp_path
         (True, True),
     ]
     assert (report.compressed.precision, report.history) == ("int8", [])
+
+
+def test_a_short_time_limit_takes_long_strides_and_finishes_what_failed(
+    task, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("prunery.trainer.searching.epoch_seconds", lambda *_: 1000)
+    search = {"time_limit_seconds": 3600, "maximal_total_epochs": 20}
+    compression = {"precision": "f32", "target_rate": 0.75}
+    job = task | {"search": search, "compression": compression, "budget": LOOSE}
+    first, *later = Recorder(tmp_path).run(job).steps
+    assert (first.rate, first.passed) == (0.75, False)
+    assert first.epochs < 0.2
+    assert {step.phase for step in later} == {"finishing"}
+    assert later[0].passed

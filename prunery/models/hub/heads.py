@@ -71,7 +71,7 @@ HUB_HEADS = (
 
 def head_for(config: Any, folder: Path, asked: Asked) -> tuple[HubHead, Any]:
     """With its class. The job's word counts first, then the model's, then the metric's."""
-    names = config.architectures or ()
+    names: list[str] = config.architectures or []
     trained = next((found[1] for name in names if (found := re.search(r"For([A-Z]\w*)", name))), "")
     trained = "" if trained.startswith(PRETRAINING) else trained
     own = next((at.task for at in HUB_HEADS if trained.startswith(at.endings)), None)

@@ -56,7 +56,13 @@ def marked_as_f32(xml: Path, folder: Path) -> Path:
 def rounded(graph: ov.Model) -> ov.Model:
     """Imitates the worst of both in f32: bf16's digits and f16's range, around each product."""
     for node in graph.get_ordered_ops():
-        if (kind := node.get_type_name()) in PRODUCTS:
+        kind = node.get_type_name()
+        # OpenVINO moves an integer product's scale past whatever follows, rounding included.
+        if kind in PRODUCTS and all(map(_is_quantized, node.input_values()[:2])):
+            continue
+        if kind == "Result" and _is_float(node.input_value(0)):
+            node.input(0).replace_source_output(_rounded(node.input_value(0)))
+        if kind in PRODUCTS:
             # The fourth input of an attention is a mask, which may hold infinities.
             for port in node.inputs()[:3]:
                 if _is_float(source := port.get_source_output()) and not _is_quantized(source):

@@ -27,7 +27,7 @@ PANELS: dict[str, list[Command]] = {
         either.export,
         convert.convert,
     ],
-    "Use a delivered model": [deployed.predict, deployed.verify],
+    "Use a delivered model": [deployed.predict, deployed.verify, deployed.bundle],
     "Run a server": [serving.serve, serving.worker],
     "Use a server": [
         *(remote.submit, remote.jobs, remote.watch, remote.download),

@@ -1,8 +1,8 @@
-"""`prunery predict` and `prunery verify`: using a delivered model."""
+"""`prunery predict`, `verify` and `bundle`: using a delivered model."""
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -61,6 +61,22 @@ def verify(
     found = measure(folder, data, batch_size=batch_size, threads=threads, seconds=seconds)
     (show_json if as_json else _show_verification)(found)
     raise typer.Exit(ExitCode.DONE if found.passed else ExitCode.BUDGET_NOT_MET)
+
+
+def bundle(
+    folder: Delivered,
+    out: Annotated[Path, typer.Option(help="An empty or new folder.")],
+    layout: Annotated[
+        Literal["python", "model_server"],
+        typer.Option(help="With predict.py, or for OpenVINO Model Server or Triton."),
+    ] = "python",
+) -> None:
+    """Write a delivered model as a folder to deploy, which needs neither torch nor Prunery."""
+
+    from prunery.deployed.bundle import write_bundle
+
+    write_bundle(folder, out, layout)
+    show(f"The bundle is in {out}. Its README.md says how to run it.")
 
 
 def _show_verification(found: "Verification") -> None:

@@ -13,6 +13,7 @@ from torch.autograd.graph import saved_tensors_hooks
 from prunery.core.constants import FEWEST_MACS_FOR_BF16, SCORING_BATCH_MACS, SCORING_BATCH_VALUES
 from prunery.core.evaluation import Predictor
 from prunery.core.mac_counter import count_work
+from prunery.models.copying import moved
 from prunery.models.network import Network
 
 
@@ -48,7 +49,7 @@ class Accelerator:
         """Move the network, in place, to the device and its fastest safe layout."""
         last = self.channels_last and not self._corrupts_the_heap(network)
         layout = torch.channels_last if last else torch.contiguous_format
-        for weights in network.to(self.device).parameters():
+        for weights in moved(network, self.device).parameters():
             if weights.ndim == 4:
                 weights.data = torch.empty_like(weights, memory_format=layout).copy_(weights.data)
         return network

@@ -6,6 +6,7 @@ from typing import Self
 
 import torch
 
+from prunery.models.copying import moved
 from prunery.models.network import Network
 from prunery.spec.cuts import Cut
 from prunery.spec.preprocessing import Preprocessing
@@ -32,7 +33,7 @@ class Candidate:
 
 
 def cpu_copy(network: Network) -> Network:
-    copy = deepcopy(network).cpu().eval()
+    moved(copy := deepcopy(network).eval(), torch.device("cpu"))
     copy.zero_grad()
     for tensor in (*copy.parameters(), *copy.buffers()):
         # With one channel, a channels-last tensor also counts as contiguous.

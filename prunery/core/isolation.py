@@ -55,7 +55,8 @@ def without_side_effects(device: torch.device) -> Iterator[None]:
 @contextmanager
 def limited_to(threads: int) -> Iterator[None]:
     """Cap the threads, and give the caller's random state and thread count back afterwards."""
-    gpus = range(torch.cuda.device_count())
+    # A GPU may be visible and yet unusable, as with an old driver.
+    gpus = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
     with torch_threads(threads), threadpool_limits(threads), torch.random.fork_rng(gpus):
         yield
 
@@ -68,3 +69,13 @@ def torch_threads(threads: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+@contextmanager
+def without_cudnn() -> Iterator[None]:
+    """Not through `cudnn.flags`, which raises once a user has set `fp32_precision`."""
+    before, torch.backends.cudnn.enabled = torch.backends.cudnn.enabled, False
+    try:
+        yield
+    finally:
+        torch.backends.cudnn.enabled = before

@@ -6,13 +6,13 @@ from pathlib import Path
 from prunery.data.predicting import predictions
 from prunery.inference.answers import Prediction
 from prunery.inference.boxes import LEAST_BOX_SCORE
-from prunery.inference.running import CompiledModel, usable_threads
+from prunery.inference.opening import open_file
 from prunery.reporting.stored_result import StoredResult
 
 
 def predict(folder: Path, file: Path, least_score: float = LEAST_BOX_SCORE) -> Iterator[Prediction]:
     """The answers of the model in `folder` for each sample of `file`, in order."""
     result = StoredResult(folder)
-    with result.loading("model.xml", "model.bin") as path:
-        model = CompiledModel(path, usable_threads(None))
+    with result.loading(*result.report.model_files) as path:
+        model = open_file(path)
     return predictions(model, result.preprocessing, file, least_score)

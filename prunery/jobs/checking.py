@@ -8,6 +8,7 @@ from prunery.core.isolation import limited_to
 from prunery.core.workload import Workload
 from prunery.costs.macs import Macs
 from prunery.jobs.from_files import load_workload
+from prunery.jobs.tracking import require_tracking
 from prunery.jobs.workload import device_for, threads_for
 from prunery.runtimes.base import stored_model
 from prunery.search.budget import Thresholds
@@ -25,6 +26,7 @@ from prunery.tuning.registry import tuner_for
 
 def check_job(job: Job, locate: Locate) -> Preflight:
     """Raises the `InputError` that running the job would raise before it trains."""
+    require_tracking(job)
     # A check may run on a machine without the GPU that the job will wait for.
     device = device_for("auto", job, {})
     with TemporaryDirectory(prefix="prunery-") as scratch, limited_to(threads_for(job, {})):

@@ -1,6 +1,7 @@
 """`prunery.compress`: the whole method, on the user's own module."""
 
 import logging
+import shutil
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -16,23 +17,29 @@ from prunery.compressors.registry import finished
 from prunery.core.isolation import limited_to
 from prunery.core.workload import ConfigureOptimizers, TrainEpoch
 from prunery.jobs.from_module.arguments import Arguments
+from prunery.jobs.from_module.fingerprint import call_fingerprint
 from prunery.jobs.from_module.reading import ModuleReader
 from prunery.jobs.from_module.user_scores import ScoreFunction
+from prunery.jobs.tracking import require_tracking, run_tracked
 from prunery.jobs.workload import device_for, threads_for
+from prunery.models.copying import moved
 from prunery.models.example_call import require_module
 from prunery.models.export_model import labels_in_order, raw_steps
 from prunery.reporting.result_folder import delivering
 from prunery.spec.cuts import Cut
 from prunery.spec.errors import InputError
-from prunery.spec.events import Event
+from prunery.spec.events import Event, Host
 from prunery.spec.preprocessing import OutputKind
 from prunery.spec.progress import Step
 from prunery.spec.report import Report
+from prunery.spec.settings import Settings
 from prunery.spec.sources import Source
 from prunery.trainer.checkpoint.journal import Journal
 from prunery.trainer.method import Method
 
 log = logging.getLogger(__name__)
+
+CHECKPOINT = ".compress-checkpoint"
 
 
 @dataclass(frozen=True)
@@ -68,17 +75,19 @@ def compress(
     compression: Mapping[str, Any] | None = None,
     training: Mapping[str, Any] | None = None,
     target: Mapping[str, Any] | None = None,
+    tracking: Mapping[str, Any] | None = None,
 ) -> Compressed:
     """Find the most compressed copy of a trained `module` that stays within the budget.
 
     `example_input` is one batch: a tensor, a tuple of arguments or a dict of keyword arguments.
-    With `out`, the deliverable files are written into that folder. `module` is left untouched.
+    With `out`, the deliverable files are written into that folder, and a call that was killed goes
+    on where it was. `module` is left untouched.
 
     To train, give `train_loader` and `loss_fn(outputs, targets)`, or your own
     `train_epoch_fn(module, optimizer, epoch)` with `configure_optimizers_fn(module)` and a loader
     to calibrate on. To score, give `validation_loader`, or `validate_fn(module)`, which returns
     the metric or, better, each sample's score. `outputs` is a job's `model.outputs`, `task` and
-    the last five arguments are a job's keys, and `preprocessing` and `classes` are as in
+    the last six arguments are a job's keys, and `preprocessing` and `classes` are as in
     `export_model`.
 
     Raises `InputError` for a fault in any of them.
@@ -106,7 +115,9 @@ def compress(
         compression=compression,
         training=training,
         target=target,
+        tracking=tracking,
     )
+    require_tracking(settings)
     if (weights := next(module.parameters(), None)) is None:
         raise InputError("The module has no parameters to compress.", field="module")
     if (device := settings.training.device) == "auto" and given.feeds_the_module:
@@ -120,17 +131,29 @@ def compress(
         torch.manual_seed(settings.training.seed)
         reader = ModuleReader(module, example_input, given, settings)
         work = reader.workload(device_for(device, settings, {}))
-        host = _Logging(Path(scratch, "checkpoint"))
-        journal = Journal(host, settings.search.time_limit_seconds, "")
-        journal.close()
-        report, winner = Method(work, journal, Path(scratch)).run(staging)
+        host = _Logging(Path(out or scratch, CHECKPOINT))
+        journal = _journal(host, settings, call_fingerprint(work, given) if out else "")
+        if out is None:
+            journal.close()
+        report, winner = run_tracked(Method(work, journal, Path(scratch)), staging)
+    # The next call's functions or data may differ in ways that no fingerprint sees.
+    shutil.rmtree(host.checkpoint_dir, ignore_errors=True)
     if winner is None:
         return Compressed(None, [], report)
-    body = finished(winner.candidate).network.body.to(weights.device).eval()
+    body = moved(finished(winner.candidate).network.body, weights.device).eval()
     was_frozen = not any(tensor.requires_grad for tensor in module.parameters())
     for tensor in (body.requires_grad_(False) if was_frozen else body).parameters():
         tensor.data = tensor.data.clone(memory_format=torch.contiguous_format)
     return Compressed(body, list(winner.candidate.cuts), report)
+
+
+def _journal(host: Host, settings: Settings, fingerprint: str) -> Journal:
+    try:
+        return Journal(host, settings.search.time_limit_seconds, fingerprint)
+    except InputError as error:
+        log.warning("Starting afresh, as an earlier call's checkpoint does not serve: %s", error)
+        shutil.rmtree(host.checkpoint_dir)
+        return Journal(host, settings.search.time_limit_seconds, fingerprint)
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,13 @@ def input_digests(job: Job, locate: Locate) -> dict[str, str]:
 
 def fingerprint(job: Job, digests: dict[str, str]) -> str:
     """Equal for two jobs that would train alike, so that one may resume the other."""
-    harmless = {"name": True, "require": True, "compare": True, "training": {"threads"}}
+    harmless = {
+        "name": True,
+        "require": True,
+        "compare": True,
+        "tracking": True,
+        "training": {"threads"},
+    }
     described = job.model_dump_json(exclude=harmless, exclude_defaults=True)  # type: ignore[arg-type]
     # Every optimizer's name is its own options' default, so the dump leaves it out.
     optimizer = job.training.optimizer.name

@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from prunery.core.isolation import limited_to
 from prunery.jobs.fingerprint import fingerprint, fingerprint_without_label, input_digests
 from prunery.jobs.from_files import load_workload
+from prunery.jobs.tracking import require_tracking, run_tracked
 from prunery.jobs.workload import device_for, threads_for
 from prunery.spec.events import Host, PhaseStarted
 from prunery.spec.job import Job
@@ -22,8 +23,9 @@ def run_job(job: Job, host: Host, out: Path) -> Report:
 
     Raises `InputError` for a fault in the job, its model or its data.
     """
+    require_tracking(job)
     with _opened(job, host) as method:
-        return method.run(out)[0]
+        return run_tracked(method, out)[0]
 
 
 def export_point(job: Job, host: Host, step: int, out: Path) -> Report:

@@ -3,8 +3,10 @@
 from copy import deepcopy
 from typing import Any, TypeVar
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
+from torch.utils import _pytree as pytree
 
 T = TypeVar("T")
 
@@ -20,3 +22,13 @@ class _Detaching(TorchFunctionMode):
         if func is Tensor.__deepcopy__ and not args[0].is_leaf:
             return args[0].detach().clone()
         return func(*args, **(kwargs or {}))
+
+
+def moved(module: nn.Module, device: torch.device) -> nn.Module:
+    """In place, with the tensors that its layers hold as plain attributes, which `to` leaves."""
+    for layer in module.to(device).modules():
+        for name, value in vars(layer).items():
+            held = () if name.startswith("_") else pytree.tree_leaves(value)
+            if any(isinstance(leaf, Tensor) and leaf.device != device for leaf in held):
+                vars(layer)[name] = pytree.tree_map_only(Tensor, lambda x: x.to(device), value)
+    return module

@@ -19,3 +19,10 @@ FLOAT_SHARE = 1 / 8
 CALIBRATION_SAMPLES, CALIBRATION_BATCH = 128, 16
 # The oldest that both of torch's exporters write.
 ONNX_OPSET = 18
+
+# Outputs this close to the f32 model's, as a share of their size, seldom lose a budget.
+HARMLESS_ERROR = 0.08
+# Enough to tell two ways of quantizing apart, and a layer's least time from its first call's.
+CHOOSING_SECONDS, LAYER_CALLS = 0.3, 8
+# Weights that share a scale in INT4. The scales then add an eighth to the bytes.
+INT4_GROUP = 32

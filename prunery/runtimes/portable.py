@@ -1,8 +1,6 @@
-"""model.onnx and model.pt2: the trained module in f32, for runtimes other than OpenVINO."""
+"""model.onnx and model.pt2: the trained module in f32, for runtimes other than the job's."""
 
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
@@ -14,12 +12,12 @@ from prunery.core.evaluation import Predictor
 from prunery.core.feed import Feed
 from prunery.core.isolation import silenced
 from prunery.inference.running import CompiledModel
-from prunery.models.network import Network, tensors_in
+from prunery.models.network import tensors_in
 from prunery.models.pt2.embedded import Embedded, save_program
 from prunery.runtimes.base import on_tensors
-from prunery.runtimes.constants import ONNX_OPSET
 from prunery.runtimes.fallbacks import NoRoute, first_that_works
 from prunery.runtimes.source import ConversionSource, Mismatch
+from prunery.runtimes.to_onnx import onnx_routes
 from prunery.spec.report import Notice
 from prunery.spec.settings import Precision
 
@@ -51,78 +49,20 @@ def write_portable(
             check(on_tensors(CompiledModel(path, threads)))
 
         routes: dict[Path, dict[str, Callable[[], None]]] = {
-            onnx: {
-                "tracing": lambda: check_onnx(_trace_onnx(source, onnx)),
-                "torch.export": lambda: check_onnx(_translate_onnx(source, program(), onnx)),
-            },
+            onnx: onnx_routes(source, program, onnx, check_onnx),
             pt2: {"torch.export": lambda: check(_save_pt2(source, program(), pt2))},
         }
         for path, ways in routes.items():
+            if path.exists():
+                continue  # It is the runtime's own file.
             try:
                 first_that_works(ways)
                 written[path.name] = "f32"
             except NoRoute as failure:
                 path.unlink(missing_ok=True)
-                message = f"{path.name} is left out; the OpenVINO model is not affected. {failure}"
+                message = f"{path.name} is left out; the other files are not affected. {failure}"
                 notices.append(Notice(code="file_left_out", message=message))
     return written, notices
-
-
-@contextmanager
-def _without_stdout() -> Iterator[None]:
-    """ONNX's tracer prints the whole graph when it fails, from C++, past Python's redirection."""
-    saved = os.dup(1)
-    with Path(os.devnull).open("wb") as nowhere:
-        os.dup2(nowhere.fileno(), 1)
-    try:
-        yield
-    finally:
-        os.dup2(saved, 1)
-        os.close(saved)
-
-
-@_without_stdout()
-@torch.no_grad()
-def _trace_onnx(source: ConversionSource, path: Path) -> Path:
-    free_axes = {
-        spec.name: {
-            axis: f"{spec.name}_{axis}" if axis else "batch"
-            for axis, size in enumerate(spec.shape)
-            if size is None
-        }
-        for spec in source.preprocessing.inputs
-    }
-    torch.onnx.export(
-        source.network,
-        tuple(tensor.clone() for tensor in source.example),
-        path,
-        input_names=source.input_names,
-        output_names=source.output_names,
-        dynamic_axes=free_axes | {name: {0: "batch"} for name in source.output_names},
-        opset_version=ONNX_OPSET,
-        dynamo=False,
-        # Folding would store a tied weight again, transposed.
-        do_constant_folding=not _has_tied_weights(source.network),
-    )
-    return path
-
-
-def _has_tied_weights(network: Network) -> bool:
-    return len(list(network.named_parameters(remove_duplicate=False))) > len(
-        list(network.parameters())
-    )
-
-
-def _translate_onnx(source: ConversionSource, program: ExportedProgram, path: Path) -> Path:
-    torch.onnx.export(
-        program,
-        f=path,
-        input_names=source.input_names,
-        output_names=source.output_names,
-        external_data=False,
-        verbose=False,
-    )
-    return path
 
 
 def _save_pt2(source: ConversionSource, program: ExportedProgram, path: Path) -> Predictor:

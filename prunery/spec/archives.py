@@ -5,8 +5,11 @@ import shutil
 import stat
 import zipfile
 import zlib
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path, PureWindowsPath
+from types import SimpleNamespace
+from typing import Any
 
 from prunery.spec import limits
 from prunery.spec.errors import InputError
@@ -65,3 +68,22 @@ def _name(member: zipfile.ZipInfo) -> str:
 
 def _refusal(archive: Path, cause: str) -> InputError:
     return InputError(f"Cannot unpack {archive.name}: {cause}.", code="invalid_archive")
+
+
+def zipped(files: Mapping[str, Iterable[bytes]]) -> Iterator[bytes]:
+    """A zip, a part at a time, from each file's own parts."""
+    written: list[bytes] = []
+
+    def write(part: bytes) -> int:
+        written.append(bytes(part))
+        return len(part)
+
+    sink: Any = SimpleNamespace(write=write, flush=lambda: None)
+    with zipfile.ZipFile(sink, "w") as archive:
+        for name, parts in files.items():
+            with archive.open(name, "w", force_zip64=True) as member:
+                for part in parts:
+                    member.write(part)
+                    yield b"".join(written)
+                    written.clear()
+    yield b"".join(written)

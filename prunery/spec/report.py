@@ -32,7 +32,7 @@ class Notice(Record):
 
 
 class Measurements(Record):
-    """One model as exported to OpenVINO."""
+    """One model as exported for the job's runtime."""
 
     validation: float
     """Its score on the validation split, in the metric's units."""
@@ -280,6 +280,15 @@ class Report(Record):
     """The version of each library that shaped the result."""
     hardware: dict[str, str] = Field(default_factory=dict)
     """The machine that trained and measured."""
+
+    @property
+    def runtime(self) -> str:
+        return self.job.get("target", {}).get("runtime", "openvino")
+
+    @property
+    def model_files(self) -> tuple[str, ...]:
+        """Those that the budget was checked on."""
+        return ("model.onnx",) if self.runtime == "onnxruntime" else ("model.xml", "model.bin")
 
     @property
     def has_budget(self) -> bool:

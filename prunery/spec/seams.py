@@ -59,7 +59,10 @@ SEARCHES = Seam(
     early_exit="prunery.search.rates:EarlyExit",
     reach_target="prunery.search.reach_target:ReachTarget",
 )
-RUNTIMES = Seam(openvino="prunery.runtimes.openvino.runtime:OpenVino")
+RUNTIMES = Seam(
+    openvino="prunery.runtimes.openvino.runtime:OpenVino",
+    onnxruntime="prunery.runtimes.onnx_runtime.runtime:OnnxRuntime",
+)
 
 
 @dataclass(frozen=True)

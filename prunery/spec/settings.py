@@ -19,7 +19,7 @@ from prunery.spec.seams import (
     Purpose,
 )
 
-Precision = Literal["f32", "int8"]
+Precision = Literal["f32", "int8", "int4_weights"]
 StructureName = Literal["channels", "heads", "blocks", "hidden", "vocabulary"]
 TERM_ALGORITHMS = ("term_selection", "svd", "autoencoder")
 OWN_OPTIONS = {
@@ -78,7 +78,7 @@ class Compression(Section):
     ignored_scopes: list[str] = Field(default_factory=list)
     """Names or globs of modules to leave whole. Each must match."""
     precision: Precision | Literal["auto"] = "auto"
-    """The delivered OpenVINO model's precision. `auto` takes the faster one that passes."""
+    """The delivered model's precision. `auto` takes int8 where it passes and pays, or else f32."""
     term_ranking: Literal["weights", "chi_squared"] | None = None
     """For `term_selection`: what decides which terms go. Null: the model's weights."""
     code_width: int | None = Field(default=None, ge=1, le=4096)
@@ -178,6 +178,13 @@ class Requirements(Section):
     """The most bytes for the delivered OpenVINO model."""
 
 
+class Tracking(Section):
+    """Where a job's progress and result are logged."""
+
+    mlflow: str | None = Field(default=None, min_length=1, max_length=200)
+    """An MLflow experiment's name. The server is the operator's MLFLOW_TRACKING_URI."""
+
+
 class Settings(Section):
     """A job without its model and data."""
 
@@ -199,6 +206,8 @@ class Settings(Section):
     """How models are trained and fine-tuned."""
     require: Requirements = Field(default_factory=Requirements)
     """Conditions on the result."""
+    tracking: Tracking = Field(default_factory=Tracking)
+    """Where progress and the result are logged."""
 
     @property
     def task_name(self) -> str:

@@ -105,7 +105,7 @@ def measure_reference(
         reduced = export.if_possible(candidate, lowest)
         if isinstance(reduced, ExportedModel):
             after = reduced.scored_by(scorers.steering)
-            int8_alone = reduced, after
+            int8_alone = (reduced, after) if lowest == "int8" else None
             before = (scorers.in_torch(candidate) if earlier else steering).values
             reserves = list(map(_int8_reserve, for_exports.strictest.each, before, after.values))
             for_trials = for_exports.holding_back(reserves) if searches else for_exports

@@ -1,6 +1,7 @@
 """Try a cut on a copy, against the uncut model with the same channels masked."""
 
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -15,7 +16,7 @@ from prunery.compressors.channels.channel_map import ChannelMap, Slot, Units
 from prunery.compressors.channels.rules import NORM_WEIGHTS, STATISTICS
 from prunery.compressors.channels.surgery import operate, plan_surgery
 from prunery.compressors.constants import MASKING_TOLERANCE
-from prunery.core.isolation import without_side_effects
+from prunery.core.isolation import without_cudnn, without_side_effects
 from prunery.models.network import Network
 
 
@@ -153,8 +154,8 @@ class _Masker(_Recorder):
         return torch.from_numpy(np.flatnonzero(self._keep[units])).to(data.device)
 
 
-def _full_precision(device: torch.device) -> AbstractContextManager[Any]:
+@contextmanager
+def _full_precision(device: torch.device) -> Iterator[None]:
     """By default cuDNN rounds a convolution's operands to about the tolerance."""
-    if device.type != "cuda":
-        return nullcontext()
-    return torch.backends.cudnn.flags(enabled=True, allow_tf32=False)
+    with without_cudnn() if device.type == "cuda" else nullcontext():
+        yield

@@ -14,6 +14,7 @@ from prunery.compressors.channels.calls import LayerCall, Watcher
 from prunery.compressors.channels.channel_map import Slot
 from prunery.compressors.channels.survey import Reading, Survey
 from prunery.compressors.constants import LEAST_SHRINKAGE, PRIOR_SAMPLES, SHRINKAGE
+from prunery.core.isolation import without_cudnn
 from prunery.models.network import Network
 
 
@@ -98,7 +99,8 @@ class _Taps(Watcher):
 
     def observe(self, inputs: tuple[Tensor, ...]) -> None:
         try:
-            with torch.enable_grad():
+            # cuDNN has no backward pass for a recurrent layer in eval mode.
+            with torch.enable_grad(), without_cudnn():
                 with self:
                     outputs = self._network(*(tensor.clone() for tensor in inputs))
                 along = [_projected(out) for out in outputs if out.requires_grad and out.numel()]

@@ -26,6 +26,7 @@ from prunery.jobs.from_module.outputs import (
 from prunery.jobs.from_module.user_scores import FunctionScorer, HalfScorer
 from prunery.jobs.from_module.working_copy import answer_to, has_other_floats, working_copy
 from prunery.jobs.workload import build_workload, choose
+from prunery.models.copying import detached_copy, moved
 from prunery.models.example_call import register_dataclasses, tensors_and_places
 from prunery.models.names import leaf_names, output_names
 from prunery.models.network import Model, tensors_in
@@ -122,7 +123,7 @@ class ModuleReader:
             learns_labels=self._needs_labels and TASK_FACTS[self._task].learns_labels,
             splits={name: SplitInfo(samples=sizes.get(name), origin="given") for name in names},
             user=UserCode(
-                given.loss_fn,
+                _on_device(given.loss_fn, device),
                 given.train_epoch_fn,
                 given.configure_optimizers_fn,
                 given.higher_is_better,
@@ -210,6 +211,13 @@ class ModuleReader:
         parts = HalfScorer(whole, False, seed), HalfScorer(whole, True, seed)
         tested = replace(whole, function=given.test_fn, name="test_fn") if given.test_fn else None
         return HeldOut(whole, parts if certifies else None, tested, None, {})
+
+
+def _on_device(loss: Any, device: str) -> Any:
+    """A loss such as `CrossEntropyLoss(weight=...)` holds tensors."""
+    held = loss.state_dict().values() if isinstance(loss, nn.Module) else ()
+    is_elsewhere = any(tensor.device.type != device for tensor in held)
+    return moved(detached_copy(loss), torch.device(device)) if is_elsewhere else loss
 
 
 def _one_label_each(feed: LoaderFeed) -> dict[str, np.ndarray | None]:

@@ -15,7 +15,12 @@ from nncf.quantization.range_estimator import RangeEstimatorParametersSet as Ran
 from prunery.core.feed import Feed, Tensors
 from prunery.inference.running import CompiledModel, core
 from prunery.runtimes.base import as_arrays
-from prunery.runtimes.constants import CALIBRATION_BATCH, CALIBRATION_SAMPLES, FLOAT_SHARE
+from prunery.runtimes.constants import (
+    CALIBRATION_BATCH,
+    CALIBRATION_SAMPLES,
+    FLOAT_SHARE,
+    INT4_GROUP,
+)
 from prunery.runtimes.openvino.profiling import KERNELS
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Preprocessing
@@ -77,6 +82,20 @@ def run_nncf(
         raise
     except Exception as error:
         raise no_int8(f"NNCF failed with: {error}") from error
+
+
+def with_int4_weights(model: ov.Model) -> ov.Model:
+    """Convolutions, and rows that no group divides, get INT8 weights."""
+    fallback = nncf.AdvancedCompressionParameters(
+        group_size_fallback_mode=nncf.GroupSizeFallbackMode.ADJUST, min_adjusted_group_size=8
+    )
+    return nncf.compress_weights(
+        model.clone(),
+        mode=nncf.CompressWeightsMode.INT4_ASYM,
+        group_size=INT4_GROUP,
+        all_layers=True,
+        advanced_parameters=fallback,
+    )
 
 
 def worst_to_round(model: ov.Model, batch: Tensors, threads: int) -> list[str]:

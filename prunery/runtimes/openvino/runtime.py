@@ -27,15 +27,15 @@ from prunery.spec.settings import Precision
 
 class OpenVino(Runtime):
     suffixes = (".xml", ".bin")
-    precisions = ("f32", "int8")
+    precisions = ("f32", "int8", "int4_weights")
     version = ov.__version__
     _last: tuple[bytes, ov.Model] | None = None
 
     def write(
         self, candidate: Candidate, precision: Precision, calibration: Feed, path: Path
     ) -> None:
-        made = {"f32": self._converted, "int8": self._in_int8}[precision](candidate, calibration)
-        save(made, path)
+        ways = {"f32": self._converted, "int8": self._in_int8, "int4_weights": self._in_int4}
+        save(ways[precision](candidate, calibration), path)
 
     def load(self, path: Path, threads: int) -> Predictor:
         return on_tensors(CompiledModel(path, threads))
@@ -96,6 +96,11 @@ class OpenVino(Runtime):
             "inference_precision_hint": "f32",
             "default_inference_precision": default_precision(),
         }
+
+    def _in_int4(self, candidate: Candidate, calibration: Feed) -> ov.Model:
+        from prunery.runtimes.openvino.quantization import with_int4_weights
+
+        return with_int4_weights(self._converted(candidate, calibration))
 
     def _in_int8(
         self, candidate: Candidate, calibration: Feed, spared: Sequence[str] = ()

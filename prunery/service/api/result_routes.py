@@ -6,10 +6,14 @@ from urllib.parse import quote
 from fastapi import APIRouter, Path
 from starlette.responses import StreamingResponse
 
+from prunery.reporting.bundle.contents import Layout, contents
 from prunery.service.api.parameters import NO_JOB, Cursor, JobId, LongLimit, Store, errors
 from prunery.service.backend import Backend
 from prunery.service.store.files import StoredFile
 from prunery.spec.api import Artifact, FrontierEntry, FrontierExport, Page
+from prunery.spec.archives import zipped
+from prunery.spec.preprocessing import Preprocessing
+from prunery.spec.report import Report
 
 router = APIRouter(prefix="/v1/jobs/{id}", tags=["results"], responses=NO_JOB)
 
@@ -40,6 +44,22 @@ def list_artifacts(
 def download_artifact(job_id: JobId, name: FileName, backend: Store) -> Download:
     """One delivered file. Its `ETag` is its SHA-256."""
     return _download(backend, backend.results.file(job_id, name))
+
+
+@router.get("/bundle", response_class=Download, responses=_NO_FILE)
+def download_bundle(job_id: JobId, backend: Store, layout: Layout = "python") -> Download:
+    """A zip to deploy, which needs neither torch nor Prunery: what `prunery bundle` writes."""
+    results = backend.results
+    steps = Preprocessing.model_validate_json(results.read(job_id, "preprocessing.json"))
+    report = Report.model_validate_json(results.read(job_id, "report.json"))
+    parts = {
+        name: [content]
+        if isinstance(content, bytes)
+        else backend.storage.chunks(results.file(job_id, content).key)
+        for name, content in contents(report, steps, layout).items()
+    }
+    headers = {"Content-Disposition": 'attachment; filename="bundle.zip"'}
+    return Download(zipped(parts), headers=headers)
 
 
 @router.get("/frontier")

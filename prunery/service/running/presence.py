@@ -10,6 +10,7 @@ from datetime import timedelta
 from pathlib import Path
 from uuid import uuid4
 
+import psutil
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
 from joblib import cpu_count
@@ -33,9 +34,11 @@ class Presence:
         self._settings = settings
         self._host = socket.gethostname()
         self._machine = _BOOT_ID.read_text().strip() if _BOOT_ID.exists() else self._host
-        self._cores = cpu_count(only_physical_cores=True)
+        # A container's quota caps its worker. It is the host's cores that workers share.
+        quota = cpu_count(only_physical_cores=True)
+        self._cores = max(quota, psutil.cpu_count(logical=False) or 0)
         cap = os.environ.get("OMP_NUM_THREADS", "")
-        self._most_threads = int(cap) if cap.isdigit() else self._cores
+        self._most_threads = min(int(cap), quota) if cap.isdigit() else quota
         self.id = f"{self._host}-{uuid4().hex[:8]}"
         self.device: Device = _detect_device() if settings.device == "auto" else settings.device
         self._lock, folder = _take_folder(settings.data_dir / "workers")

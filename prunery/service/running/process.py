@@ -15,6 +15,7 @@ from prunery.service.logs import SECRET_VARIABLE
 from prunery.service.messages import Assignment, Message, decode
 
 _SERVICE_VARIABLES = ("PRUNERY_", "AWS_", "FSSPEC_", "PG")
+_NEEDED_SECRETS = ("HF_TOKEN", "MLFLOW_TRACKING_TOKEN", "MLFLOW_TRACKING_PASSWORD")
 _MAX_LINE_BYTES = 4000
 _MAX_PRINTED_LINES = 10_000
 
@@ -35,11 +36,11 @@ class Exited:
 
 
 def child_environment(scratch: Path, *, has_cuda: bool) -> dict[str, str]:
-    """The worker's environment, without any secret but the one that reads private hub models."""
+    """The worker's environment, without any secret but those for the hub and for tracking."""
     environment = {
         name: value
         for name, value in os.environ.items()
-        if name == "HF_TOKEN"
+        if name in _NEEDED_SECRETS
         or not (name.startswith(_SERVICE_VARIABLES) or SECRET_VARIABLE.search(name))
     }
     environment |= {"TMPDIR": str(scratch), "PYTHONFAULTHANDLER": "1"}

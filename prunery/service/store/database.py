@@ -111,8 +111,14 @@ def _postgres_engine(url: sa.URL, idle_seconds: float) -> sa.Engine:
         connect_args=_POSTGRES_TIMEOUTS,
     )
 
-    @sa.event.listens_for(engine, "connect")
+    @sa.event.listens_for(engine, "connect", insert=True)
     def configure(connection: Any, _: Any) -> None:
+        if (encoding := connection.info.parameter_status("server_encoding")) != "UTF8":
+            raise InputError(
+                f"The database's encoding is {encoding}, which cannot hold every name. Create one "
+                "with: CREATE DATABASE prunery ENCODING 'UTF8' TEMPLATE template0.",
+                code="invalid_setting",
+            )
         # A worker that freezes in a transaction must not keep its locks.
         connection.execute(f"SET idle_in_transaction_session_timeout = {idle_seconds * 1000:.0f}")
         connection.commit()

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections.abc import Callable
 
 from pydantic import ValidationError
 
@@ -39,6 +40,8 @@ class Journal:
         self._began = time.monotonic() - self.state.seconds
         self._last_word = time.monotonic()
         self.is_closed = False
+        self.on_checkpoint: Callable[[], None] = lambda: None
+        """Called once the rows so far are sure to stand."""
         host.emit(Started(len(self.rows.steps), len(self.rows.epochs), len(self.rows.rounds)))
         for passed in self.state.frontier:
             host.emit(passed.point)
@@ -104,6 +107,7 @@ class Journal:
 
     def checkpoint(self) -> None:
         if self.is_closed:
+            self.on_checkpoint()
             return
         state = self.state
         if len(state.rows.steps + state.rows.epochs + state.rows.rounds) > MOST_ROWS_IN_MANIFEST:
@@ -114,6 +118,7 @@ class Journal:
         files = tuple(self.store.folder / name for name in sorted(state.files))
         self.host.emit(Checkpointed(self.store.manifest, files))
         self.store.drop_all_but(state.files)
+        self.on_checkpoint()
 
     def close(self) -> None:
         """Take no more checkpoints: a resumed job goes on from the last, as if never stopped."""

@@ -70,6 +70,8 @@ class State(_Part):
     """Of the job and its inputs."""
     choices: dict[str, Any] = Field(default_factory=dict)
     """The settings that were left open, by dotted key."""
+    tracked_run: str | None = None
+    """Its id on the tracking server."""
     seconds: float = 0.0
     baseline: str | None = None
     """Null while the baseline is the model as it was given."""

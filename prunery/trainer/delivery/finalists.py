@@ -70,7 +70,7 @@ class ExportCheck:
             (better if not f32 or self._is_better(model, f32[0]) else worse).append(model)
         for model in (*better, *f32, *worse):
             finalist = self._check(candidate, model)
-            if finalist is None and model in better:
+            if finalist is None and model in better and model.precision == "int8":
                 finalist = self._repaired(candidate, model.precision)
             if finalist is not None:
                 yield finalist

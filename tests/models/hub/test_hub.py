@@ -16,6 +16,7 @@ from prunery import InputError
 from prunery.data.loading import load_dataset
 from prunery.jobs.from_files import load_workload
 from prunery.models.hub import folders
+from prunery.models.network import Asked
 from prunery.models.sources import open_model
 from prunery.spec.dataset import DatasetSource
 from prunery.spec.job import parse_job
@@ -187,7 +188,7 @@ def test_a_head_for_another_task_is_not_thrown_away(task, tmp_path):
     text_model(tmp_path, getattr(transformers, f"DistilBertFor{task}"))
 
     with pytest.raises(InputError, match=f"is a DistilBertFor{task}"):
-        open_model(ModelSource(path=str(tmp_path)), locate)
+        open_model(ModelSource(path=str(tmp_path)), locate, Asked("classification"))
 
 
 def change_config(folder, **changes):

@@ -1,0 +1,1 @@
+"""A result as a folder to deploy, which needs neither torch nor Prunery."""

@@ -1,0 +1,114 @@
+"""Writes and loads `model.onnx`."""
+
+import shutil
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from timeit import repeat
+
+import numpy as np
+import onnxruntime
+
+from prunery.core.candidate import Candidate
+from prunery.core.evaluation import Predictor
+from prunery.core.feed import Feed, Tensors, example_batch
+from prunery.inference.onnx_session import OnnxSession
+from prunery.runtimes.base import ExportedModel, LayerShape, Runtime, as_arrays, on_tensors
+from prunery.runtimes.constants import (
+    CALIBRATION_BATCH,
+    CALIBRATION_SAMPLES,
+    CHOOSING_SECONDS,
+    HARMLESS_ERROR,
+    LAYER_CALLS,
+)
+from prunery.runtimes.fallbacks import NoRoute, first_that_works
+from prunery.runtimes.onnx_runtime.layers import layer_alone
+from prunery.runtimes.onnx_runtime.quantization import WAYS, preprocessed
+from prunery.runtimes.source import ConversionSource
+from prunery.runtimes.timing import measure_latency
+from prunery.runtimes.to_onnx import onnx_routes
+from prunery.spec.errors import InputError
+from prunery.spec.preprocessing import Preprocessing
+from prunery.spec.settings import Precision
+
+
+class OnnxRuntime(Runtime):
+    suffixes = (".onnx",)
+    precisions = ("f32", "int8")
+    version = onnxruntime.__version__
+    _way: str | None = None
+    """Of quantizing. The first model that is quantized settles it for the job."""
+
+    def write(
+        self, candidate: Candidate, precision: Precision, calibration: Feed, path: Path
+    ) -> None:
+        source = ConversionSource.of(candidate, calibration)
+
+        def check(written: Path) -> None:
+            source.check(self.load(written, self.threads))
+
+        try:
+            first_that_works(onnx_routes(source, source.program, path, check))
+        except NoRoute as failure:
+            message = f"The model does not convert for ONNX Runtime. {failure}"
+            raise InputError(message, code="export_failed", field="model") from failure
+        if precision == "int8":
+            with TemporaryDirectory(dir=path.parent) as scratch:
+                shutil.move(self._quantized(path, source, calibration, Path(scratch)), path)
+
+    def load(self, path: Path, threads: int) -> Predictor:
+        return on_tensors(OnnxSession(path, threads))
+
+    def repeater(self, path: Path, batch: Tensors, threads: int) -> Callable[[], object]:
+        return partial(OnnxSession(path, threads), *as_arrays(batch))
+
+    def time_layer(
+        self, shape: LayerShape, precision: Precision, batch: int, threads: int
+    ) -> float:
+        model, given = layer_alone(shape, precision, batch)
+        run = partial(OnnxSession(model, threads), given)
+        return 1000 * min(repeat(run, number=1, repeat=LAYER_CALLS))
+
+    def hardware(self) -> dict[str, str]:
+        return {"onnxruntime": self.version} | ({"quantization": self._way} if self._way else {})
+
+    def _quantized(
+        self, f32: Path, source: ConversionSource, calibration: Feed, scratch: Path
+    ) -> Path:
+        steps = source.preprocessing
+        batches = [
+            at.inputs for at in calibration.sample(steps, CALIBRATION_SAMPLES, CALIBRATION_BATCH)
+        ]
+        feeds = [dict(zip(source.input_names, as_arrays(at), strict=True)) for at in batches]
+        plain, made, causes = preprocessed(f32, scratch / "plain.onnx"), dict[str, Path](), []
+        for way in [self._way] if self._way else WAYS:
+            write = partial(WAYS[way], plain, path := scratch / f"{way}.onnx", feeds, self.target)
+            try:
+                first_that_works({f"{way} quantization": write})
+                made[way] = path
+            except NoRoute as failure:
+                causes.append(str(failure))
+        if not made:
+            message = f"The model cannot be quantized to INT8. {' '.join(causes)}"
+            raise InputError(message, code="int8_failed", field="compression.precision")
+        timed = example_batch(calibration, steps, self.target.batch_size)
+        self._way = self._best(made, f32, steps, batches[-1], timed)
+        return made[self._way]
+
+    def _best(
+        self, made: dict[str, Path], f32: Path, steps: Preprocessing, probe: Tensors, timed: Tensors
+    ) -> str:
+        """The fastest of those that stay about as close to the f32 model as the closest does."""
+        if len(made) == 1:
+            return next(iter(made))
+        right = self.load(f32, self.threads)(*probe)[0]
+        errors = {
+            way: float((self.load(path, self.threads)(*probe)[0] - right).norm() / right.norm())
+            for way, path in made.items()
+        }
+        near = [
+            way for way in made if not errors[way] > max(2 * min(errors.values()), HARMLESS_ERROR)
+        ]
+        models = [(ExportedModel(self, made[way], "int8", steps), timed) for way in near]
+        return near[int(np.argmin(measure_latency(models, self.threads, CHOOSING_SECONDS)))]

@@ -1,5 +1,6 @@
 """`prunery run`, and the other work that is done in this process."""
 
+import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -37,6 +38,10 @@ def run(
     """
     local = LocalJob.read(job_file)
     inputs = LocalInputs.of(local)
+    if "TORCHELASTIC_RUN_ID" in os.environ and os.environ.get("RANK", "0") != "0":
+        from prunery.jobs.processes import help_with
+
+        return help_with(local.job, inputs.locate)
     protect_inputs({"file": job_file, **inputs.by_key}, out)
     folder = RunFolder(out)
     with folder.held(), folder.afresh() if restart else nullcontext():

@@ -29,6 +29,11 @@ class Batch:
     def __len__(self) -> int:
         return len(self.inputs[0])
 
+    def part(self, rows: slice) -> Self:
+        targets = {name: values[rows] for name, values in self.targets.items()}
+        own = None if self.rows is None else self.rows[rows]
+        return replace(self, inputs=tuple(x[rows] for x in self.inputs), targets=targets, rows=own)
+
     def to(self, device: torch.device) -> Self:
         inputs, targets = pytree.tree_map_only(
             Tensor, lambda tensor: tensor.to(device), (self.inputs, self.targets)

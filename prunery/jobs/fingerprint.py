@@ -25,7 +25,7 @@ def fingerprint(job: Job, digests: dict[str, str]) -> str:
         "require": True,
         "compare": True,
         "tracking": True,
-        "training": {"threads"},
+        "training": {"threads", "processes"},
     }
     described = job.model_dump_json(exclude=harmless, exclude_defaults=True)  # type: ignore[arg-type]
     # Every optimizer's name is its own options' default, so the dump leaves it out.

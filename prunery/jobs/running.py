@@ -1,7 +1,7 @@
 """Runs a job for a host: a worker's child process, or `prunery run`."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 from prunery.core.isolation import limited_to
 from prunery.jobs.fingerprint import fingerprint, fingerprint_without_label, input_digests
 from prunery.jobs.from_files import load_workload
+from prunery.jobs.processes import leading
 from prunery.jobs.tracking import require_tracking, run_tracked
 from prunery.jobs.workload import device_for, threads_for
 from prunery.spec.events import Host, PhaseStarted
@@ -24,7 +25,7 @@ def run_job(job: Job, host: Host, out: Path) -> Report:
     Raises `InputError` for a fault in the job, its model or its data.
     """
     require_tracking(job)
-    with _opened(job, host) as method:
+    with _opened(job, host, trains=True) as method:
         return run_tracked(method, out)[0]
 
 
@@ -35,14 +36,20 @@ def export_point(job: Job, host: Host, step: int, out: Path) -> Report:
 
 
 @contextmanager
-def _opened(job: Job, host: Host) -> Iterator[Method]:
+def _opened(job: Job, host: Host, trains: bool = False) -> Iterator[Method]:
     digests = input_digests(job, host.locate)
     fingerprints = fingerprint(job, digests), fingerprint_without_label(job, digests)
     journal = Journal(host, job.search.time_limit_seconds, *fingerprints)
     host.emit(PhaseStarted("loading"))
     earlier = journal.state.choices
     device = device_for(job.training.device, job, earlier)
-    with TemporaryDirectory(prefix="prunery-") as scratch, limited_to(threads_for(job, earlier)):
+    with (
+        TemporaryDirectory(prefix="prunery-") as scratch,
+        limited_to(threads_for(job, earlier)),
+        leading(job, host.locate, Path(scratch)) if trains else nullcontext() as team,
+    ):
         work = load_workload(job, host.locate, Path(scratch), device, earlier)
         earlier.update(work.choices.by_key())
-        yield Method(replace(work, sha256=digests), journal, Path(scratch))
+        if team is not None:
+            team.order(earlier)
+        yield Method(replace(work, sha256=digests), journal, Path(scratch), team)

@@ -24,7 +24,8 @@ from prunery.spec.settings import Settings
 
 
 def threads_for(settings: Settings, earlier: Mapping[str, Any]) -> int:
-    return settings.training.threads or earlier.get("training.threads") or _cores()
+    share = max(1, _cores() // (settings.training.processes or 1))
+    return settings.training.threads or earlier.get("training.threads") or share
 
 
 def device_for(asked: str, settings: Settings, earlier: Mapping[str, Any]) -> str:

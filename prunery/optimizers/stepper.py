@@ -1,7 +1,7 @@
 """One way to drive every optimizer: batch sizes, annealing, closures and checkpoints."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,6 +13,13 @@ from prunery.optimizers.probe import Closure
 from prunery.optimizers.registry import build_optimizer
 from prunery.optimizers.spokoiny import Spokoiny
 from prunery.spec.optimizers import OptimizerOptions
+
+Combine = Callable[[Tensor, list[Tensor]], Tensor]
+"""From this process's loss to the whole batch's. It does the same to the weights' gradients."""
+
+
+def _alone(loss: Tensor, weights: list[Tensor]) -> Tensor:
+    return loss
 
 
 def annealed(progress: float) -> float:
@@ -57,7 +64,7 @@ class Stepper:
             return min(self._optimizer.batch_size(), self._samples)
         return self._batch_size
 
-    def step(self, loss_fn: Closure, progress: float | None) -> float:
+    def step(self, loss_fn: Closure, progress: float | None, combine: Combine = _alone) -> float:
         """Train on one batch, and return its loss. `loss_fn` may be called several times.
 
         `progress` runs from 0 to 1 through the annealing window. None keeps the full step.
@@ -69,12 +76,12 @@ class Stepper:
                 weights.grad = None
             loss = loss_fn()
             loss.backward()
-            return loss.detach()
+            return combine(loss.detach(), self._parameters)
 
         self._anneal(progress)
         step: Any = self._optimizer.step
         backtracks = isinstance(self._optimizer, AdaptiveSGD | Spokoiny)
-        return float(step(closure, loss_fn) if backtracks else step(closure))
+        return float(step(closure, lambda: combine(loss_fn(), [])) if backtracks else step(closure))
 
     @contextmanager
     def evaluated(self) -> Iterator[None]:

@@ -163,6 +163,8 @@ class Training(Section):
     """Where to train. `auto` uses a GPU if there is one."""
     threads: int | None = Field(default=None, ge=1, le=1024)
     """Threads for training, OpenVINO and NNCF. Null: all cores."""
+    processes: int | None = Field(default=None, ge=1, le=64)
+    """Processes on this machine that share each batch. Null: one, or what torchrun started."""
     federated: Federation | None = None
     """Train by federated averaging."""
 
@@ -263,6 +265,10 @@ class Settings(Section):
             if self.compression.algorithm in TERM_ALGORITHMS:
                 cause = "It reads the pooled training texts, so it cannot be federated."
                 raise refusal("compression.algorithm", cause)
+            if (self.training.processes or 1) > 1:
+                raise refusal(
+                    "training.processes", "Federated clients have processes of their own."
+                )
             if self.training.device == "cuda":
                 raise refusal("training.device", "Federated clients train on the CPU.")
         return self

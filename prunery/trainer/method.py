@@ -36,8 +36,10 @@ from prunery.trainer.fine_tuning import FineTuning
 from prunery.trainer.finishing import finish, plan_finishing
 from prunery.trainer.reference import Reference, measure_reference
 from prunery.trainer.searching import search_rates, untrained_gain
+from prunery.trainer.sharing import shared
 from prunery.trainer.trials import Trials
 from prunery.tuning.registry import tuner_for
+from prunery.tuning.shared import Team
 
 log = logging.getLogger(__name__)
 
@@ -45,13 +47,15 @@ log = logging.getLogger(__name__)
 class Method:
     """Hands each stage the values that it needs. No stage sees this object."""
 
-    def __init__(self, work: Workload, journal: Journal, scratch: Path) -> None:
+    def __init__(
+        self, work: Workload, journal: Journal, scratch: Path, team: Team | None = None
+    ) -> None:
         self.work, self.journal, self.export = (
             work,
             journal,
             Exporter(work, scratch, journal.still_at),
         )
-        self.scorers, self.tuner = scorers_for(work), tuner_for(work)
+        self.scorers, self.tuner = scorers_for(work), shared(tuner_for(work), team)
         self.fine_tune = FineTuning(work, self.tuner, self.scorers, journal)
         self.restore = partial(journal.restore, work=work)
         self.search: Searcher = SEARCHES.load(work.settings.search.mode)(

@@ -98,9 +98,7 @@ class CentralSession(Session):
                 seen += len(batch)
                 continue
             progress = (epoch + min(seen / total, 1)) / epochs if epochs else None
-            loss = self._stepper.step(
-                partial(self._loss, batch.to(tuner.accelerator.device)), progress
-            )
+            loss = self._step(batch, progress)
             seen, self._steps = seen + len(batch), self._steps + 1
             losses += loss * len(batch)
             step_sizes += self._stepper.step_size * len(batch)
@@ -124,6 +122,11 @@ class CentralSession(Session):
         self._live.load_state_dict(state["live"])
         self._stepper.load_state_dict(state["stepper"])
         self._steps, self._averaged = state["steps"], state["averaged"]
+
+    def _step(self, batch: Batch, progress: float | None) -> float:
+        return self._stepper.step(
+            partial(self._loss, batch.to(self._tuner.accelerator.device)), progress
+        )
 
     def _pauses(self, window_end: float) -> list[float]:
         """Fractions of this epoch. A light cut heals in a few steps, so the first come sooner."""

@@ -45,11 +45,11 @@ class Postgres:
     def stop(self):
         self._run("pg_ctl", "stop", "--wait", "--mode=immediate")
 
-    def new_database(self):
+    def new_database(self, options=""):
         """The URL of an empty database."""
         server, name = f"postgresql://tester:{PASSWORD}@127.0.0.1:{self._port}", f"d{uuid4().hex}"
         with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return f"{server}/{name}"
 
     def _run(self, program, *arguments):

@@ -1,6 +1,8 @@
 """The service with the real trainer in its child, on the digits."""
 
+import io
 import json
+import zipfile
 
 import numpy as np
 import openvino
@@ -63,3 +65,10 @@ def test_a_check_names_what_is_wrong_with_an_upload(real):
     assert response.status_code == 422
     assert "weights.safetensors" in response.json()["detail"]
     assert str(real.data_dir) not in response.json()["detail"]
+
+
+def test_the_bundle_holds_the_delivered_model(real, unbroken):
+    home = f"/v1/jobs/{unbroken['id']}"
+    with zipfile.ZipFile(io.BytesIO(real.http.get(f"{home}/bundle").content)) as bundle:
+        assert bundle.read("model.bin") == real.http.get(f"{home}/artifacts/model.bin").content
+        assert {"predict.py", "requirements.txt", "runner/data/raw.py"} <= set(bundle.namelist())

@@ -76,3 +76,10 @@ def test_a_role_that_may_not_create_tables_is_told_so(postgres, tmp_path):
         connection.execute("CREATE ROLE guest LOGIN; REVOKE CREATE ON SCHEMA public FROM PUBLIC")
     with pytest.raises(InputError, match="permission denied"):
         migrate(ServiceSettings(data_dir=tmp_path, database_url=url.replace("tester", "guest")))
+
+
+@pytest.mark.parametrize("encoding", ["SQL_ASCII", "LATIN1"])
+def test_a_database_that_cannot_hold_every_name_is_refused(postgres, tmp_path, encoding):
+    url = postgres.new_database(f"ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0")
+    with pytest.raises(InputError, match=f"encoding is {encoding}.*UTF8"):
+        migrate(ServiceSettings(data_dir=tmp_path, database_url=url))

@@ -1,6 +1,7 @@
 """The job routes, before any worker is involved."""
 
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
@@ -139,3 +140,10 @@ def test_a_check_without_a_worker_says_so(open_api, device, words):
     response = open_api(worker_timeout_seconds=1).post("/v1/jobs/check", json=job)
     assert (response.status_code, response.json()["code"]) == (503, "no_worker")
     assert words in response.json()["detail"]
+
+
+def test_a_job_says_when_the_databases_disk_is_full(api, monkeypatch):
+    job_id = submit(api).json()["id"]
+    monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(free=0))
+    waiting_for = api.get(f"/v1/jobs/{job_id}").json()["waiting_for"]
+    assert ("disk is full" in waiting_for) == api.app.state.backend.database.is_sqlite

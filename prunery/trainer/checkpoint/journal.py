@@ -3,7 +3,8 @@
 import logging
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -96,10 +97,7 @@ class Journal:
 
     def restore(self, name: str, work: Workload) -> Candidate:
         stored = self.store.get(name)
-        candidate = replay(work.original.copy(), map(Cut.model_validate, stored["cuts"]))
-        candidate.network.load_state_dict(stored["weights"])
-        work.accelerator.place(candidate.network).eval()
-        return candidate
+        return rebuilt(work, map(Cut.model_validate, stored["cuts"]), stored["weights"])
 
     def in_training(self, work: Workload) -> Candidate | None:
         """The candidate whose training the last checkpoint caught between two epochs."""
@@ -140,3 +138,10 @@ class Journal:
             )
         self.store.require_intact(state.files)
         return state
+
+
+def rebuilt(work: Workload, cuts: Iterable[Cut], weights: dict[str, Any]) -> Candidate:
+    candidate = replay(work.original.copy(), cuts)
+    candidate.network.load_state_dict(weights)
+    work.accelerator.place(candidate.network).eval()
+    return candidate

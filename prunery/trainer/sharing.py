@@ -1,0 +1,71 @@
+"""How a candidate and its objective reach the job's other processes."""
+
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from prunery.core.candidate import Candidate
+from prunery.core.workload import Workload
+from prunery.runtimes.openvino.fake_quantizer import FakeQuantizer
+from prunery.tasks.features import Feature
+from prunery.tasks.objective import DistillingObjective, objective_for
+from prunery.tasks.teacher import Teacher
+from prunery.trainer.checkpoint.journal import rebuilt
+from prunery.tuning.base import Tuner, Window
+from prunery.tuning.central import CentralTuner
+from prunery.tuning.registry import tuner_for
+from prunery.tuning.shared import SharedTuner, Team, follow
+
+
+@dataclass(frozen=True)
+class _Described:
+    candidate: tuple[Any, Any]
+    baseline: tuple[Any, Any] | None
+    """None when there is no teacher."""
+    feature: Feature | None
+    window: tuple[float | None, float, bool]
+
+
+def shared(tuner: Tuner, team: Team | None) -> Tuner:
+    return (
+        SharedTuner(tuner, team, _describe) if team and isinstance(tuner, CentralTuner) else tuner
+    )
+
+
+def help_to_train(work: Workload, team: Team) -> None:
+    teachers: list[Teacher] = []
+
+    def rebuild(told: _Described) -> tuple[Candidate, Window]:
+        if told.baseline and not teachers:
+            teachers.append(Teacher(rebuilt(work, *told.baseline), None, work))
+        objective = objective_for(work, teachers[0] if told.baseline else None, told.feature)
+        epochs, lr_scale, has_teacher = told.window
+        return rebuilt(work, *told.candidate), Window(
+            objective, epochs, lr_scale, has_teacher=has_teacher
+        )
+
+    with closing(tuner := tuner_for(work)):
+        if isinstance(tuner, CentralTuner):
+            follow(tuner, team, rebuild)
+        else:
+            team.order()
+
+
+def _describe(candidate: Candidate, window: Window) -> _Described | None:
+    """Fake quantizers are in no cut, and a compressor's penalty is in no other process."""
+    has_quantizers = any(isinstance(each, FakeQuantizer) for each in candidate.network.modules())
+    if has_quantizers or any(cut.algorithm == "rb_sparsity" for cut in candidate.cuts):
+        return None
+    taught = window.objective if isinstance(window.objective, DistillingObjective) else None
+    return _Described(
+        _stored(candidate),
+        _stored(taught.teacher.baseline) if taught else None,
+        taught.feature if taught else None,
+        (window.epochs, window.lr_scale, window.has_teacher),
+    )
+
+
+def _stored(candidate: Candidate) -> tuple[Any, Any]:
+    return candidate.cuts, {
+        name: each.cpu() for name, each in candidate.network.state_dict().items()
+    }

@@ -1,5 +1,6 @@
 """What can be known about a job in seconds, before any training."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,7 +15,7 @@ from prunery.runtimes.base import stored_model
 from prunery.search.budget import Thresholds
 from prunery.spec.job import Job
 from prunery.spec.preflight import Preflight
-from prunery.spec.report import BudgetResult
+from prunery.spec.report import BudgetResult, Notice
 from prunery.spec.sources import Locate
 from prunery.tasks.scoring import Scorers, scorers_for
 from prunery.trainer.diagnosis import budget_is_visible, diagnose_baseline, refuse_undefined
@@ -52,7 +53,18 @@ def _check(work: Workload) -> Preflight:
         budget_is_visible=None,
         warnings=[*work.warnings, *structure.warnings],
     )
-    return answer if answer.needs_baseline_training else _with_scores(work, scorers, answer)
+    if not answer.needs_baseline_training:
+        return _with_scores(work, scorers, answer)
+    return answer.model_copy(update={"warnings": [*answer.warnings, *_too_coarse(work)]})
+
+
+def _too_coarse(work: Workload) -> Iterator[Notice]:
+    """What can be said of the split before there is a baseline to score."""
+    budget, samples = work.settings.budget, work.held_out.size
+    allowed = budget.maximal_absolute_accuracy_degradation or (budget.relative_percent or 0) / 100
+    if samples and budget.task == "classification" and allowed * samples < 1:
+        message = f"One of the {samples:,} validation samples is more than the whole budget."
+        yield Notice(code="validation_too_small", message=f"{message} Bring more, or widen it.")
 
 
 def _with_scores(work: Workload, scorers: Scorers, answer: Preflight) -> Preflight:

@@ -44,7 +44,7 @@ SEARCH_SHARE = 0.5
 # If this share is less than an epoch, the search is hurried: each trial gets only that, since one
 # that fails is time lost, and keeps this much of the last one's cost.
 TRIAL_SHARE, HURRIED_STRIDE = 0.06, 0.7
-# Without one, it gets so many times the search's epochs, as far as about half a minute's work.
+# Without one, it gets so many times the search's epochs, as far as about a minute's work.
 FINISHING_TIMES, CHEAP_FINISHING_MACS = 4, 4e10
 # A model that was cut to a target has had no training, and gains little after so many epochs.
 EPOCHS_FOR_A_TARGET = 10

@@ -61,6 +61,9 @@ def test_colours_get_their_classes_from_a_legend_or_from_the_job(tmp_path):
     assert (masks_in(tmp_path, classes=named) == MASKS[:3]).all()
     (tmp_path / "labelmap.txt").write_text("# label\nsky:1,2,3::\nroad:9,8,7::\ncar:255,0,255::\n")
     assert (masks_in(tmp_path) == MASKS[:3]).all()
+    (tmp_path / "labelmap.txt").unlink()
+    (tmp_path / "class_dict.csv").write_text("B;G;R;Name\n3;2;1;sky\n7;8;9;road\n255;0;255;car\n")
+    assert (masks_in(tmp_path) == MASKS[:3]).all()
 
 
 def test_white_is_the_second_of_two_classes_and_otherwise_not_scored(tmp_path):

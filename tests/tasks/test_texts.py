@@ -64,6 +64,7 @@ FORMS = {
     "plain.conll": conll(),
     "eng.train": conll("{} NN I-NP {}", "-DOCSTART- -X- -X- O\n\n").replace("\n", "\r\n"),
     "tabs.tsv": conll("{}\t{}", "word\ttag\n"),
+    "titled.tsv": conll('"{1}"\t"{0} "\t"x"', "My corpus\nTag\tWord\tNote\n"),
     "sheet.csv": conll("{},{}", "\ufeffWord,Tag\n").replace("\n\n", "\n,\n"),
     "rows.jsonl": "\n".join(
         json.dumps({"tokens": t.split(), "ner_tags": tags_of(t)}) for t in TEXTS

@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
+
+import pandas as pd
 
 from prunery.data.file_kinds import kind_of, suffix_of
 from prunery.data.folders import by_split, split_of
@@ -11,6 +14,7 @@ from prunery.data.images.files import ImageFiles
 from prunery.data.lines import lines_of
 from prunery.data.samples import Parts, Request, Samples, fault, listing
 from prunery.data.split_names import SPLIT_WORDS, SplitName
+from prunery.data.tables.table import Table, open_table
 from prunery.spec.job_text import from_yaml
 
 Colour = tuple[int, int, int]
@@ -33,23 +37,36 @@ def splitter(folder: Path, files: list[str], request: Request) -> Callable[[str]
     return lambda file: (split_of(file) or listed.get(stem(file))) if request.has_splits else None
 
 
-def legend(folder: Path, files: list[str]) -> dict[str, Colour | None]:
+def legend(folder: Path, files: list[str], request: Request) -> dict[str, Colour | None]:
     """The classes in order, as a labelling tool lists them, each with its colour if it has one."""
     for file in sorted(files, key=lambda file: file.count("/")):
         name = PurePosixPath(file).name.casefold()
         if suffix_of(name) in ("yaml", "yml") and (names := _names_in_yaml(folder / file)):
             return dict.fromkeys(names)
+        if LEGENDS.fullmatch(name) and name.endswith(".csv"):
+            return _from_table(open_table(folder / file, replace(request, warnings=[]), ["name"]))
         if LEGENDS.fullmatch(name):
-            lines = [line.strip() for line in lines_of(folder / file, None, file)]
-            lines = [line for line in lines if line and not line.startswith("#")]
-            return dict(map(_entry, lines[1:] if name.endswith(".csv") else lines))
+            lines = (line.strip() for line in lines_of(folder / file, None, file))
+            return dict(_entry(line) for line in lines if line and not line.startswith("#"))
     return {}
 
 
+def _from_table(table: Table) -> dict[str, Colour | None]:
+    name = next(filter(None, map(table.find, ("name", "class", "class_names", "label"))), None)
+    names = table.cells[name or table.column("name", "classes")].tolist()
+    channels = [table.find(word) or table.find(word[0]) for word in ("red", "green", "blue")]
+    if not all(channels):
+        return dict.fromkeys(names)
+    values = table.cells[channels].apply(pd.to_numeric, errors="coerce")
+    if not values.isin(range(256)).all(axis=None):
+        raise fault(f"The colours in {table.name} must be whole numbers from 0 to 255.")
+    return dict(zip(names, map(tuple, values.astype(int).to_numpy().tolist()), strict=True))
+
+
 def _entry(line: str) -> tuple[str, Colour | None]:
-    """From `road`, `road:128,64,128::`, `128 64 128 road` or `1, road`."""
+    """From `road`, `road:128,64,128::` or `128 64 128 road`."""
     found = COLOUR.search(line)
-    name = COLOUR.sub("", line, 1) if found else re.sub(r"^\d+\s*[,;]", "", line)
+    name = COLOUR.sub("", line, 1)
     colour = (int(found[1]), int(found[2]), int(found[3])) if found else None
     return name.partition(":")[0].strip(' \t,;"'), colour
 

@@ -70,7 +70,7 @@ class MaskReader(Reader):
 
         pairs = paired(images, masks, image_of, "mask")
         warn_of_unlabelled(images, pairs, request)
-        listed = legend(folder, files)
+        listed = legend(folder, files, request)
         return {
             name: _from_files(folder, {image: pairs[image] for image in own}, listed, request)
             for name, own in by_split(sorted(pairs), split).items()

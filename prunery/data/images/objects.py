@@ -102,7 +102,7 @@ def _labels(
 
     if (coco := read_coco(folder, ending("json"), images, request))[0]:
         return coco
-    listed = list(legend(folder, files))
+    listed = list(legend(folder, files, request))
     if pairs := paired(images, ending("xml"), stem, "file of boxes"):
         # CVAT's list starts with a class that no box has.
         listed = [name for name in listed if name != "background"]

@@ -26,7 +26,8 @@ from prunery.spec.preprocessing import OutputSpec, Preprocessing
 WORD = regex.compile(r"\p{Han}|\w+|[^\w\s]")
 WORD_KEYS, TAG_KEYS = ("tokens", "words"), ("ner_tags", "tags", "labels", "ner")
 TAG = re.compile(r"O|[BIESLU]-\S+")
-HEADINGS = ("word", "token", "words", "tokens")
+HEADINGS = ("word", "token", *WORD_KEYS), ("tag", "label", "ner_tag", *TAG_KEYS)
+HEADER_LINES = 5
 
 Tagged = tuple[int, list[str], list[str]]
 """A sentence's first line, its words, and their tags."""
@@ -59,9 +60,10 @@ def _read(request: Request, path: Path) -> Samples:
         found = list(_from_json(path, request))
     else:
         lines = [line.strip() for line in lines_of(path, request.source.encoding)]
-        lasts = [re.split(r"[\s,;]", line)[-1].strip('"') for line in lines if line]
+        rows = _cells(lines)
+        lasts = [cells[-1] for cells in rows if cells]
         if 2 * sum(map(bool, map(TAG.fullmatch, lasts))) > len(lasts):
-            found = list(_from_columns(lines, path.name))
+            found = list(_from_columns(rows, path.name))
         elif request.labelled:
             raise NoLabels(
                 f"{path.name} has no tags. Write a word and its tag, such as B-PER or O, on each "
@@ -75,20 +77,35 @@ def _read(request: Request, path: Path) -> Samples:
     return Samples(_Sentences(found, path.name, request), {}, names=names)
 
 
-def _from_columns(lines: list[str], name: str) -> Iterator[Tagged]:
+def _cells(lines: list[str]) -> list[list[str]]:
+    """Below a header that names them, each line has just its word and its tag."""
     filled = [line for line in lines if line]
-    mark = next(
-        (mark for mark in "\t;," if sum(mark in line for line in filled) > 0.9 * len(filled)), None
-    )
-    rows = [
-        (
-            at,
-            [cell.strip() for cell in next(csv.reader([line], delimiter=mark))]
-            if mark in (",", ";") and line
-            else line.split(mark),
-        )
-        for at, line in enumerate(lines, 1)
-    ]
+    marks = (at for at in "\t;," if sum(at in line for line in filled) > 0.9 * len(filled))
+    mark = next(marks, None)
+
+    def split(line: str) -> list[str]:
+        # In CoNLL's own files, a quotation mark is a word like any other.
+        is_quoted = mark in (",", ";") or (mark and line.endswith('"'))
+        cells = next(csv.reader([line], delimiter=str(mark)), []) if is_quoted else line.split(mark)
+        return [cell.strip() for cell in cells] if "".join(cells).strip() else []
+
+    rows = list(map(split, lines))
+    for at, cells in enumerate(rows[:HEADER_LINES]):
+        names = [cell.casefold() for cell in cells]
+        places = [
+            next((names.index(name) for name in each if name in names), None) for each in HEADINGS
+        ]
+        if None not in places:
+            body = (
+                [row[place] for place in places if place is not None and place < len(row)]
+                for row in rows[at + 1 :]
+            )
+            return [[]] * (at + 1) + list(body)
+    return rows
+
+
+def _from_columns(cells_by_line: list[list[str]], name: str) -> Iterator[Tagged]:
+    rows = enumerate(cells_by_line, 1)
     for has_words, group in groupby(rows, lambda row: any(row[1]) and row[1][0] != "-DOCSTART-"):
         block = [row for row in group if not _is_a_remark(row[1])] if has_words else []
         for at, cells in block:
@@ -103,8 +120,7 @@ def _from_columns(lines: list[str], name: str) -> Iterator[Tagged]:
 
 
 def _is_a_remark(cells: list[str]) -> bool:
-    is_heading = cells[0].startswith("#") or cells[0].casefold() in HEADINGS
-    return is_heading and not TAG.fullmatch(cells[-1])
+    return cells[0].startswith("#") and not TAG.fullmatch(cells[-1])
 
 
 def _from_json(path: Path, request: Request) -> Iterator[Tagged]:

@@ -12,6 +12,7 @@ from starlette.responses import Response
 
 from prunery.service.problems import Refusal, explain, problem
 from prunery.service.store.database import OUTAGES, is_outage
+from prunery.service.web.rendering import render
 from prunery.spec.api import FieldError, Problem
 from prunery.spec.errors import InputError
 
@@ -42,6 +43,9 @@ async def _answer(request: Request, error: Exception) -> Response:
     if cause.status >= 500:
         log.error("%s %s: %s", request.method, request.url.path, error)
         cause = cause.model_copy(update={"detail": request.app.state.backend.redact(cause.detail)})
+    wants_a_page = "text/html" in request.headers.get("accept", "")
+    if cause.status == 404 and wants_a_page and not request.url.path.startswith("/v1/"):
+        return render(request, "problem.html", 404, problem=cause)
     return problem_response(cause, dict(getattr(error, "headers", None) or {}))
 
 

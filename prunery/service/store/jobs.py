@@ -113,7 +113,13 @@ class Jobs:
             matching = matching.where(jobs.c.status == status)
         if search:
             wanted = storable(search).casefold()
-            matching = matching.where(jobs.c.folded_name.contains(wanted, autoescape=True))
+            by_name, start = (
+                jobs.c.folded_name.contains(wanted, autoescape=True),
+                wanted.removeprefix("job "),
+            )
+            # A job with no name is listed by the start of its id.
+            by_id = jobs.c.id.startswith(start, autoescape=True) if len(start) >= 6 else sa.false()
+            matching = matching.where(by_name | by_id)
         with self._database.read() as connection:
             found, following = fetch_page(
                 connection, matching, jobs.c.number, cursor, limit, newest_first=True

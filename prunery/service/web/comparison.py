@@ -2,15 +2,18 @@
 
 import json
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request, Response
 
 from prunery.reporting.chart_data import Scale
 from prunery.service.backend import Backend
+from prunery.service.problems import Refusal
 from prunery.service.web.rendering import PageRoute, render
 from prunery.spec.api import JobDetail
 from prunery.spec.base import Record
+from prunery.spec.job import parse_job
 
 MOST_JOBS = 6
 
@@ -34,15 +37,25 @@ class Curves(Record):
 @router.get("/compare")
 def compare(request: Request, job: Annotated[list[str], Query(default_factory=list)]) -> Response:
     backend: Backend = request.app.state.backend
-    jobs = [backend.jobs.get(job_id) for job_id in list(dict.fromkeys(job))[: MOST_JOBS + 1]]
+    jobs = []
+    for job_id in list(dict.fromkeys(job))[: MOST_JOBS + 1]:
+        with suppress(Refusal):  # It has been deleted.
+            jobs.append(backend.jobs.get(job_id))
     return render(
         request,
         "compare.html",
         jobs=jobs,
+        titles={each.id: _title(each, jobs) for each in jobs},
         most=MOST_JOBS,
         curves=_curves(backend, jobs),
         settings=_differing_settings(jobs),
     )
+
+
+def _title(job: JobDetail, jobs: Sequence[JobDetail]) -> str:
+    """A copy has its original's name."""
+    is_unique = sum(other.name == job.name for other in jobs) == 1
+    return job.name if job.name and is_unique else f"{job.name or 'Job'} {job.id[:8]}"
 
 
 def _curves(backend: Backend, jobs: Sequence[JobDetail]) -> Curves | None:
@@ -55,13 +68,15 @@ def _curves(backend: Backend, jobs: Sequence[JobDetail]) -> Curves | None:
         if job.progress.baseline is not None:
             passed = [(point.rate, point.validation) for point in backend.results.frontier(job.id)]
             points = [(0.0, job.progress.baseline), *sorted(passed)]
-            curves.append(Curve(name=job.name or f"Job {job.id[:8]}", points=points))
+            curves.append(Curve(name=_title(job, jobs), points=points))
     return Curves(scale=Scale.of(metrics[0]), jobs=curves)
 
 
 def _differing_settings(jobs: Sequence[JobDetail]) -> dict[str, list[str | None]]:
     """Each dotted key that the jobs do not agree on, with every job's value for it."""
-    settings = [dict(_flattened("", job.job)) for job in jobs]
+    settings = [
+        dict(_flattened("", parse_job(job.submitted).model_dump(mode="json"))) for job in jobs
+    ]
     keys = dict.fromkeys(key for each in settings for key in each if key != "name")
     rows = {key: [each.get(key) for each in settings] for key in keys}
     return {key: values for key, values in rows.items() if len(set(values)) > 1}

@@ -18,7 +18,7 @@ class Control:
 
     key: str
     help: str
-    kind: Literal["choice", "upload", "string", "strings", "value", "values"]
+    kind: Literal["choice", "upload", "string", "strings", "value", "values", "number", "percent"]
     """A `value` is JSON if it parses, and a string otherwise. Plurals are split at commas."""
     default: str = ""
     choices: dict[str, str] = field(default_factory=dict)
@@ -111,7 +111,13 @@ def _controls(key: str, schema: Schema, defs: Schema, when: Conditions) -> Itera
         yield from _members(f"{key}.", real[0], defs, when)
     elif all(_literals(option) for option in real):
         values = [None] * optional + [value for option in real for value in _literals(option)]
-        yield replace(control, choices={json.dumps(value): _caption(value) for value in values})
+        choices = {json.dumps(value): _caption(value) for value in values}
+        if key == "budget.metric":
+            control, choices = (
+                replace(control, default="null"),
+                {"null": "The task's own"} | choices,
+            )
+        yield replace(control, choices=choices)
     elif key.endswith(".id"):
         yield replace(control, kind="upload", default="")
     else:
@@ -119,6 +125,8 @@ def _controls(key: str, schema: Schema, defs: Schema, when: Conditions) -> Itera
         items = real[0].get("items", {}) if listed else {}
         if listed:
             control = replace(control, kind="strings" if _is_string([items]) else "values")
+        elif all(option.get("type") == "number" for option in real):
+            control = replace(control, kind="percent" if "relative" in key else "number")
         else:
             control = replace(control, kind="string" if _is_string(real) else "value")
         yield replace(control, default=_text(control.kind, default))

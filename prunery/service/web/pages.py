@@ -1,8 +1,10 @@
 """The pages' routes and their static files."""
 
+import json
 from typing import Annotated, Any, Literal, get_args
 
 from fastapi import APIRouter, FastAPI, Query, Request, Response
+from fastapi.responses import RedirectResponse
 from fastapi.staticfiles import StaticFiles
 
 from prunery.service.backend import Backend
@@ -12,6 +14,7 @@ from prunery.service.web.job_form import JobForm
 from prunery.service.web.rendering import PageRoute, render
 from prunery.spec.api import Status
 from prunery.spec.preflight import Preflight
+from prunery.spec.seams import METRICS_OF_A_CLASS
 
 OFFERED = 200
 """How many of the newest uploads and results the form offers."""
@@ -59,6 +62,11 @@ def list_jobs(
     )
 
 
+@router.get("/jobs")
+def go_to_jobs() -> Response:
+    return RedirectResponse("/")
+
+
 @router.get("/jobs/new")
 def new_job(request: Request, copy: str | None = None) -> Response:
     backend: Backend = request.app.state.backend
@@ -79,6 +87,7 @@ def new_job(request: Request, copy: str | None = None) -> Response:
             "dataset": backend.uploads.page("dataset", limit=OFFERED).items,
         },
         earlier=earlier,
+        class_metrics=list(map(json.dumps, METRICS_OF_A_CLASS)),
         settings=backend.settings,
         example=DIGITS_JOB,
     )

@@ -9,7 +9,10 @@ export class Refusal extends Error {
 
 const UNREACHABLE = { detail: "The server is not answering. Try again in a moment." };
 
+const SIGNED_OUT = { detail: "You are signed out. What you have entered here is kept." };
+
 function refusal(status, text) {
+  if (status === 401) return Object.assign(new Refusal(SIGNED_OUT), { signedOut: true });
   try {
     return new Refusal(JSON.parse(text));
   } catch {

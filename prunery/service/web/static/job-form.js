@@ -6,6 +6,8 @@ const form = document.getElementById("job");
 const byId = (id) => document.getElementById(id);
 const controls = () => [...form.querySelectorAll("[data-kind]:enabled")];
 const uploads = new Map(); // by the control that each will fill
+const SIGN_IN = { href: "/", target: "_blank", textContent: "Sign in, in a new tab" };
+let running = null; // "check" or "start"
 
 function parsed(text) {
   try {
@@ -26,6 +28,8 @@ const listOf = (item) => (text) =>
 const READERS = {
   choice: parsed,
   value: parsed,
+  number: (text) => parsed(text.replace(/^(\d*),(\d\d?)$/, "$1.$2").replace(/^\./, "0.")),
+  percent: (text) => READERS.number(text.replace(/\s*%$/, "")),
   values: listOf(parsed),
   string: String,
   strings: listOf(String),
@@ -66,7 +70,7 @@ function controlFor(key) {
   return controls().find(inside) ?? controlFor(key.split(".").slice(0, -1).join("."));
 }
 
-function showRefusal({ message, errors = [] }) {
+function showRefusal({ message, errors = [], signedOut }) {
   const unplaced = errors.length ? [] : [message];
   for (const { field, message } of errors) {
     const control = controlFor(field);
@@ -74,19 +78,23 @@ function showRefusal({ message, errors = [] }) {
     else setError(control, field.startsWith(`${control.name}.`) ? `${field}: ${message}` : message);
   }
   Object.assign(byId("refusal"), { textContent: unplaced.join("\n"), hidden: !unplaced.length });
+  if (signedOut)
+    byId("refusal").append(" ", Object.assign(document.createElement("a"), SIGN_IN));
   for (const fold of form.querySelectorAll("details:has([aria-invalid])")) fold.open = true;
   form.querySelector("[aria-invalid]")?.focus();
 }
 
 async function check(job) {
   const answer = await (await request("POST", "/v1/jobs/check", job)).json();
-  byId("preflight").innerHTML = await (await request("POST", "/jobs/new/preflight", answer)).text();
+  const shown = await (await request("POST", "/jobs/new/preflight", answer)).text();
+  if (JSON.stringify(job) !== JSON.stringify(readJob())) return;
+  byId("preflight").innerHTML = shown;
   byId("preflight").scrollIntoView({ block: "nearest" });
 }
 
 async function submit(action) {
   byId("working").textContent = "Uploading…";
-  const sent = await Promise.all(controls().map((control) => uploads.get(control)));
+  const sent = await Promise.all(controls().map(uploaded));
   if (sent.includes(false))
     throw new Refusal({ detail: "A file was not uploaded. See the message beside it." });
   for (const control of form.querySelectorAll("[aria-invalid]")) setError(control, "");
@@ -95,6 +103,13 @@ async function submit(action) {
     throw new Refusal({ errors: missing.map(({ name }) => ({ field: name, message: "This is needed." })) });
   byId("working").textContent = action === "check" ? "Loading the model and the data…" : "Starting…";
   await (action === "check" ? check : startJob)(readJob());
+}
+
+/** Whether the control's file, if it has one, has arrived. One that failed is sent again. */
+async function uploaded(control) {
+  if ((await uploads.get(control)) === false)
+    uploads.set(control, send(form.querySelector(`[data-fills="${control.id}"]`)));
+  return uploads.get(control);
 }
 
 /** Offer a CSV's first row as column names. They are only suggestions: the server reads the file. */
@@ -126,18 +141,47 @@ form.addEventListener("change", ({ target }) => {
   showWhatApplies();
   byId("preflight").replaceChildren();
   if (target.files?.length) uploads.set(byId(target.dataset.fills), send(target));
-  else if (target.dataset.kind === "upload") uploads.delete(target);
+  else if (target.files || target.dataset.kind === "upload") {
+    const select = target.files ? byId(target.dataset.fills) : target;
+    uploads.delete(select);
+    setError(select, "");
+    if (target.name.startsWith("dataset.")) byId("columns").replaceChildren();
+  }
 });
+form.addEventListener("input", () => byId("preflight").replaceChildren());
 
 form.addEventListener("submit", async (event) => {
   event.preventDefault();
-  if (form.ariaBusy) return;
+  const action = event.submitter.value;
+  if (running === "start" || running === action) return;
+  running = action;
   form.ariaBusy = "true";
   byId("refusal").hidden = true;
-  await submit(event.submitter.value).catch(showRefusal);
-  byId("working").textContent = "";
-  form.ariaBusy = null;
+  remember();
+  try {
+    await submit(action);
+    if (action === "start") return; // The next page is on its way, and a second click must wait.
+  } catch (error) {
+    if (running === action) showRefusal(error);
+  }
+  if (running === action) rest();
 });
 
+function rest() {
+  running = form.ariaBusy = null;
+  byId("working").textContent = "";
+}
+
+/** Browsers restore only some controls on Back, and a blank budget would silently mean 1%. */
+function remember() {
+  const kept = [...form.querySelectorAll("[data-kind]")].map(({ id, value }) => [id, value]);
+  history.replaceState({ kept }, "");
+}
+
 showWhatApplies();
-addEventListener("pageshow", showWhatApplies); // the Back button restores choices without events
+addEventListener("pageshow", () => {
+  for (const [id, value] of history.state?.kept ?? []) byId(id).value = value;
+  rest();
+  showWhatApplies();
+});
+addEventListener("pagehide", remember);

@@ -86,6 +86,10 @@ def _write_job(run: Run, data: Path, threads: int, path: Path) -> Path:
     job = {
         "model": {"builtin": run.model, "weights": weights},
         "dataset": {"path": str(data / "fashion.npz")},
+        # The peers' own rule, and their own measure of a cut.
+        "budget": {"holds_on": "validation"},
+        "search": {"finishing_epochs": 0},
+        "compression": {"cost": "macs"},
         "target": {"batch_size": int(run.tool.removeprefix("prunery_"))},
         "training": {"seed": run.seed, "threads": threads, "device": "cpu"},
     }

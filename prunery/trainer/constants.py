@@ -37,7 +37,7 @@ QUIET_SECONDS = 15
 BASELINE_SHARE = 0.4
 # Checking and writing a result takes about so many times as long as exporting and scoring the
 # baseline did. That is held back, up to this share of the limit.
-DELIVERY_TIMES, DELIVERY_SHARE = 4, 0.4
+DELIVERY_TIMES, DELIVERY_SHARE = 8, 0.4
 
 # Finishing. With a time limit, the search starts no new trial after this share of it.
 SEARCH_SHARE = 0.5

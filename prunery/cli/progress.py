@@ -105,7 +105,7 @@ class JobProgress:
         effort = "as before" if step.repeated else f"epochs {round(step.epochs, 2):g}"
         return (
             f"  step {step.index:<4} rate {step.rate:.3f}  validation {self._score(step.metric)}  "
-            f"{'passed' if step.passed else 'failed'}  MACs {units.count(step.macs)}  {effort}"
+            f"{step.verdict}  MACs {units.count(step.macs)}  {effort}"
         )
 
 

@@ -39,6 +39,12 @@ class Step(Record):
     """Epochs of fine-tuning from the start of the initial phase to the end of this step."""
     repeated: bool = False
     """Whether an earlier trial already gave the answer, so that this one was not trained."""
+    stopped: bool = False
+    """Whether the job was stopped, or its time ran out, before this step could pass."""
+
+    @property
+    def verdict(self) -> str:
+        return "passed" if self.passed else "stopped" if self.stopped else "failed"
 
 
 class Epoch(Record):

@@ -98,6 +98,7 @@ class Method:
     def export_step(self, step: int, out: Path) -> Report:
         """Deliver one passing model of a finished search, with no more training."""
         work, journal = self.work, self.journal
+        journal.time_limit = None  # It was the job's, and has been spent.
         baseline, ended = stored_baseline(work, journal), journal.state.finishing
         reference = self._reference(Baseline(baseline, is_trained=True), searches=True)
         selector = self._selector(
@@ -109,7 +110,7 @@ class Method:
             selector.at_step(journal.frontier, step),
             out,
             stop_reason=ended.stop_reason if ended else self.search.stop_reason or "stopped",
-            frontier=[passed.point for passed in journal.frontier],
+            frontier=list(timed_frontier(journal, self.export, self.restore)),
             hindsight=True,
         )
 

@@ -107,7 +107,7 @@ class Recorder:
         put_row(connection, self._lease.id, step)
         self._update_best_rate(connection)
         score = "no finite score" if step.metric is None else f"{step.metric:.4f}"
-        verdict = "passed" if step.passed else "failed"
+        verdict = step.verdict
         self._lease.log(connection, f"Step {step.index}: rate {step.rate:.4g} {verdict} ({score}).")
 
     def _update_best_rate(self, connection: sa.Connection) -> None:

@@ -67,8 +67,8 @@ def bundle(
     folder: Delivered,
     out: Annotated[Path, typer.Option(help="An empty or new folder.")],
     layout: Annotated[
-        Literal["python", "model_server"],
-        typer.Option(help="With predict.py, or for OpenVINO Model Server or Triton."),
+        Literal["python", "transformers", "model_server"],
+        typer.Option(help="With predict.py, for optimum-intel, or for a model server."),
     ] = "python",
 ) -> None:
     """Write a delivered model as a folder to deploy, which needs neither torch nor Prunery."""

@@ -2,6 +2,7 @@
 
 import shutil
 from pathlib import Path
+from typing import Literal
 
 from prunery.reporting.bundle.contents import Layout, contents
 from prunery.reporting.result_folder import make_folder
@@ -9,9 +10,16 @@ from prunery.reporting.stored_result import StoredResult
 from prunery.spec.errors import InputError
 
 
-def write_bundle(folder: Path, out: Path, layout: Layout = "python") -> None:
+def write_bundle(
+    folder: Path, out: Path, layout: Layout | Literal["transformers"] = "python"
+) -> None:
     result = StoredResult(folder)
-    files = contents(result.report, result.preprocessing, layout)
+    if layout == "transformers":
+        from prunery.deployed.for_transformers import transformers_contents
+
+        files = transformers_contents(result)
+    else:
+        files = contents(result.report, result.preprocessing, layout)
     make_folder(out)
     if any(out.iterdir()):
         raise InputError(

@@ -64,6 +64,8 @@ class Model:
     """Trains the body with no epochs: from features, labels and whether to balance the classes."""
     confirm_inputs: Callable[[list[Any], tuple[Tensor, ...]], None] | None = None
     """Refuses unless these inputs are what the model's own code makes of these texts or images."""
+    hub_settings: dict[str, Any] = field(default_factory=dict)
+    """A transformers model's config and its processors', by file name."""
 
 
 @dataclass(frozen=True)

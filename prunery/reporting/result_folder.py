@@ -17,7 +17,13 @@ WITH_EVERY_MODEL = (
     *("model.xml", "model.bin", "baseline.xml", "baseline.bin", "weights.safetensors"),
     *("preprocessing.json", "cuts.json"),
 )
-WITH_SOME_MODELS = ("model.onnx", "baseline.onnx", "model.pt2", "baseline_preprocessing.json")
+WITH_SOME_MODELS = (
+    "model.onnx",
+    "baseline.onnx",
+    "model.pt2",
+    "baseline_preprocessing.json",
+    "hub.json",
+)
 ARTIFACTS = frozenset({REPORT, "report.html", *WITH_EVERY_MODEL, *WITH_SOME_MODELS})
 BEING_REPLACED = ".replacing"
 """Names our files while no report does, so that a delivery that was killed can be repeated."""

@@ -98,6 +98,10 @@ def test_a_taggers_bundle_tokenizes_and_decodes_with_no_torch(tmp_path):
     (data := tmp_path / "sentences.txt").write_text("\n".join(sentences(100)))
     _, out = one_cut(tmp_path, {"path": tmp_path / "model"}, {"path": data})
     assert_the_bundle_predicts_alike(out, data, tmp_path / "bundle", "onnxruntime")
+    write_bundle(out, tmp_path / "hub", "transformers")
+    assert hub.AutoConfig.from_pretrained(tmp_path / "hub").id2label == tags
+    tokenizers = (hub.AutoTokenizer.from_pretrained(tmp_path / at) for at in ("hub", "model"))
+    assert len({tuple(each("who is ann").input_ids) for each in tokenizers}) == 1
     write_bundle(out, tmp_path / "server", "model_server")
     (served,) = json.loads((tmp_path / "server/config.json").read_text())["model_config_list"]
     assert (tmp_path / "server" / served["config"]["base_path"] / "1/model.xml").exists()

@@ -1,5 +1,6 @@
 """A Hugging Face model as a job's model."""
 
+import json
 import logging
 from dataclasses import replace
 from functools import partial
@@ -118,8 +119,23 @@ class HubBlueprint:
         _try_out(network, preprocessing.inputs)
         confirm = partial(self._confirm, network, preprocessing)
         return Model(
-            network, head is None, new_head=head, warnings=warnings, confirm_inputs=confirm
+            network,
+            head is None,
+            new_head=head,
+            warnings=warnings,
+            confirm_inputs=confirm,
+            hub_settings=self._settings(output),
         )
+
+    def _settings(self, output: OutputSpec) -> dict[str, Any]:
+        files = Path(self._scratch.name, "processor").glob("*_config.json")
+        config = json.loads(self._loaded.module.config.to_json_string(use_diff=False))
+        if len(names := output.classes or []) == self._loaded.module.config.num_labels:
+            config |= {
+                "id2label": dict(enumerate(names)),
+                "label2id": {n: at for at, n in enumerate(names)},
+            }
+        return {file.name: read_settings(file) for file in files} | {CONFIG: config}
 
     @torch.no_grad()
     def _confirm(

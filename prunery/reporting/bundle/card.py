@@ -9,6 +9,8 @@ from prunery.spec.report import Measurements, Report
 
 USE = {
     "python": "    pip install -r requirements.txt\n    python predict.py FILE_OR_FOLDER",
+    "transformers": "Load this folder with optimum-intel or, for an embedder, with "
+    "sentence-transformers and its backend `openvino`.",
     "openvino": "    ovms --config_path config.json --rest_port 8000",
     "onnxruntime": "    tritonserver --model-repository models",
 }

@@ -1,5 +1,6 @@
 """Writes what a job delivers."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -38,6 +39,8 @@ def write_model(
     }
     if (original := reference.model.preprocessing) != candidate.preprocessing:
         documents["baseline_preprocessing.json"] = original.model_dump_json()
+    if work.model.hub_settings:
+        documents["hub.json"] = json.dumps(work.model.hub_settings)
     for name, text in documents.items():
         (out / name).write_text(text, encoding="utf-8")
     write_weights(candidate.network.body, out / "weights.safetensors")

@@ -77,7 +77,9 @@ def finish(work: Workload, trials: Trials, searcher: Searcher, journal: Journal)
         if state.trial is None:
             left = min(state.epochs, _epochs_in_time(work, journal)) if state.epochs else 0
             tried = [step for step in journal.rows.steps if step.phase == "finishing"]
-            rate = min(exact(best + state.step), highest) if len(tried) < FURTHER_RATES else best
+            has_spare_time = bool(journal.time_limit) and any(step.passed for step in tried)
+            goes_further = len(tried) < FURTHER_RATES or has_spare_time
+            rate = min(exact(best + state.step), highest) if goes_further else best
             # A model that finishing made has been trained to the end already.
             is_rough = bool(journal.frontier) and not any(step.passed for step in tried)
             if left < LEAST_FINISHING_EPOCHS or not (rate > best or is_rough):

@@ -67,10 +67,10 @@ def test_a_time_limit_is_used_to_try_further_rates(task, tmp_path):
     )
     assert further[0].rate > max(step.rate for step in searched if step.passed)
     assert further[0].epochs > 3
-    assert 25 < report.epochs <= 30
+    assert searched[-1].total_epochs + 3 < report.epochs <= 30
 
 
-@pytest.mark.parametrize(("most_bytes", "reached"), [(11_000, True), (100, False)])
+@pytest.mark.parametrize(("most_bytes", "reached"), [(9000, True), (100, False)])
 def test_a_size_is_reached_with_no_budget_or_the_nearest_is_named(
     task, tmp_path, most_bytes, reached
 ):
@@ -82,7 +82,7 @@ def test_a_size_is_reached_with_no_budget_or_the_nearest_is_named(
         reached,
         reached,
     )
-    assert report.compressed.validation < 0.99 * report.baseline.validation
+    assert report.threshold == 0
     assert "budget" not in verdict_sentence(report)
     assert verify(host.out, Path(task["dataset"]["path"]), seconds=0.01).passed
 

@@ -3,7 +3,7 @@
 from typing import Annotated
 from urllib.parse import quote
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter, Path, Query
 from starlette.responses import StreamingResponse
 
 from prunery.reporting.bundle.contents import Layout, contents
@@ -21,6 +21,7 @@ FileName = Annotated[str, Path(description="The file's name.", examples=["model.
 StepIndex = Annotated[
     int, Path(ge=0, lt=10**9, description="The `step` of a frontier point.", examples=[3])
 ]
+BundleLayout = Annotated[Layout, Query(description="With predict.py, or for a model server.")]
 _NO_FILE = errors(
     {404: "`job_not_found`, `export_not_found` or `artifact_not_found`.", 410: "`files_expired`."}
 )
@@ -47,7 +48,7 @@ def download_artifact(job_id: JobId, name: FileName, backend: Store) -> Download
 
 
 @router.get("/bundle", response_class=Download, responses=_NO_FILE)
-def download_bundle(job_id: JobId, backend: Store, layout: Layout = "python") -> Download:
+def download_bundle(job_id: JobId, backend: Store, layout: BundleLayout = "python") -> Download:
     """A zip to deploy, which needs neither torch nor Prunery: what `prunery bundle` writes."""
     results = backend.results
     steps = Preprocessing.model_validate_json(results.read(job_id, "preprocessing.json"))

@@ -7,12 +7,15 @@ from prunery.data.predicting import predictions
 from prunery.inference.answers import Prediction
 from prunery.inference.boxes import LEAST_BOX_SCORE
 from prunery.inference.opening import open_file
+from prunery.reporting.result_folder import REPORT
 from prunery.reporting.stored_result import StoredResult
 
 
 def predict(folder: Path, file: Path, least_score: float = LEAST_BOX_SCORE) -> Iterator[Prediction]:
     """The answers of the model in `folder` for each sample of `file`, in order."""
     result = StoredResult(folder)
-    with result.loading(*result.report.model_files) as path:
+    # The model and its preprocessing are enough, where OpenVINO is the runtime.
+    files = result.report.model_files if (folder / REPORT).exists() else ("model.xml", "model.bin")
+    with result.loading(*files) as path:
         model = open_file(path)
     return predictions(model, result.preprocessing, file, least_score)

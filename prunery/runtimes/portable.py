@@ -53,7 +53,7 @@ def write_portable(
             pt2: {"torch.export": lambda: check(_save_pt2(source, program(), pt2))},
         }
         for path, ways in routes.items():
-            if path.exists():
+            if path.is_file():
                 continue  # It is the runtime's own file.
             try:
                 first_that_works(ways)

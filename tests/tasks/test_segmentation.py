@@ -122,6 +122,7 @@ def test_a_job_scores_as_scikit_learn_does_and_predicts_masks(tmp_path, model, f
         dataset,
         task="segmentation",
         budget={"also": also},
+        compression={"precision": "f32", "initial_rate": 0.85, "target_rate": 0.85},
     )
     ious = jaccard_score(MASKS.ravel(), model(INPUTS).argmax(1).ravel(), average=None)
     assert (report.metric, report.baseline.validation) == ("mean_iou", pytest.approx(ious.mean()))

@@ -25,6 +25,8 @@ class CutContext:
     device: torch.device
     channel_multiple: int
     cost: Cost
+    bf16: bool = False
+    """Whether a rough pass is quicker in it."""
 
 
 @dataclass(frozen=True)

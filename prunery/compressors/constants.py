@@ -3,9 +3,9 @@
 # Measuring channels. The least that is a real batch, for tracing and checking.
 PROBE_SAMPLES = 2
 # The sample's work and its widest layer: usually a fraction of a second, and bounded in memory.
-USUAL_MACS, MOST_MACS, USUAL_VALUES, MOST_VALUES = 2e9, 8e10, 2**21, 2**25
+USUAL_MACS, MOST_MACS, USUAL_VALUES, MOST_VALUES = 2e9, 3e11, 2**21, 2**25
 # Fewer samples rank channels by chance, so the usual sizes give way. More add nothing.
-FEWEST_SAMPLES, MOST_SAMPLES = 192, 2048
+FEWEST_SAMPLES, MOST_SAMPLES = 384, 2048
 # A backward pass costs more and holds every layer, so it gets one sample in so many, in batches.
 GRADIENT_SHARE, BACKWARD_VALUES = 4, 2**22
 # Added to the correlations' diagonal, the second times units over rows: few rows overstate them.
@@ -17,8 +17,14 @@ MASKING_TOLERANCE = 1e-3
 
 # Refitting. Enough rows not to overfit, and few enough to solve in a tenth of a second.
 FEWEST_FITTED_ROWS, ROWS_PER_UNKNOWN, MOST_GRAM_MACS = 2048, 8, 2e9
+# With fewer, whatever the time, a wide layer's units seem to predict each other by chance.
+LEAST_ROWS_PER_UNKNOWN = 3
 # As shares of the inputs' mean square, the second times unknowns over rows.
 LEAST_RIDGE, RIDGE = 1e-3, 0.2
+
+# A channel's harm is a first-order estimate, which takes the others to stand in for it perfectly,
+# while a block's or a token's is the whole change. This brings the two into the same terms.
+CHANNEL_HARM = 30
 
 # Choosing widths. A cut may be as small as one whose rate is this much higher: less than a step.
 LANDING = 0.02

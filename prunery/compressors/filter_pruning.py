@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import islice
 from typing import Any
 
 import numpy as np
+import torch
 
 from prunery.compressors.allocation import CostModel, choose_levels
 from prunery.compressors.base import Compressor, CutContext, CutSummary
@@ -20,7 +21,7 @@ from prunery.compressors.channels.summary import layer_outputs, layer_widths, wh
 from prunery.compressors.channels.surgery import Surgery, operate, plan_surgery, survivors
 from prunery.compressors.channels.survey import Survey
 from prunery.compressors.channels.tracing import trace_channels, with_fewer_layers
-from prunery.compressors.constants import LARGE_WHOLE_SHARE
+from prunery.compressors.constants import CHANNEL_HARM, LARGE_WHOLE_SHARE
 from prunery.compressors.scopes import ignored_modules
 from prunery.compressors.structures.base import Harm, Structure
 from prunery.compressors.structures.blocks import Blocks
@@ -145,7 +146,9 @@ class FilterPruning(Compressor):
         harms: dict[int, Harm] = {}
         first, some = len(channels.groups), self._sampler.for_each_piece(inputs)
         for structure, own in self._by_structure(levels):
-            harms |= {first + at: harm for at, harm in structure.harms(child, own, some).items()}
+            with torch.autocast(self.context.device.type, torch.bfloat16, self.context.bf16):
+                measured = structure.harms(child, own, some)
+            harms |= {first + at: harm for at, harm in measured.items()}
             first += len(own)
         chosen, keep, spared = self._choose(network, channels, levels, rankings, harms, rate)
 
@@ -174,7 +177,7 @@ class FilterPruning(Compressor):
         """The levels, and the units to keep. A group whose cut fails its check is spared."""
         spared: dict[str, str] = {}
         while True:
-            harms = {at: ranking.harm for at, ranking in rankings.items()} | other_harms
+            harms = {at: partial(_whole_harm, each) for at, each in rankings.items()} | other_harms
             chosen = choose_levels(self._cost, levels, harms, rate, self.context.channel_multiple)
             removed = {
                 at: group.units[rankings[at].first(count)]
@@ -212,6 +215,10 @@ class FilterPruning(Compressor):
     def _by_structure(self, levels: np.ndarray) -> Iterator[tuple[Structure, list[int]]]:
         rest = iter(levels[len(self._channels.groups) :].tolist())
         return ((each, list(islice(rest, len(each.pieces)))) for each in self._structures)
+
+
+def _whole_harm(ranking: Ranking, count: int) -> float:
+    return CHANNEL_HARM * ranking.harm(count)
 
 
 def without_structures(candidate: Candidate, details: Mapping[str, Any]) -> Candidate:

@@ -18,6 +18,7 @@ def compressor_for(work: Workload, baseline: Candidate, cost: Cost) -> Compresso
         work.accelerator.device,
         work.settings.target.channel_multiple or cost.channel_multiple,
         cost,
+        work.accelerator.bf16,
     )
     return COMPRESSORS.load(work.settings.compression.algorithm)(context)
 

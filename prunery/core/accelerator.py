@@ -10,7 +10,12 @@ import torch
 from torch import Tensor, nn
 from torch.autograd.graph import saved_tensors_hooks
 
-from prunery.core.constants import FEWEST_MACS_FOR_BF16, SCORING_BATCH_MACS, SCORING_BATCH_VALUES
+from prunery.core.constants import (
+    FEWEST_MACS_FOR_BF16,
+    SAMPLES_FOR_EACH_WEIGHT,
+    SCORING_BATCH_MACS,
+    SCORING_BATCH_VALUES,
+)
 from prunery.core.evaluation import Predictor
 from prunery.core.mac_counter import count_work
 from prunery.models.copying import moved
@@ -34,7 +39,7 @@ class Accelerator:
         work = count_work(network, tuple(tensor.to(home) for tensor in example))
         macs, widest = work.total // len(example[0]), work.widest // len(example[0])
         values = max(widest, sum(tensor[0].numel() for tensor in example))
-        by_work = SCORING_BATCH_MACS // max(macs, 1)
+        by_work = max(SCORING_BATCH_MACS // max(macs, 1), SAMPLES_FOR_EACH_WEIGHT)
         batch_size = max(8, min(by_work, SCORING_BATCH_VALUES // max(values, 1), 256))
         has_images = any(weights.ndim == 4 for weights in network.parameters())
         plain = cls(where, False, False, batch_size)

@@ -2,6 +2,8 @@
 
 # A scoring batch ends in a fraction of a second, and its widest layer stays in the cache.
 SCORING_BATCH_MACS, SCORING_BATCH_VALUES = 2**31, 2**21
+# With fewer in a batch, a large model's time goes on reading its weights.
+SAMPLES_FOR_EACH_WEIGHT = 32
 # Below this, converting to bf16 and back costs more than its faster products save.
 FEWEST_MACS_FOR_BF16 = 2_000_000
 # Texts are sorted by length within so many, which spares padding and leaves batches random.

@@ -21,6 +21,8 @@ class Trial:
     lr_scale: float = 1.0
     direction: int = 0
     """1 if the search went up to reach this rate, -1 if down, 0 in the initial phase."""
+    goes_on: bool = False
+    """Whether it starts from the last trial's model even if that failed."""
 
 
 @dataclass

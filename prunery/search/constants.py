@@ -20,3 +20,12 @@ FEWEST_EARLY_SAMPLES, SURE_ERRORS = 200, 2.5
 TIMING_HEADROOM = 1.1
 # Halvings of the range of rates, in the logarithm of what is left. They end within 5% of its width.
 AIMING_PROBES = 6
+
+# In a hurry. A cut keeps this much of the last one's cost if that passed at once, or else this.
+LONG_STRIDE, SHORT_STRIDE = 0.75, 0.87
+# While more than this share of the time is left, later training makes up for a miss within chance.
+BOLD_SHARE = 0.55
+# A drop falls as this power of the time that it is trained for.
+RECOVERY_POWER = 0.4
+# A window takes all that is left, unless that is this many times its length.
+LAST_WINDOW = 1.6

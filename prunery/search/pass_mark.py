@@ -27,12 +27,19 @@ class PassMark:
     thresholds: Thresholds
     baseline: Sequence[Score] | None = None
     """Its scores on the same samples. Without them no margin is held back."""
+    unrounded: Sequence[Score] | None = None
+    """For a file in a lower precision, those of the model that was chosen. Rounding is no choice,
+    so its bad luck may come out of the margin."""
 
     def margins(self, scores: Sequence[Score]) -> list[float]:
         """For each budget, in its metric's units."""
         if self.baseline is None:
             return [0.0] * len(scores)
-        return list(map(_margin, self.thresholds.each, self.baseline, scores))
+        margins = list(map(_margin, self.thresholds.each, self.baseline, scores))
+        if self.unrounded is None:
+            return margins
+        luck = map(rounding_luck, self.unrounded, scores)
+        return [max(margin - each, 0.0) for margin, each in zip(margins, luck, strict=True)]
 
     @property
     def strictest(self) -> Thresholds:
@@ -53,6 +60,11 @@ class PassMark:
 def _margin(threshold: Threshold, baseline: Score, model: Score) -> float:
     largest, error = LARGEST_MARGIN * threshold.allowed_drop, paired_error(baseline, model)
     return min(STANDARD_ERRORS * error, largest) if math.isfinite(error) else largest
+
+
+def rounding_luck(full: Score, rounded: Score) -> float:
+    """What a lower precision may lose by chance, as samples on the edge fall either way."""
+    return error if math.isfinite(error := paired_error(full, rounded)) else 0.0
 
 
 def paired_error(one: Score, other: Score) -> float:

@@ -37,13 +37,13 @@ QUIET_SECONDS = 15
 BASELINE_SHARE = 0.4
 # Checking and writing a result takes about so many times as long as exporting and scoring the
 # baseline did. That is held back, up to this share of the limit.
-DELIVERY_TIMES, DELIVERY_SHARE = 8, 0.4
+DELIVERY_TIMES, DELIVERY_SHARE = 5, 0.4
 
 # Finishing. With a time limit, the search starts no new trial after this share of it.
 SEARCH_SHARE = 0.5
-# If this share is less than an epoch, the search is hurried: each trial gets only that, since one
-# that fails is time lost, and keeps this much of the last one's cost.
-TRIAL_SHARE, HURRIED_STRIDE = 0.06, 0.7
+# If this share of it is less than an epoch, the search is hurried, and a new cut gets that much.
+# With less than the second share left, a cut and its scoring would leave no time to train.
+TRIAL_SHARE, LEAST_SHARE_OF_TIME = 0.04, 0.03
 # Without one, it gets so many times the search's epochs, as far as about a minute's work.
 FINISHING_TIMES, CHEAP_FINISHING_MACS = 4, 4e10
 # A model that was cut to a target has had no training, and gains little after so many epochs.

@@ -185,7 +185,7 @@ class _Stretch:
             return margin
         if margin > trend.best_margin:
             trend.best_at = trend.epochs
-        if margin >= trend.best_margin or trend.is_provisional:
+        if margin >= trend.best_margin or trend.is_provisional or self._plan.goal.keeps_the_latest:
             trend.best_scores, trend.best_margin, trend.best_threshold = (
                 scored.values,
                 margin,

@@ -22,33 +22,23 @@ from prunery.trainer.constants import (
     LEAST_MACS_OF_A_SAMPLE,
     MOST_FINISHING_EPOCHS,
     REACHING_SHARE,
-    SCORING_AND_TEACHING,
 )
-from prunery.trainer.pace import epoch_seconds
+from prunery.trainer.pace import epochs_in_time
 from prunery.trainer.trials import Trials
 
 
 def plan_finishing(
-    work: Workload,
-    journal: Journal,
-    searcher: Searcher,
-    stop_reason: StopReason,
-    allowed_drop: float,
+    work: Workload, journal: Journal, searcher: Searcher, stop_reason: StopReason
 ) -> Finishing:
     search, asked = work.settings.search, work.settings.search.finishing_epochs
     goes_further = (
         stop_reason in ("minimal_step", "time_limit")
         and asked is None
         and searcher.state.aim is None
+        and not journal.state.is_hurried
     )
     epochs = asked if asked is not None else _chosen_epochs(work, journal)
-    step = search.initial_compression_rate_step
-    if journal.state.hurried_epochs and journal.rows.steps:
-        last = journal.rows.steps[-1]
-        miss = math.inf if last.metric is None else abs(last.metric - (last.threshold or 0))
-        # Longer training wins back about one budget, and no more.
-        step = last.step if last.passed or miss < allowed_drop else exact(last.step / 2)
-    step *= goes_further
+    step = search.initial_compression_rate_step * goes_further
     return Finishing(stop_reason=stop_reason, epochs=min(epochs, searcher.epochs_left), step=step)
 
 
@@ -75,7 +65,7 @@ def finish(work: Workload, trials: Trials, searcher: Searcher, journal: Journal)
     while not state.is_over and journal.interruption() is None:
         best = searcher.state.best_rate
         if state.trial is None:
-            left = min(state.epochs, _epochs_in_time(work, journal)) if state.epochs else 0
+            left = min(state.epochs, epochs_in_time(work, journal)) if state.epochs else 0
             tried = [step for step in journal.rows.steps if step.phase == "finishing"]
             has_spare_time = bool(journal.time_limit) and any(step.passed for step in tried)
             goes_further = len(tried) < FURTHER_RATES or has_spare_time
@@ -104,16 +94,3 @@ def finish(work: Workload, trials: Trials, searcher: Searcher, journal: Journal)
             state.is_over = True
         state.trial = None
         journal.checkpoint()
-
-
-def _epochs_in_time(work: Workload, journal: Journal) -> float:
-    if journal.time_limit is None:
-        return math.inf
-    if recent := [each for each in journal.rows.epochs if each.step is not None][-3:]:
-        seconds = sum(each.seconds for each in recent) / sum(each.fraction for each in recent)
-    else:
-        model = (
-            journal.restore(journal.frontier[-1].model, work) if journal.frontier else work.original
-        )
-        seconds = SCORING_AND_TEACHING * (epoch_seconds(work, model) or 0)
-    return journal.seconds_left / seconds if seconds else math.inf

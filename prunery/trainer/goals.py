@@ -19,6 +19,8 @@ class Goal(ABC):
     """Whether it may be reached in the middle of an epoch."""
     counts_the_start = True
     """Whether the model as it was given competes with the trained ones."""
+    keeps_the_latest = False
+    """Whether a later model replaces one that scored better."""
 
     @abstractmethod
     def margin(self, scores: Sequence[Score]) -> tuple[float, float | None]:
@@ -76,6 +78,13 @@ class WithinBudget(Goal):
         if self.noise is None or trend.epochs < EARLIEST_SURRENDER * epochs:
             return trend.best_margin >= 0
         return trend.best_margin >= 0 or forecast_margin(trend, epochs) + self.noise < 0
+
+
+@dataclass(frozen=True)
+class CarriedOn(WithinBudget):
+    """For a trial whose model is trained on if it fails, so that a lucky score must not undo it."""
+
+    keeps_the_latest = True
 
 
 @dataclass(frozen=True)

@@ -146,9 +146,7 @@ class Method:
             reason = search_rates(trials, self.search, self.journal)
             if reason == "stopped":
                 return reason
-            state.finishing = plan_finishing(
-                self.work, self.journal, self.search, reason, reference.promised.main.allowed_drop
-            )
+            state.finishing = plan_finishing(self.work, self.journal, self.search, reason)
         finish(self.work, trials, self.search, self.journal)
         return (
             "stopped" if self.journal.interruption() == "stopped" else state.finishing.stop_reason
@@ -160,9 +158,7 @@ class Method:
         self.journal.close()
         self.journal.enter("export")
         self.journal.reserved /= 2  # Half of it was for the exports that now follow.
-        check = ExportCheck(
-            self.export, self.scorers.steering, reference.promised, pass_mark, retrain
-        )
+        check = ExportCheck(self.export, self.scorers, reference.promised, pass_mark, retrain)
         return Selector(self.work.settings, self.scorers, reference, check, self.restore)
 
     def _deliver(

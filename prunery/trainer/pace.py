@@ -1,5 +1,6 @@
 """How long training takes."""
 
+import math
 import time
 from itertools import islice
 
@@ -7,7 +8,8 @@ import torch
 
 from prunery.core.candidate import Candidate
 from prunery.core.workload import Workload
-from prunery.trainer.constants import PACE_BATCHES, PACE_SECONDS
+from prunery.trainer.checkpoint.journal import Journal
+from prunery.trainer.constants import PACE_BATCHES, PACE_SECONDS, SCORING_AND_TEACHING
 
 
 def epoch_seconds(work: Workload, candidate: Candidate) -> float | None:
@@ -29,3 +31,17 @@ def epoch_seconds(work: Workload, candidate: Candidate) -> float | None:
         if now - began > PACE_SECONDS:
             break
     return min(per_sample) * (len(work.train) if work.train else 0)
+
+
+def epochs_in_time(work: Workload, journal: Journal) -> float:
+    """How many more the time limit allows, at the pace of the latest."""
+    if journal.time_limit is None:
+        return math.inf
+    if recent := [each for each in journal.rows.epochs if each.step is not None][-3:]:
+        seconds = sum(each.seconds for each in recent) / sum(each.fraction for each in recent)
+    else:
+        model = (
+            journal.restore(journal.frontier[-1].model, work) if journal.frontier else work.original
+        )
+        seconds = SCORING_AND_TEACHING * (epoch_seconds(work, model) or 0)
+    return journal.seconds_left / seconds if seconds else math.inf

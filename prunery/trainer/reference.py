@@ -10,7 +10,8 @@ from prunery.reporting.stored_result import StoredResult
 from prunery.runtimes.base import ExportedModel, stored_model
 from prunery.search.budget import Threshold, Thresholds
 from prunery.search.certification import ONE_STANDARD_ERROR, expected_margin
-from prunery.search.pass_mark import PassMark
+from prunery.search.pass_mark import PassMark, rounding_luck
+from prunery.search.score import Score
 from prunery.spec.errors import InputError
 from prunery.spec.report import Notice, Report
 from prunery.tasks.scoring import Scorers
@@ -106,8 +107,8 @@ def measure_reference(
         if isinstance(reduced, ExportedModel):
             after = reduced.scored_by(scorers.steering)
             int8_alone = (reduced, after) if lowest == "int8" else None
-            before = (scorers.in_torch(candidate) if earlier else steering).values
-            reserves = list(map(_int8_reserve, for_exports.strictest.each, before, after.values))
+            before = (scorers.in_torch(candidate) if earlier else steering).scores
+            reserves = list(map(_int8_reserve, for_exports.strictest.each, before, after.scores))
             for_trials = for_exports.holding_back(reserves) if searches else for_exports
             quickest = quickest if any(reserves) else reduced
     teacher = quickest.load if quickest else None
@@ -138,7 +139,8 @@ def _refuse_unfaithful_export(exported: Thresholds, in_torch: Evaluation) -> Non
             )
 
 
-def _int8_reserve(threshold: Threshold, in_f32: float, in_int8: float) -> float:
+def _int8_reserve(threshold: Threshold, in_f32: Score, in_int8: Score) -> float:
     """Pruning that spends a whole budget leaves none for INT8, so hold back what INT8 costs."""
-    loss, room = threshold.sign * (in_f32 - in_int8), threshold.allowed_drop - threshold.reserve
+    loss = threshold.sign * (in_f32.value - in_int8.value) - rounding_luck(in_f32, in_int8)
+    room = threshold.allowed_drop - threshold.reserve
     return min(loss, LARGEST_INT8_RESERVE * room) if loss > NOTABLE_INT8_LOSS * room else 0.0

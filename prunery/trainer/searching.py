@@ -1,44 +1,42 @@
 """Runs the trials that a searcher asks for."""
 
-import math
 from dataclasses import replace
+from functools import partial
 
 from prunery.compressors.base import Compressor
 from prunery.compressors.registry import finished
 from prunery.runtimes.base import ExportedModel
 from prunery.search.base import Result, Searcher, Trial
-from prunery.search.schedule import exact
+from prunery.search.hurried import Clock, Hurry
 from prunery.spec.progress import Step
 from prunery.spec.report import StopReason
 from prunery.trainer.checkpoint.journal import Journal
 from prunery.trainer.constants import (
     HEADLINE_SECONDS,
-    HURRIED_STRIDE,
-    LEAST_FINISHING_EPOCHS,
     LEAST_GAIN,
-    SCORING_AND_TEACHING,
+    LEAST_SHARE_OF_TIME,
     SEARCH_SHARE,
     TRIAL_SHARE,
 )
 from prunery.trainer.exporter import Exporter
-from prunery.trainer.pace import epoch_seconds
+from prunery.trainer.pace import epochs_in_time
 from prunery.trainer.reference import Reference
 from prunery.trainer.trials import Trials
 
 
 def search_rates(trials: Trials, searcher: Searcher, journal: Journal) -> StopReason:
-    settings, seconds, state = searcher.settings.search, journal.seconds_left, journal.state
+    settings, state = searcher.settings.search, journal.state
     finishes = settings.mode != "early_exit" and settings.finishing_epochs != 0
-    for_finishing = seconds * (1 - SEARCH_SHARE) if finishes and journal.time_limit else 0
-    if for_finishing and not state.search.trials and state.tuning is None:
-        state.hurried_epochs = _hurried_epochs(trials, seconds)
-    while isinstance(trial := searcher.upcoming(), Trial):
-        if state.hurried_epochs and trial.patience:
-            trial = _hurried(trial, state.hurried_epochs, searcher, journal.rows.steps)
+    is_timed = finishes and journal.time_limit is not None
+    if is_timed and not state.search.trials and state.tuning is None and settings.patience_epochs:
+        state.is_hurried = TRIAL_SHARE * epochs_in_time(trials.work, journal) < 1
+    for_finishing = journal.seconds_left * (1 - SEARCH_SHARE) * (not state.is_hurried)
+    upcoming = partial(_in_a_hurry, trials, searcher) if state.is_hurried else searcher.upcoming
+    while isinstance(trial := upcoming(), Trial):
         journal.enter(trial.phase)
         if reason := journal.interruption():
             return reason
-        if journal.seconds_left < for_finishing and state.tuning is None:
+        if is_timed and journal.seconds_left < for_finishing and state.tuning is None:
             return "time_limit"
         if trials.compressor.context.cost.is_time and _has_stopped_gaining(journal.rows.steps):
             return "no_faster"
@@ -46,31 +44,30 @@ def search_rates(trials: Trials, searcher: Searcher, journal: Journal) -> StopRe
         searcher.tell(trial, Result(step.passed, step.epochs, step.metric, 1 - step.removed))
         journal.record(step)
         journal.checkpoint()
-        # In a hurry, finishing does more with the time than a finer search would.
-        late: StopReason | None = "time_limit" if state.hurried_epochs else None
-        if not step.passed and (reason := journal.interruption() or late):
+        if not step.passed and (reason := journal.interruption()):
             return reason
     return trial
 
 
-def _hurried_epochs(trials: Trials, seconds: float) -> float | None:
-    pace = SCORING_AND_TEACHING * (epoch_seconds(trials.work, trials.baseline) or 0)
-    spared = TRIAL_SHARE * seconds
-    return max(round(spared / pace, 2), LEAST_FINISHING_EPOCHS) if spared < pace else None
-
-
-def _hurried(trial: Trial, epochs: float, searcher: Searcher, steps: list[Step]) -> Trial:
-    """There is time for few trials, so each takes a long stride."""
-    settings, trial = searcher.settings, replace(trial, patience=epochs)
-    if trial.phase == "initial":
-        return replace(trial, rate=settings.compression.target_rate)
-    if searcher.state.aim is not None or not steps or not 0 < (last := steps[-1]).removed < 1:
-        return trial
-    # What is left of the cost goes as a power of what is left of the widths, from 1 to 2.
-    power = min(max(math.log(1 - last.removed) / math.log(1 - last.rate), 1), 2)
-    rate = round(1 - (1 - last.rate) * HURRIED_STRIDE ** (1 / power), 3)
-    rate = min(rate, settings.search.maximal_compression_rate)
-    return replace(trial, rate=rate, step=exact(rate - last.rate))
+def _in_a_hurry(trials: Trials, searcher: Searcher) -> Trial | StopReason:
+    journal, state, main = trials.journal, trials.journal.state, trials.reference.promised.main
+    if state.tuning is not None and state.hurried_trial is not None:
+        return state.hurried_trial
+    if not searcher.epochs_left:
+        return "maximal_total_epochs"
+    share = journal.seconds_left / ((journal.time_limit or 0) - journal.reserved)
+    if share < LEAST_SHARE_OF_TIME:
+        return "time_limit"
+    left = epochs_in_time(trials.work, journal)
+    clock = Clock(min(left, searcher.epochs_left), TRIAL_SHARE * left / share, share)
+    trial: Trial | StopReason
+    if searcher.state.aim is None:
+        hurry = Hurry(searcher.settings, main, trials.reference.noise * main.unit)
+        trial = hurry.upcoming(journal.rows.steps, clock) or "maximal_rate"
+    elif isinstance(trial := searcher.upcoming(), Trial):
+        trial = replace(trial, patience=round(clock.turn, 3))
+    state.hurried_trial = trial if isinstance(trial, Trial) else None
+    return trial
 
 
 def _has_stopped_gaining(steps: list[Step]) -> bool:

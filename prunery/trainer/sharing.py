@@ -41,7 +41,11 @@ def help_to_train(work: Workload, team: Team) -> None:
         objective = objective_for(work, teachers[0] if told.baseline else None, told.feature)
         epochs, lr_scale, has_teacher = told.window
         return rebuilt(work, *told.candidate), Window(
-            objective, epochs, lr_scale, has_teacher=has_teacher
+            objective,
+            epochs,
+            lr_scale,
+            has_teacher=has_teacher,
+            copies_features=told.feature is not None,
         )
 
     with closing(tuner := tuner_for(work)):

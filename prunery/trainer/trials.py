@@ -10,13 +10,13 @@ from prunery.core.heap import return_free_memory
 from prunery.core.workload import Workload
 from prunery.search.base import Trial
 from prunery.spec.progress import FrontierPoint, Step
-from prunery.tasks.objective import objective_for
+from prunery.tasks.objective import DistillingObjective, objective_for
 from prunery.tasks.teacher import Teacher
 from prunery.trainer.checkpoint.journal import Journal
 from prunery.trainer.checkpoint.state import Passed, Trend
 from prunery.trainer.constants import CHEAP_TRIAL_MACS, LEAST_MACS_OF_A_SAMPLE
 from prunery.trainer.fine_tuning import FineTuning, Plan, Tuned, finite
-from prunery.trainer.goals import TrainedOut, WithinBudget
+from prunery.trainer.goals import CarriedOn, TrainedOut, WithinBudget
 from prunery.trainer.reference import Reference
 from prunery.tuning.base import Window
 
@@ -36,7 +36,11 @@ class Trials:
             return self._repeat(trial, self._step_that_covers(trial.rate))
         candidate = self.journal.in_training(self.work) or self._cut(trial)
         identity = hashlib.sha256(self.compressor.identity(candidate).encode()).hexdigest()[:32]
-        if trial.phase == "search" and identity in self.journal.state.failures:
+        if (
+            trial.phase == "search"
+            and not self.journal.state.is_hurried
+            and identity in self.journal.state.failures
+        ):
             return self._repeat(
                 trial, self.journal.rows.steps[self.journal.state.failures[identity]]
             )
@@ -57,10 +61,12 @@ class Trials:
     def _cut(self, trial: Trial) -> Candidate:
         state = self.journal.state
         stored = state.frontier[-1].model if state.frontier else None
-        if trial.phase == "initial":
+        if trial.phase == "initial" or trial.goes_on:
             stored = state.scheduled
         # Even a model that is still in memory is read back, as a resumed job would read it.
         parent = self.baseline if stored is None else self.journal.restore(stored, self.work)
+        if trial.goes_on and not trial.step:
+            return parent
         return_free_memory()
         candidate = self.compressor.cut(parent, trial.rate)
         return_free_memory()
@@ -84,23 +90,27 @@ class Trials:
         return Plan(goal, self._window(candidate, epochs), epochs, step)
 
     def _window(self, candidate: Candidate, epochs: float, lr_scale: float = 1.0) -> Window:
-        objective = objective_for(self.work, self.teacher, self.compressor.feature(candidate))
-        return Window(objective, epochs, lr_scale, self.compressor.penalty)
+        feature, penalty = self.compressor.feature(candidate), self.compressor.penalty
+        objective = objective_for(self.work, self.teacher, feature)
+        copies = feature is not None and isinstance(objective, DistillingObjective)
+        return Window(objective, epochs, lr_scale, penalty, copies_features=copies)
 
     def _plan(self, trial: Trial, candidate: Candidate) -> Plan:
         settings, number = self.work.settings.search, self.journal.state.search.trials
         if trial.phase == "finishing":
             return self._to_the_end(candidate, trial.patience, number)
+        # The luckiest of many early scores passes, but seldom certifies.
+        scores_part_way = self.work.settings.budget.confidence is None
+        pass_mark, baseline = self.reference.for_trials, self.reference.steering.scores
+        if self.journal.state.is_hurried:
+            carried = CarriedOn(pass_mark, None, scores_part_way, baseline)
+            return Plan(carried, self._window(candidate, trial.patience), trial.patience, number)
         longest = max(settings.patience_epochs, settings.initial_training_phase_epochs, 1)
-        length = min(round(trial.patience), longest) if trial.patience >= 1 else trial.patience or 1
+        length = min(round(trial.patience), longest) or 1
         # The initial phase carries its model on, and early exit has nowhere else to go.
         may_give_up = trial.phase == "search" and not self._is_cheap(trial, candidate)
         noise = self.reference.noise if may_give_up else None
-        # The luckiest of many early scores passes, but seldom certifies.
-        scores_part_way = self.work.settings.budget.confidence is None and trial.patience >= 1
-        goal = WithinBudget(
-            self.reference.for_trials, noise, scores_part_way, self.reference.steering.scores
-        )
+        goal = WithinBudget(pass_mark, noise, scores_part_way, baseline)
         window = self._window(candidate, length, trial.lr_scale)
         return Plan(goal, window, trial.patience, step=number)
 
@@ -132,6 +142,7 @@ class Trials:
     def _remember(self, step: Step, candidate: Candidate, identity: str) -> None:
         state, journal = self.journal.state, self.journal
         goes_on = step.phase == "initial" and step.rate < self.work.settings.compression.target_rate
+        goes_on |= state.is_hurried
         joins_frontier = step.passed and step.removed > 0
         stored = journal.keep(candidate) if goes_on or joins_frontier else None
         state.scheduled = stored if goes_on else None

@@ -26,6 +26,8 @@ class Window:
     """The compressor's own term of the loss."""
     has_teacher: bool = True
     """Without one, samples that have no labels are passed over."""
+    copies_features: bool = False
+    """Whether the model learns to repeat what goes on inside its teacher."""
 
 
 @dataclass(frozen=True)

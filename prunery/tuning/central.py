@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from prunery.core.accelerator import Accelerator
 from prunery.core.batch_norm import batch_norms, reestimate_batch_norms
@@ -23,6 +23,7 @@ from prunery.tuning.constants import (
     BATCH_NORM_BATCHES,
     FEWEST_SAMPLES_FOR_BATCH_NORMS,
     FEWEST_STEPS,
+    LARGE_TABLE,
 )
 
 
@@ -62,6 +63,8 @@ class CentralSession(Session):
         self._tuner, self._candidate, self._window = tuner, candidate, window
         self._objective = window.objective
         self._live = deepcopy(candidate.network).train()
+        if window.copies_features:
+            _for_copying(self._live)
         self._steps = self._averaged = 0
         norms = batch_norms(self._live)
         for norm in norms:
@@ -160,7 +163,17 @@ class CentralSession(Session):
                 old.lerp_(new, share) if old.is_floating_point() else old.copy_(new)
 
 
-def _tensors(network: torch.nn.Module) -> list[Tensor]:
+def _for_copying(network: nn.Module) -> None:
+    """Dropout would only blur the copy. A word's vector is the teacher's own already, and moving
+    those that the data holds would part them from those that it lacks."""
+    for module in network.modules():
+        if isinstance(module, nn.Dropout):
+            module.p = 0.0
+        elif isinstance(module, nn.Embedding) and module.num_embeddings >= LARGE_TABLE:
+            module.weight.requires_grad_(False)
+
+
+def _tensors(network: nn.Module) -> list[Tensor]:
     return [*network.parameters(), *network.buffers()]
 
 

@@ -12,3 +12,5 @@ BATCH_NORM_BATCHES = 8
 FEWEST_SAMPLES_FOR_BATCH_NORMS = 1024
 # When so many clients have failed and none has succeeded, the fault is the job's.
 HOPELESS_CLIENTS = 20
+# A table with so many rows is a vocabulary, few of whose rows any batch reads.
+LARGE_TABLE = 4096

@@ -1,5 +1,6 @@
 """Finishing, targets, and what is delivered beside plain INT8."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -146,15 +147,17 @@ def test_the_layer_with_outliers_stays_in_floats_before_any_fine_tuning(tmp_path
     assert (report.compressed.precision, report.history) == ("int8", [])
 
 
-def test_a_short_time_limit_takes_long_strides_and_finishes_what_failed(
-    task, tmp_path, monkeypatch
-):
-    monkeypatch.setattr("prunery.trainer.searching.epoch_seconds", lambda *_: 1000)
-    search = {"time_limit_seconds": 3600, "maximal_total_epochs": 20}
-    compression = {"precision": "f32", "target_rate": 0.75}
+def test_a_short_time_limit_trains_a_miss_on_and_cuts_what_passes(task, tmp_path, monkeypatch):
+    monkeypatch.setattr("prunery.trainer.searching.epochs_in_time", lambda *_: 10)
+    search = {"time_limit_seconds": 3600, "maximal_total_epochs": 12}
+    compression = {"precision": "f32", "target_rate": 0.6}
     job = task | {"search": search, "compression": compression, "budget": LOOSE}
-    first, *later = Recorder(tmp_path).run(job).steps
-    assert (first.rate, first.passed) == (0.75, False)
-    assert first.epochs < 0.2
-    assert {step.phase for step in later} == {"finishing"}
-    assert later[0].passed
+    report = Recorder(tmp_path).run(job)
+    steps = [step for step in report.steps if step.phase == "search"]
+    assert steps[0].rate == 0.6
+    assert steps[0].epochs <= 0.41
+    again = [(one, other) for one, other in pairwise(steps) if one.rate == other.rate]
+    assert again
+    assert all(not one.passed and one.macs == other.macs for one, other in again)
+    assert any(other.passed for _, other in again)
+    assert report.compression_rate == max(step.rate for step in steps if step.passed) > 0.6

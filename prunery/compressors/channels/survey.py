@@ -10,7 +10,12 @@ from torch import Tensor
 
 from prunery.compressors.channels.calls import Call, LayerCall, Watcher
 from prunery.compressors.channels.channel_map import ChannelMap, Slot, positions
-from prunery.compressors.constants import FEWEST_FITTED_ROWS, MOST_GRAM_MACS, ROWS_PER_UNKNOWN
+from prunery.compressors.constants import (
+    FEWEST_FITTED_ROWS,
+    LEAST_ROWS_PER_UNKNOWN,
+    MOST_GRAM_MACS,
+    ROWS_PER_UNKNOWN,
+)
 from prunery.core.feed import Tensors
 from prunery.models.network import Network, tensors_in
 
@@ -121,9 +126,8 @@ def moments(data: Tensor) -> tuple[Tensor, Tensor]:
 
 def _rows_for(unknowns: int) -> int:
     """How many rows are worth the work, in a least-squares problem of this size."""
-    return max(
-        FEWEST_FITTED_ROWS, min(ROWS_PER_UNKNOWN * unknowns, int(MOST_GRAM_MACS / unknowns**2))
-    )
+    affordable = min(ROWS_PER_UNKNOWN * unknowns, int(MOST_GRAM_MACS / unknowns**2))
+    return max(FEWEST_FITTED_ROWS, LEAST_ROWS_PER_UNKNOWN * unknowns, affordable)
 
 
 def _some_rows(data: Tensor, most: int) -> Rows:

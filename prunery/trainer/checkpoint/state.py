@@ -78,11 +78,13 @@ class State(_Part):
     baseline_stages: int = 0
     """How many stages of the baseline's training are done."""
     search: SearchState = Field(default_factory=SearchState)
-    hurried_epochs: float | None = None
-    """What a time limit can spare for each trial of the search, if that is under an epoch."""
+    is_hurried: bool = False
+    """Whether the time limit cannot spare an epoch for each trial of the search."""
+    hurried_trial: Trial | None = None
+    """The one in training, whose length came from the clock."""
     frontier: list[Passed] = Field(default_factory=list)
     scheduled: str | None = None
-    """The initial phase's latest model, which its next rate is cut from even if it failed."""
+    """The latest model, if the next trial may start from it even though it failed."""
     failures: dict[str, int] = Field(default_factory=dict)
     """The step at which each cut of the best model failed, by the cut's identity."""
     tuning: Tuning | None = None

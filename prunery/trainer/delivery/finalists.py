@@ -2,16 +2,17 @@
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from prunery.compressors.registry import finished
 from prunery.core.candidate import Candidate
-from prunery.core.evaluation import Evaluation, Scorer
+from prunery.core.evaluation import Evaluation
 from prunery.runtimes.base import ExportedModel
 from prunery.search.budget import Thresholds
 from prunery.search.pass_mark import PassMark
 from prunery.spec.report import ExportAttempt
 from prunery.spec.settings import Precision
+from prunery.tasks.scoring import Scorers
 from prunery.trainer.constants import CHOOSING_SECONDS, CLEARLY_FASTER, MUCH_FASTER, SLOWER
 from prunery.trainer.exporter import Exporter
 from prunery.trainer.fine_tuning import finite
@@ -47,7 +48,7 @@ class ExportCheck:
     """Notes every attempt, for the report."""
 
     export: Exporter
-    steering: Scorer
+    scorers: Scorers
     promised: Thresholds
     pass_mark: PassMark
     retrain: Callable[[], Retrain | None]
@@ -113,10 +114,13 @@ class ExportCheck:
         fine_tuned: bool = False,
         partly_float: bool = False,
     ) -> Finalist | None:
-        scored = model.scored_by(self.steering)
+        scored = model.scored_by(self.scorers.steering)
         # Nothing chose the unpruned model for its score, so chance has not flattered it.
         was_chosen = fine_tuned or bool(candidate.cuts)
         pass_mark = self.pass_mark if was_chosen else PassMark(self.pass_mark.thresholds)
+        is_rounded = model.precision != "f32" and pass_mark.baseline and not fine_tuned
+        if is_rounded and not pass_mark.is_met(scored.scores):
+            pass_mark = replace(pass_mark, unrounded=self.scorers.in_training(candidate).scores)
         passed = pass_mark.is_met(scored.scores)
         if passed and not self._holds_by_default(model):
             model = model.runtime.kept_in_f32(model)
@@ -142,7 +146,7 @@ class ExportCheck:
 
     def _holds_by_default(self, model: ExportedModel) -> bool:
         return all(
-            self.promised.are_met(self.steering(way, model.preprocessing).values)
+            self.promised.are_met(self.scorers.steering(way, model.preprocessing).values)
             for way in model.runtime.default_ways(model)
         )
 

@@ -1,0 +1,1 @@
+"""Trains the small models that three of the example jobs start from."""

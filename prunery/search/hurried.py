@@ -1,0 +1,85 @@
+"""The search when a time limit cannot spare an epoch for each trial.
+
+No training is thrown away while there is hope: a model that misses is trained on, for twice as
+long, and one that passes is cut again. So the time limit may fall anywhere.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from prunery.search.base import Trial
+from prunery.search.budget import Threshold
+from prunery.search.constants import (
+    BOLD_SHARE,
+    LAST_WINDOW,
+    LONG_STRIDE,
+    RECOVERY_POWER,
+    SHORT_STRIDE,
+)
+from prunery.search.schedule import exact
+from prunery.spec.progress import Step
+from prunery.spec.settings import Settings
+
+
+@dataclass(frozen=True)
+class Clock:
+    """In epochs of the latest model."""
+
+    left: float
+    turn: float
+    """What a new cut gets at first."""
+    share_left: float
+
+
+@dataclass(frozen=True)
+class Hurry:
+    settings: Settings
+    main: Threshold
+    noise: float
+    """What chance may add to the main score."""
+
+    def upcoming(self, steps: Sequence[Step], clock: Clock) -> Trial | None:
+        """None once the highest rate has passed."""
+        search = self.settings.search
+        if not steps:
+            rate = self.settings.compression.target_rate
+            return _trial(rate, 0, clock.turn, clock, goes_on=False)
+        last = steps[-1]
+        same = [step for step in steps if step.rate == last.rate]
+        is_near = self._miss(last) <= self.noise and clock.share_left > BOLD_SHARE
+        if (last.passed or is_near) and last.rate < search.maximal_compression_rate:
+            stride = LONG_STRIDE if last.passed and len(same) == 1 else SHORT_STRIDE
+            rate = min(_further(last, stride), search.maximal_compression_rate)
+            return _trial(rate, last.rate, max(clock.turn, last.epochs), clock, goes_on=True)
+        if last.passed:
+            return None
+        best = max((step.rate for step in steps if step.passed), default=0.0)
+        has_room = last.rate - best >= 2 * search.minimal_compression_rate_step
+        if has_room and self._is_hopeless(last, sum(step.epochs for step in same), clock.left):
+            rate = round((best + last.rate) / 2, 3)
+            return _trial(rate, best, max(clock.turn, last.epochs), clock, goes_on=False)
+        return _trial(last.rate, last.rate, max(clock.turn, 2 * last.epochs), clock, goes_on=True)
+
+    def _miss(self, step: Step) -> float:
+        """Infinite if the main score does not say, as when another budget is the one missed."""
+        if step.metric is None or step.threshold is None or len(self.settings.allowances) > 1:
+            return math.inf
+        return self.main.sign * (step.threshold - step.metric)
+
+    def _is_hopeless(self, step: Step, trained: float, left: float) -> bool:
+        if step.metric is None or step.threshold is None:
+            return True
+        remains = (trained / (trained + left)) ** RECOVERY_POWER
+        return self.main.drop(step.metric) * remains > self.main.drop(step.threshold) + self.noise
+
+
+def _trial(rate: float, before: float, epochs: float, clock: Clock, goes_on: bool) -> Trial:
+    epochs = clock.left if clock.left < LAST_WINDOW * epochs else epochs
+    return Trial("search", rate, exact(rate - before), round(epochs, 3), goes_on=goes_on)
+
+
+def _further(last: Step, stride: float) -> float:
+    """What is left of the cost goes as a power of what is left of the widths, from 1 to 2."""
+    power = math.log(1 - last.removed) / math.log(1 - last.rate) if last.removed < 1 else 2
+    return round(1 - (1 - last.rate) * stride ** (1 / min(max(power, 1), 2)), 3)

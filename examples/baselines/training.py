@@ -18,7 +18,7 @@ def block(fan_in: int, width: int, stride: int = 1) -> nn.Module:
 
 def pictures(files: list[Path], height: int, width: int) -> Tensor:
     resized = (Image.open(at).resize((width, height), Image.Resampling.BILINEAR) for at in files)
-    return torch.from_numpy(np.stack(list(resized))).permute(0, 3, 1, 2) / 255
+    return torch.from_numpy(np.stack(list(map(np.asarray, resized)))).permute(0, 3, 1, 2) / 255
 
 
 def train(model: nn.Module, samples: int, epochs: int, loss_of: Callable[[Tensor], Tensor]) -> None:

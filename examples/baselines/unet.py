@@ -56,7 +56,7 @@ def write(data: Path, out: Path) -> None:
     images, model = pictures(files, HEIGHT, WIDTH), UNet()
     opened = (Image.open(data / "CamVid/trainannot" / file.name) for file in files)
     masks = torch.from_numpy(
-        np.stack([mask.resize((WIDTH, HEIGHT), Image.Resampling.NEAREST) for mask in opened])
+        np.array([mask.resize((WIDTH, HEIGHT), Image.Resampling.NEAREST) for mask in opened])
     ).long()
 
     def loss_of(rows: Tensor) -> Tensor:

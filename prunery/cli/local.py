@@ -18,6 +18,7 @@ from prunery.cli.summary import show_result
 from prunery.cli.terminal import tell
 from prunery.client.job_file import LocalJob
 from prunery.reporting.result_folder import delivering, protect_inputs
+from prunery.reporting.shelf import export_shelved, has_shelf
 from prunery.spec.comparison import Comparison
 from prunery.spec.errors import InputError
 from prunery.spec.preflight import Preflight
@@ -75,11 +76,13 @@ def compare_here(job_file: Path) -> Comparison:
 
 def export_here(run_folder: Path, step: int, out: Path) -> Report:
     folder = RunFolder(run_folder)
+    if out.resolve() == run_folder.resolve():
+        raise InputError(f"That would replace the run's own result in {out}. Choose another --out.")
+    if has_shelf(run_folder) and "model" not in (report := folder.report()).job:
+        return export_shelved(run_folder, report, step, out)
     local = folder.job()
     inputs = LocalInputs.of(local)
     protect_inputs(inputs.by_key, out)
-    if out.resolve() == run_folder.resolve():
-        raise InputError(f"That would replace the run's own result in {out}. Choose another --out.")
     with folder.held(), job_progress() as progress, delivering(out) as staging:
         progress.phase("loading")
         from prunery.jobs.running import export_point

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor, nn
 from torch.autograd.graph import saved_tensors_hooks
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from prunery.core.constants import (
     FEWEST_MACS_FOR_BF16,
@@ -66,9 +67,12 @@ class Accelerator:
             if self.copies_saved
             else nullcontext()
         )
+        # On a CPU, the fused kernel's backward pass in bf16 takes two to four times as long.
+        is_slow = self.bf16 and self.device.type == "cpu" and torch.is_grad_enabled()
         # A cached cast would outlive the weights that an optimizer tries and takes back.
         with (
             torch.autocast(self.device.type, torch.bfloat16, self.bf16, cache_enabled=scoring),
+            sdpa_kernel(SDPBackend.MATH) if is_slow and not scoring else nullcontext(),
             saving,
         ):
             yield

@@ -8,6 +8,7 @@ import numpy as np
 from torch import Tensor
 
 from prunery.core.feed import Batch
+from prunery.core.team import Team
 from prunery.models.network import Network
 from prunery.search.score import Score
 from prunery.spec.preprocessing import Preprocessing
@@ -21,6 +22,13 @@ class Objective(Protocol):
 
     def __call__(self, network: Network, batch: Batch) -> Tensor:
         """Run the network on the batch, and return the mean loss."""
+
+
+@runtime_checkable
+class Shareable(Protocol):
+    """An objective with work to do up front, which several processes can divide."""
+
+    def prepare(self, team: Team) -> None: ...
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,10 +15,13 @@ import torch
 from torch import Tensor, nn
 
 from prunery.compressors.registry import finished
+from prunery.core.candidate import Candidate
 from prunery.core.isolation import limited_to
-from prunery.core.workload import ConfigureOptimizers, TrainEpoch
+from prunery.core.team import Team
+from prunery.core.workload import ConfigureOptimizers, TrainEpoch, Workload
 from prunery.jobs.from_module.arguments import Arguments
 from prunery.jobs.from_module.fingerprint import call_fingerprint
+from prunery.jobs.from_module.in_a_group import run_together, users_team, with_whole_splits
 from prunery.jobs.from_module.reading import ModuleReader
 from prunery.jobs.from_module.user_scores import ScoreFunction
 from prunery.jobs.tracking import require_tracking, run_tracked
@@ -26,6 +30,7 @@ from prunery.models.copying import moved
 from prunery.models.example_call import require_module
 from prunery.models.export_model import labels_in_order, raw_steps
 from prunery.reporting.result_folder import delivering
+from prunery.reporting.shelf import shelve
 from prunery.spec.cuts import Cut
 from prunery.spec.errors import InputError
 from prunery.spec.events import Event, Host
@@ -81,7 +86,8 @@ def compress(
 
     `example_input` is one batch: a tensor, a tuple of arguments or a dict of keyword arguments.
     With `out`, the deliverable files are written into that folder, and a call that was killed goes
-    on where it was. `module` is left untouched.
+    on where it was. `module` is left untouched. In a process group every rank makes the same call,
+    and gets the same result.
 
     To train, give `train_loader` and `loss_fn(outputs, targets)`, or your own
     `train_epoch_fn(module, optimizer, epoch)` with `configure_optimizers_fn(module)` and a loader
@@ -123,28 +129,41 @@ def compress(
     if (device := settings.training.device) == "auto" and given.feeds_the_module:
         # The user's functions put their data where their module is.
         device = "cuda" if weights.is_cuda else "cpu"
-    with (
-        nullcontext() if out is None else delivering(Path(out)) as staging,
-        TemporaryDirectory(prefix="prunery-") as scratch,
-        limited_to(threads_for(settings, {})),
-    ):
+    with users_team(given, settings) as team, limited_to(threads_for(settings, {})):
+        given = with_whole_splits(given) if team else given
         torch.manual_seed(settings.training.seed)
         reader = ModuleReader(module, example_input, given, settings)
         work = reader.workload(device_for(device, settings, {}))
-        host = _Logging(Path(out or scratch, CHECKPOINT))
-        journal = _journal(host, settings, call_fingerprint(work, given) if out else "")
-        if out is None:
-            journal.close()
-        report, winner = run_tracked(Method(work, journal, Path(scratch)), staging)
-    # The next call's functions or data may differ in ways that no fingerprint sees.
-    shutil.rmtree(host.checkpoint_dir, ignore_errors=True)
+        folder = None if out is None else Path(out)
+        if team is None:
+            report, winner = _run(work, given, folder, None)
+        else:
+            report, winner = run_together(work, team, partial(_run, work, given, folder, team))
     if winner is None:
         return Compressed(None, [], report)
-    body = moved(finished(winner.candidate).network.body, weights.device).eval()
+    body = moved(finished(winner).network.body, weights.device).eval()
     was_frozen = not any(tensor.requires_grad for tensor in module.parameters())
     for tensor in (body.requires_grad_(False) if was_frozen else body).parameters():
         tensor.data = tensor.data.clone(memory_format=torch.contiguous_format)
-    return Compressed(body, list(winner.candidate.cuts), report)
+    return Compressed(body, list(winner.cuts), report)
+
+
+def _run(
+    work: Workload, given: Arguments, out: Path | None, team: Team | None
+) -> tuple[Report, Candidate | None]:
+    with TemporaryDirectory(prefix="prunery-") as scratch:
+        with nullcontext() if out is None else delivering(out) as staging:
+            host = _Logging(Path(out or scratch, CHECKPOINT))
+            journal = _journal(host, work.settings, call_fingerprint(work, given) if out else "")
+            if out is None:
+                journal.close()
+            method = Method(work, journal, Path(scratch), team)
+            report, winner = run_tracked(method, staging)
+        if out is not None:
+            shelve(report, out, method.export_in_f32)
+    # The next call's functions or data may differ in ways that no fingerprint sees.
+    shutil.rmtree(host.checkpoint_dir, ignore_errors=True)
+    return report, winner.candidate if winner else None
 
 
 def _journal(host: Host, settings: Settings, fingerprint: str) -> Journal:

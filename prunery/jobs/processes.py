@@ -19,13 +19,13 @@ import torch
 from torch import distributed
 
 from prunery.core.isolation import limited_to
+from prunery.core.team import Team
 from prunery.jobs.from_files import load_workload
 from prunery.jobs.workload import device_for, threads_for
 from prunery.spec.errors import InputError
 from prunery.spec.job import Job, parse_job
 from prunery.spec.sources import Locate, Source
 from prunery.trainer.sharing import help_to_train
-from prunery.tuning.shared import Team
 
 GRACE_SECONDS = 10
 MEETING, PATIENCE = timedelta(minutes=5), timedelta(days=30)

@@ -11,6 +11,7 @@ from torch.utils import _pytree as pytree
 
 from prunery.core.evaluation import Objective
 from prunery.core.feed import Batch, SplitFeed, Tensors
+from prunery.core.team import Team
 from prunery.core.workload import Workload
 from prunery.models.network import Network, tensors_in
 from prunery.tasks.base import LabelLoss, task_for
@@ -74,6 +75,10 @@ class DistillingObjective:
     variation: Variation | None
     copies: int = 0
     """Varied ones that join every batch. With none, some whole batches are varied instead."""
+
+    def prepare(self, team: Team) -> None:
+        if self.feature is None and not self.copies:
+            self.teacher.stored(team)
 
     def __call__(self, network: Network, batch: Batch) -> Tensor:
         feature, vary, is_varied, count = self.feature, self.variation, False, len(batch)

@@ -50,11 +50,19 @@ class Scorers:
         """On the part that steers the search."""
         return self.steering(self.accelerator.predictor(candidate.network), candidate.preprocessing)
 
-    def in_training(self, candidate: Candidate, unless: EarlyVerdict | None = None) -> Evaluation:
-        """The same, as cheaply as it can be. `unless` may end the pass early, with an estimate."""
-        scorer = self.steering
-        if unless is not None and isinstance(scorer, FeedScorer):
-            scorer = replace(scorer, unless=unless)
+    def in_training(
+        self,
+        candidate: Candidate,
+        unless: EarlyVerdict | None = None,
+        through: Callable[[Predictor], Predictor] = lambda model: model,
+    ) -> Evaluation:
+        """The same, as cheaply as it can be. `unless` may end the pass early, with an estimate.
+
+        `through` may spread the batches over several processes.
+        """
+        scorer, model = self.steering, self.accelerator.predictor(candidate.network)
+        if isinstance(scorer, FeedScorer):
+            scorer, model = replace(scorer, unless=unless), through(model)
         # bf16 seldom changes which class wins, but it would round a regressor's answers.
         picks_classes = all(each.kind in CLASS_KINDS for each in candidate.preprocessing.outputs)
         with (
@@ -62,7 +70,7 @@ class Scorers:
             if picks_classes and isinstance(scorer, FeedScorer)
             else nullcontext()
         ):
-            return scorer(self.accelerator.predictor(candidate.network), candidate.preprocessing)
+            return scorer(model, candidate.preprocessing)
 
 
 def scorers_for(work: Workload) -> Scorers:

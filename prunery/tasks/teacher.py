@@ -1,7 +1,7 @@
 """The baseline's outputs, for distillation."""
 
 from collections.abc import Callable
-from functools import cached_property
+from itertools import islice
 
 import torch
 from torch import Tensor
@@ -9,6 +9,7 @@ from torch import Tensor
 from prunery.core.candidate import Candidate
 from prunery.core.evaluation import Predictor
 from prunery.core.feed import Batch, SplitFeed, Tensors
+from prunery.core.team import Team
 from prunery.core.workload import Workload
 from prunery.spec.text import TermSteps
 from prunery.tasks.constants import MOST_STORED_VALUES
@@ -26,12 +27,13 @@ class Teacher:
         """`load_export` gives the same model in a runtime, which is quicker on a CPU."""
         self.baseline, self._load_export = baseline, load_export
         self._train, self._accelerator = work.train or work.calibration, work.accelerator
+        self._store: list[Tensor] | None = None
 
     @torch.no_grad()
     def __call__(self, batch: Batch, live: bool = False) -> Tensors:
-        if live or batch.rows is None or not self._store:
+        if live or batch.rows is None or not (store := self.stored()):
             return self._live(*self._own_inputs(batch))
-        return tuple(outputs[batch.rows].to(self._accelerator.device) for outputs in self._store)
+        return tuple(outputs[batch.rows].to(self._accelerator.device) for outputs in store)
 
     def _own_inputs(self, batch: Batch) -> Tensors:
         """A cut may have numbered the terms afresh."""
@@ -50,20 +52,32 @@ class Teacher:
             outputs = network(*(tensor.to(device) for tensor in inputs))
         return tuple(output.float() for output in outputs)
 
-    @cached_property
-    def _store(self) -> list[Tensor]:
+    @torch.no_grad()
+    def stored(self, team: Team | None = None) -> list[Tensor]:
         """Empty if the outputs are too large to keep, or change shape with the batch."""
+        if team is not None and any(team.gathered(self._store is None)):
+            own = self._fill(team.rank, team.size)
+            shapes = team.gathered([each.shape for each in own])
+            self._store = own if all(each == shapes[0] for each in shapes) else []
+            for outputs in self._store:
+                team.add_up(outputs)
+        elif self._store is None:
+            self._store = self._fill(0, 1)
+        return self._store
+
+    def _fill(self, first: int, every: int) -> list[Tensor]:
         load, on_cpu = self._load_export, self._accelerator.device.type == "cpu"
         model: Predictor = load() if load and on_cpu else self._live
         preprocessing, store = self.baseline.preprocessing, list[Tensor]()
-        for batch in self._train.in_order(preprocessing, self._accelerator.scoring_batch_size):
+        batches = self._train.in_order(preprocessing, self._accelerator.scoring_batch_size)
+        for batch in islice(batches, first, None, every):
             if batch.rows is None:
                 break
             outputs = model(*batch.inputs)
             shapes = [torch.Size([len(self._train), *output.shape[1:]]) for output in outputs]
             fits = sum(shape.numel() for shape in shapes) <= MOST_STORED_VALUES
             if not store and fits:
-                store = [torch.empty(shape) for shape in shapes]
+                store = [torch.zeros(shape) for shape in shapes]
             if shapes != [stored.shape for stored in store]:
                 return []
             for stored, output in zip(store, outputs, strict=True):

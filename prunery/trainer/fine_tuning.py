@@ -125,7 +125,7 @@ class _Stretch:
             self._diverged = not math.isfinite(pause.loss or 0) and pause.exchange is None
             must_score = pause.fraction == 1 or pause.exchange is not None or self._is_over()
             if must_score or self._plan.goal.scores_part_way:
-                if (metric := self._score(pause, index)) is not None:
+                if (metric := self._score(session, pause, index)) is not None:
                     session.scored(metric, self._how.scorers.higher_is_better[0])
                 if over := self._is_over():
                     break
@@ -146,11 +146,13 @@ class _Stretch:
         )
         return not over
 
-    def _score(self, pause: Pause, epoch: int) -> float | None:
+    def _score(self, session: Session, pause: Pause, epoch: int) -> float | None:
         trend, journal = self._trend, self._journal
         is_reported = pause.fraction == 1 or pause.exchange is not None or self._is_over()
         scored = self._how.scorers.in_training(
-            self._candidate, None if is_reported else self._plan.goal.early_verdict
+            self._candidate,
+            None if is_reported else self._plan.goal.early_verdict,
+            session.predictor,
         )
         margin = self._note(self._candidate, scored)
         # The forecast needs the estimates too, but a step reports only what was measured whole.

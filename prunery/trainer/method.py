@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import closing
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,6 +12,7 @@ from prunery.compressors.base import Compressor
 from prunery.compressors.registry import compressor_for
 from prunery.core.candidate import Candidate
 from prunery.core.heap import reuse_large_blocks
+from prunery.core.team import Team
 from prunery.core.workload import Workload
 from prunery.costs.base import CostContext
 from prunery.costs.macs import Macs
@@ -39,7 +41,6 @@ from prunery.trainer.searching import search_rates, untrained_gain
 from prunery.trainer.sharing import shared
 from prunery.trainer.trials import Trials
 from prunery.tuning.registry import tuner_for
-from prunery.tuning.shared import Team
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +63,7 @@ class Method:
             work.settings, journal.state.search
         )
         journal.host.emit(Resolved(job_as_run(work, self.tuner.chosen())))
+        self._again: Callable[[int, Path], Report] | None = None
         reuse_large_blocks()
 
     def run(self, out: Path | None) -> tuple[Report, Finalist | None]:
@@ -90,9 +92,9 @@ class Method:
         frontier = list(timed_frontier(journal, self.export, self.restore))
         for point in frontier:
             journal.host.emit(point)
-        report = self._deliver(
-            compressor, reference, selection, out, stop_reason=stop_reason, frontier=frontier
-        )
+        fields: dict[str, Any] = {"stop_reason": stop_reason, "frontier": frontier}
+        report = self._deliver(compressor, reference, selection, out, **fields)
+        self._again = partial(self._plainly, compressor, reference, hindsight=True, **fields)
         return report, selection.winner
 
     def export_step(self, step: int, out: Path) -> Report:
@@ -112,6 +114,23 @@ class Method:
             stop_reason=ended.stop_reason if ended else self.search.stop_reason or "stopped",
             frontier=list(timed_frontier(journal, self.export, self.restore)),
             hindsight=True,
+        )
+
+    def export_in_f32(self, step: int, out: Path) -> Report | None:
+        """After `run`, another passing model at little cost. The test split is not read again."""
+        assert self._again is not None
+        return None if self.journal.seconds_left <= 0 else self._again(step, out)
+
+    def _plainly(
+        self, compressor: Compressor, reference: Reference, step: int, out: Path, **fields: Any
+    ) -> Report:
+        scorers, promised = replace(self.scorers, test=None), reference.promised
+        check = ExportCheck(self.export, scorers, promised, PassMark(promised), lambda: None)
+        (passed,) = (each for each in self.journal.frontier if each.point.step == step)
+        winner = next(check.finalists(self.restore(passed.model), ["f32"]), None)
+        selection = Selection(winner, attempts=check.attempts)
+        return self._deliver(
+            compressor, replace(reference, int8_alone=None), selection, out, False, **fields
         )
 
     def _compressor(self, baseline: Candidate) -> Compressor:
@@ -167,13 +186,14 @@ class Method:
         reference: Reference,
         selection: Selection,
         out: Path | None,
+        portable: bool = True,
         **fields: Any,
     ) -> Report:
         work, winner, zipped = self.work, selection.winner, compressor.leaves_zeros
         fields |= gather_evidence(work, self.scorers, self.export, reference, selection, zipped)
         if out is not None and winner is not None:
             fields["files"], left_out = write_model(
-                work, winner, reference, self.scorers.steering, out
+                work, winner, reference, self.scorers.steering, out, portable
             )
             fields["warnings"] += left_out
         report = assemble_report(

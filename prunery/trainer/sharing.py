@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from prunery.core.candidate import Candidate
+from prunery.core.team import Team
 from prunery.core.workload import Workload
 from prunery.runtimes.openvino.fake_quantizer import FakeQuantizer
 from prunery.tasks.features import Feature
@@ -14,7 +15,7 @@ from prunery.trainer.checkpoint.journal import rebuilt
 from prunery.tuning.base import Tuner, Window
 from prunery.tuning.central import CentralTuner
 from prunery.tuning.registry import tuner_for
-from prunery.tuning.shared import SharedTuner, Team, follow
+from prunery.tuning.shared import SharedTuner, follow
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ def shared(tuner: Tuner, team: Team | None) -> Tuner:
     )
 
 
-def help_to_train(work: Workload, team: Team) -> None:
+def help_to_train(work: Workload, team: Team) -> tuple[Any, ...]:
+    """Returns rank 0's last words."""
     teachers: list[Teacher] = []
 
     def rebuild(told: _Described) -> tuple[Candidate, Window]:
@@ -49,10 +51,7 @@ def help_to_train(work: Workload, team: Team) -> None:
         )
 
     with closing(tuner := tuner_for(work)):
-        if isinstance(tuner, CentralTuner):
-            follow(tuner, team, rebuild)
-        else:
-            team.order()
+        return follow(tuner, team, rebuild) if isinstance(tuner, CentralTuner) else team.order()
 
 
 def _describe(candidate: Candidate, window: Window) -> _Described | None:
@@ -62,14 +61,14 @@ def _describe(candidate: Candidate, window: Window) -> _Described | None:
         return None
     taught = window.objective if isinstance(window.objective, DistillingObjective) else None
     return _Described(
-        _stored(candidate),
-        _stored(taught.teacher.baseline) if taught else None,
+        for_sending(candidate),
+        for_sending(taught.teacher.baseline) if taught else None,
         taught.feature if taught else None,
         (window.epochs, window.lr_scale, window.has_teacher),
     )
 
 
-def _stored(candidate: Candidate) -> tuple[Any, Any]:
+def for_sending(candidate: Candidate) -> tuple[Any, Any]:
     return candidate.cuts, {
         name: each.cpu() for name, each in candidate.network.state_dict().items()
     }

@@ -8,7 +8,8 @@ from typing import Any
 from torch import Tensor
 
 from prunery.core.candidate import Candidate
-from prunery.core.evaluation import Objective
+from prunery.core.evaluation import Objective, Predictor, Shareable
+from prunery.core.team import Team
 from prunery.models.network import Network
 
 
@@ -28,6 +29,11 @@ class Window:
     """Without one, samples that have no labels are passed over."""
     copies_features: bool = False
     """Whether the model learns to repeat what goes on inside its teacher."""
+
+    def prepare(self, team: Team) -> None:
+        """Every rank of a team calls this before it trains."""
+        if isinstance(self.objective, Shareable):
+            self.objective.prepare(team)
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,10 @@ class Session(ABC):
         may switch the network to eval mode at a pause, and may abandon the epoch there. Once
         `interrupted()` is true, the session should pause soon.
         """
+
+    def predictor(self, alone: Predictor) -> Predictor:
+        """What scores the candidate at a pause. `alone` is its network in this process."""
+        return alone
 
     def scored(self, value: float, higher_is_better: bool) -> None:  # noqa: B027
         """Hears the validation score at each pause that was scored."""

@@ -5,52 +5,20 @@ the whole batch's loss and gradient, so their optimizers take the same steps, tr
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import torch
-from torch import Tensor, distributed
+from torch import Tensor
 
 from prunery.core.candidate import Candidate
-from prunery.core.feed import Batch
+from prunery.core.evaluation import Predictor
+from prunery.core.feed import Batch, SplitFeed, Tensors
+from prunery.core.team import Team
 from prunery.tuning.base import Pause, Session, Tuner, Window
 from prunery.tuning.central import CentralSession, CentralTuner
-
-
-@dataclass(frozen=True)
-class Team:
-    group: Any
-
-    @property
-    def rank(self) -> int:
-        return distributed.get_rank(self.group)
-
-    @property
-    def size(self) -> int:
-        return distributed.get_world_size(self.group)
-
-    def order(self, *words: Any) -> tuple[Any, ...]:
-        """Rank 0's words, on every rank."""
-        message = [words]
-        distributed.broadcast_object_list(message, 0, self.group, torch.device("cpu"))
-        return message[0]
-
-    def agreed(self, opinion: bool) -> bool:
-        distributed.broadcast(flag := torch.tensor(int(opinion)), 0, self.group)
-        return bool(flag)
-
-    def combine(self, share: float, loss: Tensor, weights: list[Tensor]) -> Tensor:
-        """In one message. DistributedDataParallel would not cover a trial's loss, which has no
-        backward pass."""
-        used = loss.new_tensor([each.grad is not None for each in weights])
-        grads = (torch.zeros_like(w) if w.grad is None else w.grad.to_dense() for w in weights)
-        flat = share * torch.cat([each.flatten().float() for each in (loss.detach(), used, *grads)])
-        distributed.all_reduce(flat, group=self.group)
-        total, used, *sums = flat.split([1, len(weights), *map(Tensor.numel, weights)])
-        for each, is_used, gradient in zip(weights, used.tolist(), sums, strict=True):
-            each.grad = torch.empty_like(each).copy_(gradient.view(each.shape)) if is_used else None
-        return total[0].clone()
 
 
 @dataclass(frozen=True)
@@ -71,11 +39,26 @@ class _Sharing(CentralSession):
     def __init__(self, tuner: CentralTuner, candidate: Candidate, window: Window, team: Team):
         super().__init__(tuner, candidate, window)
         self._team = team
+        window.prepare(team)
+
+    def copy_buffers(self) -> None:
+        """Each rank's batch norms have seen other samples."""
+        for buffer in self._candidate.network.buffers():
+            self._team.copy(buffer)
+
+    @torch.no_grad()
+    def answer(self, mixed: bool, parts: list[Tensors] | None = None) -> list[Tensors]:
+        """Every rank's outputs for its part of a batch."""
+        accelerator, own = self._tuner.accelerator, self._team.dealt(parts)
+        with accelerator.mixed_precision() if mixed else nullcontext():
+            outputs = accelerator.predictor(self._candidate.network)(*own)
+        return self._team.gathered(tuple(output.cpu() for output in outputs))
 
     def _step(self, batch: Batch, progress: float | None) -> float:
         team, share = self._team, 1 / self._team.size
-        # Batch norm needs two samples, so a very small batch is taken whole by all.
-        if len(batch) >= 2 * team.size:
+        # Batch norm needs two samples, so a very small batch is taken whole by all. A user's
+        # loader gives each rank batches of its own.
+        if len(batch) >= 2 * team.size and isinstance(self._tuner.train, SplitFeed):
             own = batch.part(slice(team.rank, None, team.size))
             batch, share = own, len(own) / len(batch)
         loss = partial(self._loss, batch.to(self._tuner.accelerator.device))
@@ -91,6 +74,25 @@ class _Leading(_Sharing):
             yield pause
             self._team.order("go on")
 
+    def predictor(self, alone: Predictor) -> Predictor:
+        self._team.order("buffers")
+        self.copy_buffers()
+        size, specs = self._team.size, self._candidate.preprocessing.inputs
+
+        def together(*inputs: Tensor) -> Tensors:
+            if len(inputs[0]) < size or any(spec.shape[:1] != [None] for spec in specs):
+                return alone(*inputs)
+            # A view would be sent with the whole batch behind it.
+            pieces = ([part.clone() for part in each.tensor_split(size)] for each in inputs)
+            mixed = torch.is_autocast_enabled(self._tuner.accelerator.device.type)
+            self._team.order("answer", mixed)
+            answers = self.answer(mixed, list(zip(*pieces, strict=True)))
+            return tuple(map(torch.cat, zip(*answers, strict=True)))
+
+        # An output of no known kind may not have a row for each sample.
+        kinds = {output.kind for output in self._candidate.preprocessing.outputs}
+        return alone if "values" in kinds else together
+
     def load_state_dict(self, state: dict[str, Any]) -> None:
         self._team.order("load", state)
         super().load_state_dict(state)
@@ -98,8 +100,8 @@ class _Leading(_Sharing):
 
 def follow(
     tuner: CentralTuner, team: Team, rebuild: Callable[[Any], tuple[Candidate, Window]]
-) -> None:
-    """Until rank 0 says that it is done."""
+) -> tuple[Any, ...]:
+    """Until rank 0 says that it is done. Returns its last words."""
     pauses: Iterator[Pause] = iter(())
     while True:
         match team.order():
@@ -112,5 +114,9 @@ def follow(
                 next(pauses := session.train_epoch(epoch, seed, lambda: team.agreed(False)))
             case ("go on",):
                 next(pauses, None)
-            case _:
-                return
+            case ("buffers",):
+                session.copy_buffers()
+            case ("answer", mixed):
+                session.answer(mixed)
+            case last:
+                return last

@@ -1,12 +1,16 @@
 """One job in two processes."""
 
 import json
+import os
+import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import psutil
 import pytest
 
+from prunery.optimizers.registry import FACTORIES
 from prunery.spec.progress import Epoch
 from prunery.spec.report import Report
 from tests.trainer.hosting import Recorder, write_task
@@ -43,30 +47,54 @@ def test_a_job_outlives_a_dead_rank_and_trains_as_one_process_does(job, tmp_path
     assert [epoch.loss for epoch in resumed.history] == losses(alone)
 
 
-def test_torchrun_shares_a_whole_search(job, tmp_path):
+def torchrun(*arguments, nodes=1):
+    """Two ranks, on one node or one on each of two. Returns what rank 0's node printed."""
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    command = [sys.executable, "-m", "torch.distributed.run", "--master-addr=127.0.0.1"]
+    command += [f"--master-port={port}", f"--nnodes={nodes}", f"--nproc-per-node={2 // nodes}"]
+    started = [
+        subprocess.Popen(
+            [*command, f"--node-rank={node}", "-m", *arguments],
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            cwd=Path(__file__).parents[2],
+            env=os.environ | {"GLOO_SOCKET_IFNAME": "lo"},
+        )
+        for node in range(nodes)
+    ]
+    printed = [each.communicate() for each in started]
+    assert [each.returncode for each in started] == [0] * nodes, printed[0][1]
+    return printed[0][0]
+
+
+def test_two_nodes_share_a_whole_search(job, tmp_path):
     search = {
         "initial_compression_rate_step": 0.5,
         "minimal_compression_rate_step": 0.2,
         "finishing_epochs": 1,
     }
-    whole = job | {"compression": {"precision": "f32"}, "search": search, "training": {}}
+    whole = job | {
+        "compression": {"precision": "f32"},
+        "search": search,
+        "training": {"threads": 1},
+    }
     (file := tmp_path / "job.json").write_text(
         json.dumps(whole | {"budget": {"maximal_relative_accuracy_degradation": 10}})
     )
-    torchrun = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--nproc-per-node=2",
-        "--standalone",
-        "--local-addr=127.0.0.1",
-    ]
-    ran = subprocess.run(
-        [*torchrun, "-m", "prunery", "run", file, "--out", tmp_path / "out", "--json"],
-        capture_output=True,
-        text=True,
-    )
-    assert ran.returncode == 0, ran.stderr
-    report = Report.model_validate_json(ran.stdout)
+    printed = torchrun("prunery", "run", file, "--out", tmp_path / "out", "--json", nodes=2)
+    report = Report.model_validate_json(printed)
     assert report.outcome == "compressed"
     assert report.epochs > 1
+
+
+def test_ranks_have_one_gradient_and_equal_weights_with_every_optimizer(job, tmp_path):
+    (file := tmp_path / "job.json").write_text(json.dumps(job))
+    torchrun("tests.tuning.ranks", "sessions", file, *FACTORIES)
+
+
+def test_compress_gives_every_rank_of_the_users_group_one_result(tmp_path):
+    torchrun("tests.tuning.ranks", "compress", tmp_path)
+    assert Report.model_validate_json((tmp_path / "report.json").read_text()).compressed

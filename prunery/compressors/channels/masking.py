@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.utils import _pytree as pytree
 
-from prunery.compressors.channels.calls import Call, LayerCall, Watcher
+from prunery.compressors.channels.calls import MODEL_FAULTS, Call, LayerCall, Watcher
 from prunery.compressors.channels.channel_map import ChannelMap, Slot, Units
 from prunery.compressors.channels.rules import NORM_WEIGHTS, STATISTICS
 from prunery.compressors.channels.surgery import operate, plan_surgery
@@ -64,7 +64,11 @@ def _fault(
         masked = _Masker(network, channels, keep).record(inputs)
         if channels.trains:
             _Recorder(narrow.train()).record(inputs)
-    except Exception as error:
+    except (*MODEL_FAULTS, StopIteration) as error:
+        # If the uncut model fails in the same way, the fault is not the cut's, and must be seen.
+        _Recorder(network).record(inputs)
+        if isinstance(error, torch.OutOfMemoryError):
+            raise
         cause = str(error).partition("\n")[0][:200].rstrip(".") or type(error).__name__
         return (
             f"A trial cut did not run: {cause}. "

@@ -4,6 +4,7 @@ A unit's harm is the part of it that the other units cannot predict, times how s
 outputs respond to it. That is in the same terms for every layer, and needs no labels.
 """
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +17,8 @@ from prunery.compressors.channels.survey import Reading, Survey
 from prunery.compressors.constants import LEAST_SHRINKAGE, PRIOR_SAMPLES, SHRINKAGE
 from prunery.core.isolation import without_cudnn
 from prunery.models.network import Network
+
+NO_GRADIENT = re.compile(r"requires? grad|in-?place|derivative|differentia|backward", re.I)
 
 
 class Saliency:
@@ -98,17 +101,20 @@ class _Taps(Watcher):
         return layer.run(data)
 
     def observe(self, inputs: tuple[Tensor, ...]) -> None:
-        try:
-            # cuDNN has no backward pass for a recurrent layer in eval mode.
-            with torch.enable_grad(), without_cudnn():
+        # cuDNN has no backward pass for a recurrent layer in eval mode.
+        with torch.enable_grad(), without_cudnn():
+            try:
                 with self:
                     outputs = self._network(*(tensor.clone() for tensor in inputs))
                 along = [_projected(out) for out in outputs if out.requires_grad and out.numel()]
-                taps = [data for _, _, data in self._taps]
+                if not (along and (taps := [data for _, _, data in self._taps])):
+                    return
                 gradients = torch.autograd.grad(torch.stack(along).sum(), taps, allow_unused=True)
-        except (RuntimeError, ValueError):
-            # A model that cannot be differentiated can still be cut without training.
-            return
+            except RuntimeError as error:
+                # A model that cannot be differentiated can still be cut without training.
+                if NO_GRADIENT.search(str(error)):
+                    return
+                raise
         for (readers, axis, data), gradient in zip(self._taps, gradients, strict=True):
             for saliency in readers if gradient is not None else ():
                 saliency.observe(data.movedim(axis, -1), gradient.movedim(axis, -1), len(inputs[0]))

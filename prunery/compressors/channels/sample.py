@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import torch
 
+from prunery.compressors.channels.calls import MODEL_FAULTS
 from prunery.compressors.channels.channel_map import TracedOperation
 from prunery.compressors.constants import (
     BACKWARD_VALUES,
@@ -77,6 +78,6 @@ def _resized(network: Network, inputs: Tensors) -> Tensors | None:
     rows = torch.arange(PROBE_SAMPLES + 1) % len(inputs[0])
     try:
         network(*(tensor[rows] for tensor in inputs))
-    except Exception:
+    except MODEL_FAULTS:
         return None
     return tuple(tensor[rows[:PROBE_SAMPLES]] for tensor in inputs)

@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.utils import _pytree as pytree
 
 from prunery.compressors.channels import rules
-from prunery.compressors.channels.calls import Call, LayerCall, Watcher, named_tensors
+from prunery.compressors.channels.calls import MODEL_FAULTS, Call, LayerCall, Watcher, named_tensors
 from prunery.compressors.channels.channel_map import ChannelMap, Slot, TracedOperation
 from prunery.compressors.channels.flow import Flow
 from prunery.compressors.channels.masking import trial_cut, unsafe_groups
@@ -89,7 +89,7 @@ def _traced(
         try:
             # Auxiliary heads read channels too, and run only in training.
             tracer.run(network.train(), inputs)
-        except Exception:
+        except MODEL_FAULTS:
             logger.debug("The model does not run in training mode on inputs alone.", exc_info=True)
             trains = False
     tracer.pin_ignored(ignored)
@@ -203,7 +203,7 @@ class _Tracer(Watcher):
                 return None
         try:
             rules.RULES.get(call.name, rules.channelwise)(self.flow, call, results)
-        except Exception:
+        except (IndexError, ValueError, TypeError):
             # A rule covers the usual forms of a call. Any other form must not end the job.
             logger.debug("Cannot follow channels through %s.", call.name, exc_info=True)
             self.flow.refuse(call)

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from prunery.compressors.channels.calls import MODEL_FAULTS
 from prunery.compressors.channels.channel_map import ChannelMap
 from prunery.compressors.structures.base import Harm, Piece, Structure
 from prunery.compressors.structures.residuals import Branch
@@ -109,7 +110,7 @@ def _can_go(network: Network, branch: Branch, probe: Tensors, trains: bool) -> b
             with _without(network.body, branch):
                 if shapes() != expected:
                     return False
-    except (RuntimeError, TypeError, ValueError, AttributeError, AssertionError):
+    except MODEL_FAULTS:
         return False
     finally:
         network.eval()

@@ -10,7 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.utils import _pytree as pytree
-from torch.utils.data import BatchSampler, DataLoader, RandomSampler, SequentialSampler
+from torch.utils.data import (
+    BatchSampler,
+    DataLoader,
+    DistributedSampler,
+    RandomSampler,
+    SequentialSampler,
+)
 
 from prunery.core.feed import Batch
 from prunery.jobs.from_module.working_copy import in_float32
@@ -47,6 +53,9 @@ class LoaderFeed:
     def shuffled(
         self, preprocessing: Preprocessing, size: Callable[[], int], seed: int
     ) -> Iterator[Batch]:
+        sampler = getattr(self._loader, "sampler", None)
+        if isinstance(sampler, DistributedSampler):
+            sampler.set_epoch(seed)
         return map(self._batch, self._loader)
 
     def in_order(self, preprocessing: Preprocessing, size: int) -> Iterator[Batch]:
@@ -66,7 +75,7 @@ class LoaderFeed:
         loader = self._loader
         if isinstance(loader, DataLoader) and isinstance(loader.batch_sampler, BatchSampler):
             sampler = loader.batch_sampler.sampler
-            if isinstance(sampler, RandomSampler | SequentialSampler):
+            if isinstance(sampler, RandomSampler | SequentialSampler | DistributedSampler):
                 return len(sampler)
         return sum(map(len, self.ordered()))
 
@@ -74,6 +83,8 @@ class LoaderFeed:
         """A shuffling loader draws its order at its first batch. Paired scores need one order."""
         own = getattr(self._loader, "generator", None)
         state = None if own is None else own.get_state()
+        if isinstance(sampler := getattr(self._loader, "sampler", None), DistributedSampler):
+            sampler.set_epoch(0)
         with torch.random.fork_rng([]):
             for generator in filter(None, (torch.default_generator, own)):
                 generator.manual_seed(0)

@@ -21,7 +21,12 @@ from prunery.trainer.reference import Reference, earlier_result
 
 
 def write_model(
-    work: Workload, winner: Finalist, reference: Reference, steering: Scorer, out: Path
+    work: Workload,
+    winner: Finalist,
+    reference: Reference,
+    steering: Scorer,
+    out: Path,
+    portable: bool,
 ) -> tuple[dict[str, Precision], list[Notice]]:
     """The precision of each model file, and a notice for each that is left out."""
     candidate = finished(winner.candidate)
@@ -44,14 +49,16 @@ def write_model(
     for name, text in documents.items():
         (out / name).write_text(text, encoding="utf-8")
     write_weights(candidate.network.body, out / "weights.safetensors")
+    if not portable:
+        return files, []
     return_free_memory()
 
     def meets_budget(model: Predictor) -> bool:
         return reference.promised.are_met(steering(model, candidate.preprocessing).values)
 
     threads = work.choices.threads
-    portable, warnings = write_portable(candidate, work.calibration, out, meets_budget, threads)
-    return files | portable, warnings
+    others, warnings = write_portable(candidate, work.calibration, out, meets_budget, threads)
+    return files | others, warnings
 
 
 def write_reports(report: Report, preprocessing: Preprocessing | None, out: Path) -> Report:

@@ -1,10 +1,13 @@
 """A call that is killed, and torch as users have it set up."""
 
+import copy
+
 import pytest
 import torch
 from torch import nn
 
 import prunery
+from prunery.cli.local import export_here
 from prunery.compressors.channels.masking import _full_precision
 from prunery.core.isolation import limited_to
 from prunery.models.copying import moved
@@ -45,7 +48,19 @@ def test_a_killed_call_goes_on_and_ends_as_an_unbroken_one(tmp_path):
     resumed = call(tmp_path / "broken")
     assert len(calls) < total / 2
     torch.testing.assert_close(resumed.model.state_dict(), whole.model.state_dict(), rtol=0, atol=0)
-    assert not list((tmp_path / "broken").glob(".*"))
+    assert not (tmp_path / "broken" / ".compress-checkpoint").exists()
+
+    first, *_, last = whole.report.frontier
+    for point in (first, last):
+        report = export_here(tmp_path / "whole", point.step, out := tmp_path / f"{point.step}")
+        assert (report.compression_rate, report.compressed.macs) == (point.rate, point.macs)
+        assert report.hindsight == (point is first)
+        narrow = prunery.load(copy.deepcopy(model), out)
+        accuracy = (narrow(X).argmax(1) == Y).double().mean().item()
+        assert accuracy == pytest.approx(report.compressed.validation)
+        assert (out / "baseline.bin").exists()
+    with pytest.raises(prunery.InputError, match="not among"):
+        export_here(tmp_path / "whole", 99, tmp_path / "none")
 
 
 def test_a_gpu_that_is_visible_but_unusable_is_left_alone(monkeypatch):

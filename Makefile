@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 
-.PHONY: install demo test lint format docs surface soak test-install test-s3 bench-service
+.PHONY: install demo test lint format docs surface soak test-install test-s3 test-gpu bench-service
 
 install: $(INSTALLED)
 
@@ -41,6 +41,13 @@ soak: install
 
 test-install: install
 	$(BIN)/python -m tests.installing
+
+# Fails where there is no GPU. DATA holds fashion.npz.
+DATA ?= examples/data
+test-gpu: install
+	$(BIN)/python -c 'import torch; torch.zeros(1, device="cuda")'
+	$(BIN)/python -m pytest tests/test_on_a_gpu.py
+	$(BIN)/python -m benchmarks.processes $(DATA) --device cuda --processes $$(nvidia-smi --list-gpus | wc -l)
 
 bench-service: install
 	$(BIN)/python -m benchmarks.service

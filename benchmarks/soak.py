@@ -1,6 +1,7 @@
-"""Kills children, workers and whole servers at random moments, on SQLite and on PostgreSQL.
+"""Kills children, single ranks, workers and whole servers at random moments, on both databases.
 
-Every job must end with exactly the rows of an unbroken run. Needs PostgreSQL's programs.
+PostgreSQL is also stopped and started again. Every job must end with exactly the rows and the
+weights of an unbroken run. Needs PostgreSQL's programs.
 """
 
 import argparse
@@ -8,36 +9,47 @@ import json
 import random
 import time
 from collections import Counter
-from datetime import datetime
+from itertools import cycle
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
 from tests.service.postgres import Postgres
-from tests.service.running import Server
+from tests.service.running import Server, eventually
 
-VICTIMS = ("child", "worker", "server")
-SETTINGS = {"training": {"threads": 1}, "compression": {"precision": "f32"}}
+SETTINGS = {"compression": {"precision": "f32"}, "search": {"finishing_epochs": 4}}
+OUTAGE_SECONDS = 2
 
 
-def soak(trainer: str, database_url: str | None, kills: int, seed: int) -> dict[str, Any]:
-    chance, struck, jobs = random.Random(seed), Counter[str](), 0
+def soak(trainer: str, postgres: Postgres | None, kills: int, seed: int) -> dict[str, Any]:
+    """On PostgreSQL, real jobs have two ranks."""
+    chance, struck, phases, jobs = random.Random(seed), Counter[str](), Counter[str](), 0
+    ranks = 2 if postgres and trainer == "real" else 1
+    victims = cycle(["child", "worker", "server", *["rank"] * (ranks - 1)])
+    settings = SETTINGS | {"training": {"threads": 1, "processes": ranks}}
     # By default, five kills in a row before any checkpoint would rightly fail a job.
-    options = {"trainer": trainer, "database_url": database_url, "max_tries": kills + 1}
-    with TemporaryDirectory() as folder, Server(folder, **options) as server:
-        unbroken = server.outcome(first := server.submit("slow", **SETTINGS))
-        start, end = (server.job(first)[key] for key in ("started_at", "finished_at"))
-        seconds = (datetime.fromisoformat(end) - datetime.fromisoformat(start)).total_seconds()
+    options = {"database_url": postgres and postgres.new_database(), "max_tries": kills + 1}
+    with TemporaryDirectory() as folder, Server(folder, trainer=trainer, **options) as server:
+        unbroken = server.outcome(first := server.submit("slow", **settings))
+        seconds = server.job(first)["worked_seconds"]
         while struck.total() < kills:
-            job_id, jobs = server.submit("slow", **SETTINGS), jobs + 1
+            job_id, jobs = server.submit("slow", **settings), jobs + 1
             while struck.total() < kills and _is_running(server, job_id):
                 time.sleep(chance.uniform(0, seconds))
-                victim = VICTIMS[struck.total() % len(VICTIMS)]
-                struck[victim] += server.strike(victim, job_id)
+                if postgres and chance.random() < 0.1:
+                    postgres.stop()
+                    time.sleep(OUTAGE_SECONDS)
+                    postgres.start()
+                    phases["outages"] += 1
+                    eventually(lambda: server.http.get("/healthz").is_success)
+                phase = server.job(job_id)["progress"]["phase"]
+                if server.strike(victim := next(victims), job_id):
+                    struck[victim] += 1
+                    phases[phase] += 1
             if server.outcome(job_id) != unbroken:
                 raise SystemExit(f"A job differs from the unbroken run: {server.log_of(job_id)}")
             print(f"{struck.total()} kills, {jobs} jobs, all equal to the unbroken run", flush=True)
-    return {"kills": dict(struck), "jobs": jobs, "epochs_in_a_job": len(unbroken["epochs"])}
+    return {"kills": dict(struck), "phases": dict(phases), "jobs": jobs}
 
 
 def _is_running(server: Server, job_id: str) -> bool:
@@ -56,9 +68,7 @@ def main() -> None:
         results = {
             "trainer": options.trainer,
             "sqlite": soak(options.trainer, None, half, options.seed),
-            "postgresql": soak(
-                options.trainer, postgres.new_database(), options.kills - half, options.seed + 1
-            ),
+            "postgresql": soak(options.trainer, postgres, options.kills - half, options.seed + 1),
         }
     options.out.mkdir(parents=True, exist_ok=True)
     (options.out / f"soak-{options.trainer}.json").write_text(json.dumps(results, indent=2))

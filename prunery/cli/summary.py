@@ -5,7 +5,7 @@ from pathlib import Path
 
 from prunery.cli.terminal import show, show_json, show_table
 from prunery.reporting import units
-from prunery.reporting.verdict import change, verdict_sentence
+from prunery.reporting.verdict import advice, change, verdict_sentence
 from prunery.spec.api import JobDetail, JobSummary
 from prunery.spec.comparison import Comparison
 from prunery.spec.preflight import Preflight
@@ -142,6 +142,8 @@ def show_frontier(points: Sequence[FrontierPoint]) -> None:
 
 def _show_report(report: Report) -> None:
     show(f"\n{verdict_sentence(report)}\n", "bold")
+    if report.outcome == "compressed":
+        show(f"{advice(report)}\n")
     before = _column(report.baseline, report.metric)
     if report.compressed is None:
         show_table(["", "Baseline"], before.items())

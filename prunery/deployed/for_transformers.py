@@ -41,11 +41,13 @@ def transformers_contents(result: StoredResult) -> Contents:
             "pad_token": tokenizer["padding"]["pad_token"],
             "padding_side": tokenizer["padding"]["direction"].lower(),
         }
+    has_true_config = documents.pop("describes_the_weights", False)
     if steps.task == "embedding":
         files, width = _as_one_token(result.folder / "model.xml")
         documents |= _pooling_of_one_token(width)
     else:
         files = {"openvino_model.xml": "model.xml", "openvino_model.bin": "model.bin"}
+        files |= {"model.safetensors": "weights.safetensors"} if has_true_config else {}
     files["README.md"] = model_card(report, steps, "transformers").encode()
     return files | {name: json.dumps(each, indent=2).encode() for name, each in documents.items()}
 

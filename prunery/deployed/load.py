@@ -18,6 +18,7 @@ from prunery.data.samples import listing
 from prunery.deployed.equivalence import EquivalenceCheck, NotEquivalent
 from prunery.models.attention import with_narrowable_attention
 from prunery.models.copying import detached_copy
+from prunery.models.hub.resizing import with_true_config
 from prunery.models.network import Network
 from prunery.models.unwrapping import unwrapped
 from prunery.models.weights_file import read_weights
@@ -75,7 +76,7 @@ def load(module: Module, folder: str | PathLike[str]) -> Module:
     if (loaded := way(body := prepared(module))) is not body:
         # Finishing may work on a copy, whose layers the user's object then takes over.
         vars(body).update(vars(loaded))
-    return cast(Module, module.eval())
+    return cast(Module, with_true_config(module).eval())
 
 
 def _misfit(module: nn.Module, folder: Path, cause: Exception) -> InputError:

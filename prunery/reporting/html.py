@@ -14,7 +14,7 @@ from prunery.reporting.chart_data import ChartData
 from prunery.reporting.csv_rows import record_lines
 from prunery.reporting.opinions import opinions
 from prunery.reporting.snippet import python_snippet
-from prunery.reporting.verdict import change, verdict_sentence
+from prunery.reporting.verdict import advice, change, verdict_sentence
 from prunery.spec.base import Record
 from prunery.spec.job_text import as_yaml
 from prunery.spec.preprocessing import Preprocessing
@@ -36,6 +36,7 @@ def environment(*folders: Path) -> Environment:
     )
     templates.globals.update(
         units=units,
+        advice=advice,
         change=change,
         opinions=opinions,
         python_snippet=python_snippet,

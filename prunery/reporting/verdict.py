@@ -47,6 +47,29 @@ def verdict_sentence(report: Report) -> str:
     )
 
 
+def advice(report: Report) -> str:
+    """Whether to ship the delivered model."""
+    drops = [each.test_drop for each in report.budgets] if report.has_budget else []
+    verdicts = {drop.verdict if drop else None for drop in drops}
+    if report.unmet_requirements:
+        return "Do not ship it: it misses a requirement."
+    if "outside" in verdicts:
+        return "Do not ship it: it is outside the budget on the test split."
+    if any(notice.code == "target_missed" for notice in report.warnings):
+        return "Ship it only if it is near enough: it misses the target."
+    if not report.has_budget:
+        return "Ship it if its score is good enough: it reaches the target."
+    if report.certificate:
+        return "Ship it: its budget is certified."
+    if verdicts == {"within"}:
+        return "Ship it: the test split shows that it is within the budget."
+    main = report.test_drop
+    if main and main.verdict == "inconclusive" and main.high is not None:
+        worst = units.drop(main.high, report.metric)
+        return f"Ship it if you can bear a drop of {worst}, the worst that the test split allows."
+    return "Try it on new data before you ship it: no test split confirms its budget."
+
+
 def _why_there_is_no_model(report: Report) -> str:
     if any(attempt.vetoed for attempt in report.exports):
         return (

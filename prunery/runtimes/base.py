@@ -37,6 +37,14 @@ class LayerShape:
 
 
 @dataclass(frozen=True)
+class Profile:
+    """Where a model's milliseconds go. Empty if its runtime does not say."""
+
+    by_operator: dict[str, float]
+    by_layer: dict[str, float]
+
+
+@dataclass(frozen=True)
 class ExportedModel:
     """A model on disk, with what it takes to run it."""
 
@@ -122,9 +130,8 @@ class Runtime(ABC):
         """Milliseconds, if it can time a layer alone."""
         return None
 
-    def profile(self, model: ExportedModel, batch: Tensors, threads: int) -> dict[str, float]:
-        """Each kind of operator's share of the time, the largest first."""
-        return {}
+    def profile(self, model: ExportedModel, batch: Tensors, threads: int) -> Profile:
+        return Profile({}, {})
 
     def default_ways(self, model: ExportedModel) -> Iterator[Predictor]:
         """The other ways in which it may compute, when its user sets no option."""

@@ -129,6 +129,8 @@ class JobSummary(Record):
     """When a worker first started it."""
     finished_at: datetime | None = None
     """When it ended. Null while it is queued or running."""
+    worked_seconds: float | None = None
+    """How long workers have run it, without the waits between. Null before it starts."""
 
 
 class JobDetail(JobSummary):

@@ -131,6 +131,17 @@ class LayerWidth(Record):
     """What is counted, such as channels, heads, terms or non-zero weights."""
 
 
+class LayerTime(Record):
+    """A layer's part of the latency, with the activations and sums that follow it."""
+
+    layer: str
+    """The module's name or, for a convolution with a batch norm, the norm's."""
+    baseline_ms: float
+    """In the baseline, in milliseconds."""
+    compressed_ms: float
+    """In the delivered model, in milliseconds. 0 if it is gone."""
+
+
 class WholeLayer(Record):
     """A layer that is not pruned."""
 
@@ -228,6 +239,8 @@ class Report(Record):
     """The uncut model in INT8, which takes no training. Null if the job rules INT8 out."""
     time_by_operator: dict[str, float] = Field(default_factory=dict)
     """The share of the delivered model's time that each kind of operator takes."""
+    time_by_layer: list[LayerTime] = Field(default_factory=list)
+    """Where the time goes, before and after. Empty if the runtime does not say."""
     test_drop: Drop | None
     """The main budget's drop on the test split."""
     budgets: list[BudgetResult]

@@ -43,7 +43,7 @@ DELIVERY_TIMES, DELIVERY_SHARE = 5, 0.4
 SEARCH_SHARE = 0.5
 # If this share of it is less than an epoch, the search is hurried, and a new cut gets that much.
 # With less than the second share left, a cut and its scoring would leave no time to train.
-TRIAL_SHARE, LEAST_SHARE_OF_TIME = 0.04, 0.03
+TRIAL_SHARE, LEAST_SHARE_OF_TIME = 0.07, 0.04
 # Without one, it gets so many times the search's epochs, as far as about a minute's work.
 FINISHING_TIMES, CHEAP_FINISHING_MACS = 4, 4e10
 # A model that was cut to a target has had no training, and gains little after so many epochs.

@@ -9,7 +9,7 @@ from prunery.core.candidate import Candidate
 from prunery.core.feed import example_batch
 from prunery.core.heap import return_free_memory
 from prunery.core.workload import Workload
-from prunery.runtimes.base import ExportedModel, Runtime
+from prunery.runtimes.base import ExportedModel, Profile, Runtime
 from prunery.runtimes.timing import measure_latency
 from prunery.spec.errors import InputError
 from prunery.spec.seams import RUNTIMES
@@ -76,7 +76,7 @@ class Exporter:
             if error.code != "int8_failed":
                 raise
 
-    def profile(self, model: ExportedModel) -> dict[str, float]:
+    def profile(self, model: ExportedModel) -> Profile:
         work = self._work
         batch = example_batch(
             work.calibration, model.preprocessing, work.settings.target.batch_size

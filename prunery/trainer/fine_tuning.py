@@ -124,7 +124,8 @@ class _Stretch:
             # A federated round in which every client failed leaves the model as it was.
             self._diverged = not math.isfinite(pause.loss or 0) and pause.exchange is None
             must_score = pause.fraction == 1 or pause.exchange is not None or self._is_over()
-            if must_score or self._plan.goal.scores_part_way:
+            is_ripe = self._trend.epochs >= self._plan.goal.first_scoring * self._plan.epochs
+            if must_score or (self._plan.goal.scores_part_way and is_ripe):
                 if (metric := self._score(session, pause, index)) is not None:
                     session.scored(metric, self._how.scorers.higher_is_better[0])
                 if over := self._is_over():

@@ -19,6 +19,8 @@ class Goal(ABC):
     """Whether it may be reached in the middle of an epoch."""
     counts_the_start = True
     """Whether the model as it was given competes with the trained ones."""
+    first_scoring = 0.0
+    """The share of its epochs in which the step is too large for a score to be worth its time."""
     keeps_the_latest = False
     """Whether a later model replaces one that scored better."""
 
@@ -85,6 +87,7 @@ class CarriedOn(WithinBudget):
     """For a trial whose model is trained on if it fails, so that a lucky score must not undo it."""
 
     keeps_the_latest = True
+    first_scoring = 0.5
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,24 @@ import io
 import json
 import subprocess
 import sys
+import venv
 import zipfile
 from pathlib import Path
 
 import numpy as np
 import onnx
 import onnxruntime
+import pandas as pd
 import pytest
+import torch
 import transformers as hub
 from typer.testing import CliRunner
 
+import prunery
 from prunery.cli.app import app
 from prunery.deployed.bundle import write_bundle
 from prunery.deployed.verify import verify
+from prunery.models.hub.resizing import with_true_config
 from prunery.runtimes.base import LayerShape
 from prunery.runtimes.onnx_runtime.runtime import OnnxRuntime
 from prunery.spec.archives import zipped
@@ -96,15 +101,42 @@ def test_a_taggers_bundle_tokenizes_and_decodes_with_no_torch(tmp_path):
     tags = dict(enumerate(["O", "B-X", "I-X"]))
     save_bert(tmp_path / "model", hub.BertForTokenClassification, id2label=tags)
     (data := tmp_path / "sentences.txt").write_text("\n".join(sentences(100)))
-    _, out = one_cut(tmp_path, {"path": tmp_path / "model"}, {"path": data})
+    cut = {"precision": "f32", "initial_rate": 0.2, "target_rate": 0.2, "structures": ["channels"]}
+    _, out = one_cut(tmp_path, {"path": tmp_path / "model"}, {"path": data}, compression=cut)
     assert_the_bundle_predicts_alike(out, data, tmp_path / "bundle", "onnxruntime")
     write_bundle(out, tmp_path / "hub", "transformers")
+    opened = hub.AutoModelForTokenClassification.from_pretrained
+    (loaded := prunery.load(opened(tmp_path / "model"), out)).save_pretrained(tmp_path / "saved")
+    assert loaded.config.intermediate_size < 64
+    for folder in ("hub", "saved"):
+        torch.testing.assert_close(opened(tmp_path / folder).state_dict(), loaded.state_dict())
     assert hub.AutoConfig.from_pretrained(tmp_path / "hub").id2label == tags
     tokenizers = (hub.AutoTokenizer.from_pretrained(tmp_path / at) for at in ("hub", "model"))
     assert len({tuple(each("who is ann").input_ids) for each in tokenizers}) == 1
     write_bundle(out, tmp_path / "server", "model_server")
     (served,) = json.loads((tmp_path / "server/config.json").read_text())["model_config_list"]
     assert (tmp_path / "server" / served["config"]["base_path"] / "1/model.xml").exists()
+
+
+def test_a_model_that_no_config_describes_is_not_saved_as_if_one_did(tmp_path):
+    model, _ = save_bert(tmp_path, hub.BertModel, num_hidden_layers=2)
+    layer = model.encoder.layer[0]
+    layer.intermediate.dense, layer.output.dense = torch.nn.Linear(32, 8), torch.nn.Linear(8, 32)
+    with pytest.raises(InputError, match="No config"):
+        with_true_config(model).save_pretrained(tmp_path / "saved")
+
+
+def test_a_bundle_runs_in_a_new_environment_with_only_its_requirements(task, tmp_path):
+    _, out = one_cut(tmp_path, **task)
+    write_bundle(out, bundle := tmp_path / "bundle")
+    venv.create(tmp_path / "env")
+    python, data = tmp_path / "env/bin/python", task["dataset"]["path"]
+    install = [sys.executable, "-m", "pip", "--python", python, "install", "--no-compile"]
+    subprocess.run([*install, "-r", "requirements.txt"], cwd=bundle, check=True)
+    assert subprocess.run([python, "-I", "-c", "import torch"]).returncode
+    alone = subprocess.check_output([python, "-E", "predict.py", data], cwd=bundle, text=True)
+    own = CliRunner().invoke(app, ["predict", str(out), str(data)]).stdout
+    pd.testing.assert_frame_equal(*(pd.read_csv(io.StringIO(at)) for at in (alone, own)), atol=1e-4)
 
 
 def test_int4_weights_are_scored_from_their_file(task, tmp_path):

@@ -1,10 +1,17 @@
+import os
+import signal
 import socket
+import subprocess
+import sys
+from contextlib import suppress
 
+import httpx
 import mlflow
 import pytest
 
 from prunery.spec.errors import InputError
 from prunery.spec.progress import Step
+from tests.service.running import eventually, free_port
 from tests.trainer.hosting import Killed, Recorder, write_task
 
 
@@ -22,9 +29,35 @@ def job(tmp_path):
     }
 
 
-def test_a_resumed_job_continues_its_run_with_each_step_once(job, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri := f"sqlite:///{tmp_path}/mlflow.db")
+@pytest.fixture
+def uri(tmp_path):
+    """Of a real tracking server."""
+    port = free_port()
+    command = [sys.executable, "-m", "mlflow", "server", f"--port={port}", "--workers=1"]
+    quiet = {"MLFLOW_DISABLE_TELEMETRY": "true", "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    server = subprocess.Popen(
+        [*command, "--backend-store-uri=sqlite:///mlflow.db"],
+        cwd=tmp_path,
+        env=os.environ | quiet,
+        process_group=0,
+    )
+
+    def answers():
+        assert server.poll() is None
+        with suppress(httpx.TransportError):
+            return httpx.get(f"http://127.0.0.1:{port}/health", trust_env=False).is_success
+
+    try:
+        eventually(answers, "MLflow to start")
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+def test_a_resumed_job_continues_its_run_with_each_step_once(job, uri, tmp_path, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
 
     class KilledAtAStep(Recorder):
         def emit(self, event):

@@ -146,8 +146,11 @@ class Server:
         return worker and next((p for p in worker.children() if not is_gone(p)), None)
 
     def strike(self, victim, job_id):
-        """SIGKILL a job's `child`, its `worker` or the whole `server`. False if there is none."""
-        process = self.child_of(job_id) if victim == "child" else self.worker_of(job_id)
+        """SIGKILL a job's `child`, `rank`, `worker` or the whole `server`. False if it has none."""
+        process = self.child_of(job_id) if victim in ("child", "rank") else self.worker_of(job_id)
+        if process and victim == "rank":
+            with suppress(psutil.NoSuchProcess):
+                process = next(iter(process.children()), None)
         if process is None:
             return False
         if victim == "server":
@@ -171,6 +174,11 @@ class Server:
             "progress": job["progress"],
             "reported_steps": job["report"]["steps"],
             "rate": job["compression_rate"],
+            "weights": [
+                file["sha256"]
+                for file in self.items(f"/v1/jobs/{job_id}/artifacts")
+                if file["name"] == "weights.safetensors"
+            ],
         }
 
     def log_of(self, job_id):

@@ -1,7 +1,9 @@
 """Times operators by OpenVINO's own counters, which leave out the cost of the call."""
 
 import math
+import re
 from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 from time import perf_counter
 
@@ -10,17 +12,34 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from prunery.inference.running import core
-from prunery.runtimes.base import LayerShape
+from prunery.runtimes.base import LayerShape, Profile
 from prunery.runtimes.constants import FEWEST_CALLS, LEAST_ROUNDS, ROUND_SECONDS, TIMED_VALUES
 from prunery.spec.settings import Precision
 
 KERNELS = {"Convolution", "GroupConvolution", "FullyConnected", "MatMul"}
+MODULE = re.compile(r"__module\.body\.([^/]+)/")
+BETWEEN_LAYERS = "Between layers"
+
+NodeTimes = dict[tuple[str, str], float]
+"""Mean milliseconds, by name and kind."""
 
 
 def time_by_operator(
     model: ov.Model | Path, inputs: list[np.ndarray], threads: int
 ) -> dict[str, float]:
-    """The mean milliseconds of each kind, in the quickest of a few rounds."""
+    return _summed(_time_nodes(model, inputs, threads), lambda name, kind: kind)
+
+
+def profile(path: Path, inputs: list[np.ndarray], threads: int) -> Profile:
+    times, layers = _time_nodes(path, inputs, threads), _layers(core(threads).read_model(path))
+    return Profile(
+        _summed(times, lambda name, kind: kind),
+        _summed(times, lambda name, kind: layers.get(name, BETWEEN_LAYERS)),
+    )
+
+
+def _time_nodes(model: ov.Model | Path, inputs: list[np.ndarray], threads: int) -> NodeTimes:
+    """In the quickest of a few rounds."""
     rounds = []
     for _ in range(LEAST_ROUNDS):
         request = (
@@ -30,11 +49,33 @@ def time_by_operator(
         began, calls = perf_counter(), 0
         while (calls := calls + 1) < FEWEST_CALLS or perf_counter() < began + ROUND_SECONDS:
             request.infer(share_outputs=True)
-        times: dict[str, float] = defaultdict(float)
-        for node in request.profiling_info:
-            times[node.node_type] += 1000 * node.real_time.total_seconds()
-        rounds.append(times)
+        nodes = request.profiling_info
+        rounds.append(
+            {(at.node_name, at.node_type): 1000 * at.real_time.total_seconds() for at in nodes}
+        )
     return min(rounds, key=lambda times: sum(times.values()))
+
+
+def _summed(times: NodeTimes, key: Callable[[str, str], str]) -> dict[str, float]:
+    sums: dict[str, float] = defaultdict(float)
+    for node, ms in times.items():
+        sums[key(*node)] += ms
+    return {name: ms for name, ms in sums.items() if ms}
+
+
+def _layers(model: ov.Model) -> dict[str, str]:
+    """Each node's layer: the last convolution or product before it, by its module's name.
+
+    One that has been folded with its batch norm has only the norm's name left.
+    """
+    layers, current = {}, BETWEEN_LAYERS
+    for node in model.get_ordered_ops():
+        if node.get_type_name() in KERNELS:
+            readers = (each.get_node() for each in node.output(0).get_target_inputs())
+            names = (MODULE.match(each.get_friendly_name()) for each in (node, *readers))
+            current = next((found[1] for found in names if found), current)
+        layers[node.get_friendly_name()] = current
+    return layers
 
 
 def time_layer(shape: LayerShape, precision: Precision, batch: int, threads: int) -> float:

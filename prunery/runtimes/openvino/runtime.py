@@ -14,11 +14,11 @@ from prunery.core.evaluation import Predictor
 from prunery.core.feed import Feed, Tensors
 from prunery.core.isolation import silenced
 from prunery.inference.running import CompiledModel, core, default_precision
-from prunery.runtimes.base import ExportedModel, LayerShape, Runtime, as_arrays, on_tensors
+from prunery.runtimes.base import ExportedModel, LayerShape, Profile, Runtime, as_arrays, on_tensors
 from prunery.runtimes.openvino.conversion import convert, unfuse_reductions
 from prunery.runtimes.openvino.fake_quantizer import FakeQuantizer
 from prunery.runtimes.openvino.low_precision import marked_as_f32, rounded
-from prunery.runtimes.openvino.profiling import time_by_operator, time_layer
+from prunery.runtimes.openvino.profiling import profile, time_layer
 from prunery.runtimes.openvino.saving import save
 from prunery.runtimes.source import ConversionSource
 from prunery.spec.errors import InputError
@@ -73,10 +73,8 @@ class OpenVino(Runtime):
     ) -> float:
         return time_layer(shape, precision, batch, threads)
 
-    def profile(self, model: ExportedModel, batch: Tensors, threads: int) -> dict[str, float]:
-        times = time_by_operator(model.path, as_arrays(batch), threads)
-        kinds = sorted((kind for kind in times if times[kind]), key=lambda kind: -times[kind])
-        return {kind: round(times[kind] / sum(times.values()), 3) for kind in kinds}
+    def profile(self, model: ExportedModel, batch: Tensors, threads: int) -> Profile:
+        return profile(model.path, as_arrays(batch), threads)
 
     def default_ways(self, model: ExportedModel) -> Iterator[Predictor]:
         if self.target.precision_hint is not None:

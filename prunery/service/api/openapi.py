@@ -10,7 +10,7 @@ from prunery.service.problems import problem
 
 DESCRIPTION = """\
 Upload a model and a dataset, submit a job, follow it, and download the smaller model.
-To try it, run the example of `POST /v1/jobs` as it stands.
+To try it, run the example of `POST /v1/jobs` as it stands. [Back to the jobs](/).
 
 A list is `{"items": [...], "next": cursor or null}`. An error is an RFC 9457 problem with a stable
 `code`. Bodies may gain keys and enumerations may gain values, so ignore those that you do not know.

@@ -59,13 +59,19 @@ class Runner:
         )
         with self._backend.database.write() as connection:
             claim = sa.update(table).where(valid | already_mine).returning(table)
-            start = sa.literal(now(connection), table.c.started_at.type)
+            start = sa.literal(time := now(connection), table.c.started_at.type)
+            since = connection.scalar(
+                sa.select(table.c.idle_since).where(valid, table.c.attempts > 0)
+            )
+            waited = (time - since).total_seconds() if since else 0
             return connection.execute(
                 claim.values(
                     status="running",
                     attempts=table.c.attempts + 1,
                     worker=self._presence.id,
                     started_at=sa.func.coalesce(table.c.started_at, start),
+                    idle_seconds=sa.func.coalesce(table.c.idle_seconds, 0) + waited,
+                    idle_since=None,
                     # Kept from the first start, as other threads would give other numbers.
                     threads=sa.func.coalesce(table.c.threads, self._presence.threads(connection)),
                 )

@@ -21,7 +21,14 @@ from prunery.service.store.workers import missing_workers, orphaned
 from prunery.spec.api import LIVE, JobDetail, JobSummary, Page, Progress, Status
 from prunery.spec.job import Job, parse_job
 
-_SHOWN = {*JobSummary.model_fields, *Progress.model_fields, "number", "device"}
+_SHOWN = {
+    *JobSummary.model_fields,
+    *Progress.model_fields,
+    "number",
+    "device",
+    "idle_seconds",
+    "idle_since",
+}
 _SUMMARY = [column for column in jobs.c if column.name in _SHOWN]
 _DETAIL = [jobs.c.resolved.label("job"), jobs.c.submitted, jobs.c.result.label("report")]
 # What starting again by request forgives and forgets. Delivered files stay until new ones come.
@@ -163,7 +170,7 @@ class Jobs:
             _require_unused(connection, job_id)
             stored_inputs(connection, parse_job(job.submitted))
             self._queue.require_room(connection, jobs)
-            undone = {"outcome": None, "compression_rate": None}
+            undone = {"outcome": None, "compression_rate": None, "phase": None}
             self._queue.put(connection, jobs, jobs.c.id == job_id, **FRESH_START, **undone)
             append_log(connection, job_id, "Resumed.")
             return _detail(connection, job_id)
@@ -213,7 +220,11 @@ def _fields(connection: sa.Connection, rows: Sequence[sa.Row[Any]]) -> list[dict
     missing = missing_workers(connection) if any(row.status in LIVE for row in rows) else {}
     orphans = orphaned(connection, [row.id for row in rows if row.status == "running"])
     fields, is_full = [row._asdict() for row in rows], has_no_room(connection)
+    time = now(connection)
     for job in fields:
+        if job["started_at"]:
+            span = (job["idle_since"] or job["finished_at"] or time) - job["started_at"]
+            job["worked_seconds"] = max(span.total_seconds() - (job["idle_seconds"] or 0), 0)
         job["progress"] = Progress(**job)
         job["waiting_for"] = missing.get(job["device"]) if job["status"] == "queued" else None
         if job["id"] in orphans:

@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from dbos import DBOSClient, DBOSPortableJSONSerializer
 
 from prunery.service.problems import refuse
-from prunery.service.store.database import Database
+from prunery.service.store.database import Database, now
 from prunery.spec.api import Device
 
 APPLICATION = "prunery"
@@ -49,7 +49,11 @@ class Queue:
         self, connection: sa.Connection, table: sa.Table, *where: Any, **changes: Any
     ) -> list[str]:
         """Queue the matching rows under new tickets, which voids their old ones. Gives the ids."""
-        changed = sa.update(table).where(*where).values(status="queued", **changes)
+        time = sa.literal(now(connection), table.c.idle_since.type)
+        since = sa.func.coalesce(table.c.idle_since, table.c.finished_at, time)
+        changed = (
+            sa.update(table).where(*where).values(status="queued", idle_since=since, **changes)
+        )
         rows = connection.execute(changed.returning(table.c.id, table.c.number, table.c.device))
         queued = []
         for row in rows.all():

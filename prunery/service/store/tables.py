@@ -53,6 +53,9 @@ def _work(name: str, *own: sa.schema.SchemaItem) -> sa.Table:
         sa.Column("created_at", Moment, nullable=False),
         sa.Column("started_at", Moment),
         sa.Column("finished_at", Moment),
+        # Since its first start: how long it has stood still, and since when if it does now.
+        sa.Column("idle_seconds", sa.Double),
+        sa.Column("idle_since", Moment),
         sa.Column("error", Document),
         *own,
         # The ids of the uploads and jobs that it reads.

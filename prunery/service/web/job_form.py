@@ -7,9 +7,28 @@ from functools import cache
 from typing import Any, Literal
 
 from prunery.spec.job import Job
+from prunery.spec.seams import TASK_FACTS, task_by_metric
 
 Schema = dict[str, Any]
 Conditions = dict[str, list[str]]
+
+_ON_TABLES = ("classification", "regression")
+_ONLY_FOR = {
+    _ON_TABLES: ("features", "time", "ignore", "categorical", "standardize", "day_first", "terms"),
+    (*_ON_TABLES, "embedding"): (
+        "label",
+        "text",
+        "header",
+        "separator",
+        "sheet",
+        "decimal",
+        "sample_rate",
+    ),
+    (*_ON_TABLES, "embedding", "segmentation", "detection"): ("preprocessing", "augmentation"),
+    (*_ON_TABLES, "embedding", "token_classification", "question_answering"): ("max_tokens",),
+    ("segmentation",): ("ignore_label",),
+}
+"""The keys under `dataset` that only some tasks read."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +44,7 @@ class Control:
     """Each value as JSON, with its caption."""
     when: Conditions = field(default_factory=dict)
     """The control applies only while each of these choices has one of the listed values."""
+    tasks_by_choice: Conditions = field(default_factory=dict)
     text: str = ""
     id: str = ""
 
@@ -43,7 +63,7 @@ class JobForm:
 
     def __init__(self, given: dict[str, Any], *, takes_paths: bool):
         self._given, self._takes_paths = given, takes_paths
-        self._left = _filled_controls(given)
+        self._left = list(map(_for_its_tasks, _filled_controls(given)))
 
     def take(self, key: str) -> Control:
         """A control that the page places by hand."""
@@ -61,6 +81,26 @@ class JobForm:
         """The one that was given, or else the first."""
         given = [key for key in exclusive_keys if _at(self._given, f"{section}.{key}") is not None]
         return (given or exclusive_keys)[0]
+
+
+def _for_its_tasks(control: Control) -> Control:
+    """With no task chosen, everything shows."""
+    for tasks, keys in _ONLY_FOR.items():
+        if control.section == "dataset" and control.key.split(".")[1] in keys:
+            return replace(control, when=control.when | {"task": _as_json(None, *tasks)})
+    if control.key != "budget.metric":
+        return control
+    by_metric = {
+        json.dumps(name): _as_json(
+            None, *(at for at, facts in TASK_FACTS.items() if name in facts.metrics)
+        )
+        for name in task_by_metric()
+    }
+    return replace(control, tasks_by_choice=by_metric)
+
+
+def _as_json(*values: str | None) -> list[str]:
+    return list(map(json.dumps, values))
 
 
 def _filled_controls(given: dict[str, Any]) -> list[Control]:

@@ -52,7 +52,10 @@ def show_export(
     job, export = backend.jobs.get(job_id), backend.results.export(job_id, step)
     if export.report is None:
         return render(request, "export.html", job=job, export=export)
-    return _result(request, job, export.report, export)
+    # An export is made from the last checkpoint, and the job may have gone on from there.
+    history = ("steps", "epochs", "seconds", "stop_reason")
+    told = {key: getattr(job.report, key) for key in history} if job.report else {}
+    return _result(request, job, export.report.model_copy(update=told), export)
 
 
 def _result(

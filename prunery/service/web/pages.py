@@ -10,6 +10,7 @@ from fastapi.staticfiles import StaticFiles
 from prunery.service.backend import Backend
 from prunery.service.examples import DIGITS_JOB
 from prunery.service.web import comparison, job_pages, sign_in
+from prunery.service.web.columns import column_names
 from prunery.service.web.job_form import JobForm
 from prunery.service.web.rendering import PageRoute, render
 from prunery.spec.api import Status
@@ -91,6 +92,11 @@ def new_job(request: Request, copy: str | None = None) -> Response:
         settings=backend.settings,
         example=DIGITS_JOB,
     )
+
+
+@router.get("/jobs/new/columns")
+def suggest_columns(request: Request, dataset: str) -> list[str]:
+    return column_names(request.app.state.backend, dataset)
 
 
 @router.post("/jobs/new/preflight")

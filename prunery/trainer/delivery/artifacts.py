@@ -3,11 +3,14 @@
 import json
 import shutil
 from pathlib import Path
+from typing import Any
 
 from prunery.compressors.registry import finished
+from prunery.core.candidate import Candidate
 from prunery.core.evaluation import Predictor, Scorer
 from prunery.core.heap import return_free_memory
 from prunery.core.workload import Workload
+from prunery.models.hub.resizing import resized_config
 from prunery.models.weights_file import write_weights
 from prunery.reporting.html import write_report
 from prunery.reporting.result_folder import REPORT, checksums
@@ -45,7 +48,7 @@ def write_model(
     if (original := reference.model.preprocessing) != candidate.preprocessing:
         documents["baseline_preprocessing.json"] = original.model_dump_json()
     if work.model.hub_settings:
-        documents["hub.json"] = json.dumps(work.model.hub_settings)
+        documents["hub.json"] = json.dumps(_hub_settings(work, candidate))
     for name, text in documents.items():
         (out / name).write_text(text, encoding="utf-8")
     write_weights(candidate.network.body, out / "weights.safetensors")
@@ -59,6 +62,15 @@ def write_model(
     threads = work.choices.threads
     others, warnings = write_portable(candidate, work.calibration, out, meets_budget, threads)
     return files | others, warnings
+
+
+def _hub_settings(work: Workload, candidate: Candidate) -> dict[str, Any]:
+    settings, body = dict(work.model.hub_settings or {}), candidate.network.body
+    if (fitted := resized_config(body)) is not None:
+        before: Any = body.config
+        sizes = {key: at for key, at in fitted.to_dict().items() if at != before.to_dict().get(key)}
+        settings |= {"config.json": settings["config.json"] | sizes, "describes_the_weights": True}
+    return settings
 
 
 def write_reports(report: Report, preprocessing: Preprocessing | None, out: Path) -> Report:

@@ -20,6 +20,7 @@ from prunery.tasks.scoring import Scorers
 from prunery.trainer.checkpoint.journal import Journal
 from prunery.trainer.constants import FRONTIER_SECONDS, HEADLINE_SECONDS
 from prunery.trainer.delivery.differences import differences
+from prunery.trainer.delivery.profiles import time_fields
 from prunery.trainer.delivery.selection import Selection
 from prunery.trainer.exporter import Exporter
 from prunery.trainer.fine_tuning import finite
@@ -86,7 +87,11 @@ def gather_evidence(
         "baseline": before.measurements,
         "compressed": after.measurements if after else None,
         "int8_alone": int8_alone,
-        "time_by_operator": export.profile(winner.model) if winner else {},
+        **(
+            time_fields(export.profile(models[0]), export.profile(winner.model), latencies)
+            if winner
+            else {}
+        ),
         "test_drop": budgets[0].test_drop,
         "budgets": budgets,
         "certificate": selection.certificate,

@@ -3,6 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.service.running import Server
+from tests.service.web.proxy import tls_proxy
 from tests.service.web.test_pages import press, started_job
 
 TABLE = {"name": "t.csv", "mimeType": "text/csv", "buffer": b"x,kind\n1,a\n"}
@@ -69,3 +71,67 @@ def test_a_job_is_found_as_it_is_listed_and_every_address_has_a_page(site):
     compared = site.http.get("/compare", params={"job": [job_id, "0" * 32, copy]})
     assert compared.status_code == 200
     assert "maximal_relative" in compared.text and "training.threads" not in compared.text
+
+
+def test_the_columns_are_those_of_the_file_that_is_chosen(page, site):
+    first = site.upload("dataset", "same.csv", b"Results\n\nheight;kind\n1,5;a\n2,5;b\n3,5;a\n")[
+        "id"
+    ]
+    second = site.upload("dataset", "same.csv", b"x,y,z\n1,2,3\n4,5,6\n")["id"]
+    page.goto(f"{site.url}/jobs/new?copy={site.submit(None, dataset={'id': first})}")
+    expect(page.locator("#columns option")).to_have_text(["height", "kind"])
+    page.get_by_label("Data file", exact=True).select_option(second)
+    expect(page.locator("#columns option")).to_have_text(["x", "y", "z"])
+    expect(page.locator(f"option[value='{second}']").first).to_contain_text(second[:6])
+
+
+def test_the_goal_and_the_task_decide_what_is_asked(form, site):
+    form.get_by_label("Label column").fill("kind")
+    form.get_by_label("Metric", exact=True).select_option("accuracy")
+    expect(form.get_by_label("Times as fast")).to_be_hidden()
+    form.get_by_label("What you want").select_option("Reach this speed or size")
+    form.get_by_label("Times as fast").fill("2,5")
+    form.get_by_label("Task", exact=True).select_option("segmentation")
+    expect(form.get_by_label("Label column")).to_be_hidden()
+    metrics = form.get_by_label("Metric", exact=True).locator("option:enabled")
+    assert set(metrics.all_text_contents()) == {"The task's own", "mean_iou", "dice", "agreement"}
+    press(form, "Start the job")
+    job = started_job(form, site)["submitted"]
+    assert (job["search"], job["target"]) == ({"mode": "reach_target"}, {"speedup": 2.5})
+    assert ("budget" not in job, list(job["dataset"])) == (True, ["id"])
+
+
+def test_an_optional_file_that_was_refused_can_be_cleared(form, site, observed):
+    form.route("**/v1/models", lambda route: route.fulfill(status=422, body='{"detail": "Empty."}'))
+    weights = form.get_by_label("Upload: Weights (optional)")
+    weights.set_input_files({"name": "w.safetensors", "mimeType": "text/plain", "buffer": b""})
+    expect(form.locator(".error:visible")).to_have_text("Empty.")
+    weights.set_input_files([])
+    press(form, "Start the job")
+    assert started_job(form, site)["submitted"]["model"] == {"builtin": "mlp"}
+    observed.forgive(422)
+
+
+def test_behind_a_tls_proxy_signing_out_elsewhere_loses_nothing(browser, tmp_path):
+    token = "a-token-for-this-test"
+
+    def sign_in(tab):
+        tab.get_by_label("API token").fill(token)
+        press(tab, "Sign in")
+        expect(tab.get_by_role("button", name="Sign out")).to_be_visible()
+
+    with Server(tmp_path, token=token, workers=0) as site, tls_proxy(site, tmp_path) as url:
+        page = browser.new_context(ignore_https_errors=True).new_page()
+        page.goto(f"{url}/jobs/new")
+        sign_in(page)
+        assert [cookie["secure"] for cookie in page.context.cookies()] == [True]
+        page.get_by_label("Built-in", exact=True).last.check()
+        page.get_by_label("Name", exact=True).fill("kept")
+        page.context.clear_cookies()
+        press(page, "Start the job")
+        with page.context.expect_page() as opened:
+            page.get_by_role("link", name="Sign in, in a new tab").click()
+        sign_in(opened.value)
+        press(page, "Start the job")
+        assert started_job(page, site)["name"] == "kept"
+        page.context.close()

@@ -1,6 +1,8 @@
 """The pages in a browser, against a real server whose trainer is scripted."""
 
 import re
+import time
+from datetime import datetime
 
 import pytest
 from playwright.sync_api import expect
@@ -196,3 +198,26 @@ def test_signing_in_never_leads_to_another_site(open_api, outside):
         "/sign-in", params={"next": outside}, data={"token": token}, follow_redirects=False
     )
     assert answer.headers["location"] == "/"
+
+
+def test_a_wait_is_not_counted_as_work_and_a_resumed_job_has_no_old_phase(tmp_path):
+    with Server(tmp_path) as site:
+        job_id = site.submit("hold")
+        site.wait(job_id, lambda job: job["progress"]["steps"] == 2)
+        worked = site.http.post(f"/v1/jobs/{job_id}/cancel").json()["worked_seconds"]
+        time.sleep(1)
+        resumed = site.http.post(f"/v1/jobs/{job_id}/resume").json()
+        assert (resumed["worked_seconds"], resumed["progress"]["phase"]) == (worked, None)
+        job = site.wait(job_id)
+    start, end = (datetime.fromisoformat(job[key]) for key in ("started_at", "finished_at"))
+    assert worked < job["worked_seconds"] <= (end - start).total_seconds() - 1
+
+
+def test_an_alert_ends_with_its_outage(page, site, marked, observed):
+    page.goto(f"{site.url}/jobs/{marked}")
+    page.route(f"**/v1/jobs/{marked}", lambda route: route.abort())
+    page.once("dialog", lambda dialog: dialog.accept())
+    press(page, "Delete")
+    expect(page.locator("#alert")).to_contain_text("not answering")
+    expect(page.locator("#alert")).to_be_hidden()
+    observed.errors[:] = [error for error in observed.errors if "ERR_FAILED" not in error]

@@ -1,6 +1,6 @@
 // Buttons that make one API call: data-request (stop, delete, export...) and data-submit (a job).
 
-import { request, startJob } from "./api.js";
+import { hideWhenBack, request, startJob } from "./api.js";
 
 async function act({ submit, request: url, method, then }) {
   if (submit) return startJob(JSON.parse(submit));
@@ -21,5 +21,6 @@ document.addEventListener("click", async ({ target }) => {
     });
     alert.scrollIntoView({ block: "nearest" });
     button.disabled = false;
+    hideWhenBack(alert);
   }
 });

@@ -9,6 +9,15 @@ export class Refusal extends Error {
 
 const UNREACHABLE = { detail: "The server is not answering. Try again in a moment." };
 
+/** Hide an alert about an outage once the server answers again. */
+export async function hideWhenBack(alert) {
+  while (!alert.hidden && alert.textContent === UNREACHABLE.detail) {
+    await new Promise((resolve) => setTimeout(resolve, 3000));
+    const isBack = await fetch("/healthz").then(({ ok }) => ok, () => false);
+    if (isBack && alert.textContent === UNREACHABLE.detail) alert.hidden = true;
+  }
+}
+
 const SIGNED_OUT = { detail: "You are signed out. What you have entered here is kept." };
 
 function refusal(status, text) {

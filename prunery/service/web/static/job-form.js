@@ -1,12 +1,12 @@
 // The new-job form: shows the controls that apply, uploads files, and checks or starts the job.
 
-import { Refusal, request, startJob, upload } from "./api.js";
+import { Refusal, hideWhenBack, request, startJob, upload } from "./api.js";
 
 const form = document.getElementById("job");
 const byId = (id) => document.getElementById(id);
 const controls = () => [...form.querySelectorAll("[data-kind]:enabled")];
 const uploads = new Map(); // by the control that each will fill
-const SIGN_IN = { href: "/", target: "_blank", textContent: "Sign in, in a new tab" };
+const SIGN_IN = { href: "/sign-in", target: "_blank", textContent: "Sign in, in a new tab" };
 let running = null; // "check" or "start"
 
 function parsed(text) {
@@ -56,6 +56,12 @@ function showWhatApplies() {
     const conditions = Object.entries(JSON.parse(group.dataset.when));
     group.hidden = group.disabled = !conditions.every(([name, values]) => values.includes(chosen(name)));
   }
+  const { task, "search.mode": goal, "budget.maximal_relative_accuracy_degradation": drop } = form.elements;
+  for (const option of form.querySelectorAll("[data-tasks]")) {
+    option.hidden = option.disabled = !option.dataset.tasks.split(" ").includes(task.value);
+    if (option.hidden && option.selected) option.parentElement.value = "null";
+  }
+  drop.placeholder = goal.value === '"reach_target"' ? "No budget" : "1";
 }
 
 function setError(control, message) {
@@ -78,6 +84,7 @@ function showRefusal({ message, errors = [], signedOut }) {
     else setError(control, field.startsWith(`${control.name}.`) ? `${field}: ${message}` : message);
   }
   Object.assign(byId("refusal"), { textContent: unplaced.join("\n"), hidden: !unplaced.length });
+  hideWhenBack(byId("refusal"));
   if (signedOut)
     byId("refusal").append(" ", Object.assign(document.createElement("a"), SIGN_IN));
   for (const fold of form.querySelectorAll("details:has([aria-invalid])")) fold.open = true;
@@ -112,11 +119,15 @@ async function uploaded(control) {
   return uploads.get(control);
 }
 
-/** Offer a CSV's first row as column names. They are only suggestions: the server reads the file. */
-async function suggestColumns(file) {
-  const [header] = /\.[ct]sv$/i.test(file.name) ? (await file.slice(0, 65536).text()).split(/\r?\n/) : [""];
-  const names = header.split(/[,;\t]/).map((name) => name.replace(/^"|"$/g, "").trim());
-  byId("columns").replaceChildren(...names.filter(Boolean).map((name) => new Option(name)));
+const chosenData = () => controls().find(({ name }) => /^dataset(\.train)?\.id$/.test(name))?.value;
+
+async function suggestColumns() {
+  byId("columns").replaceChildren();
+  const dataset = chosenData();
+  if (!dataset) return;
+  const answer = await fetch(`/jobs/new/columns?${new URLSearchParams({ dataset })}`).catch(() => null);
+  const names = answer?.ok ? await answer.json() : [];
+  if (dataset === chosenData()) byId("columns").replaceChildren(...names.map((name) => new Option(name)));
 }
 
 /** Upload the chosen file and select it. Resolves to whether that worked. */
@@ -127,7 +138,7 @@ async function send({ files: [file], dataset: { route, fills }, nextElementSibli
   try {
     const { id, name } = await upload(route, file, (fraction) => (progress.value = fraction));
     select.add(new Option(name, id, false, true), 1);
-    if (select.name.startsWith("dataset.")) await suggestColumns(file);
+    if (select.name.startsWith("dataset.")) suggestColumns();
     return true;
   } catch (error) {
     setError(select, error.message);
@@ -145,7 +156,7 @@ form.addEventListener("change", ({ target }) => {
     const select = target.files ? byId(target.dataset.fills) : target;
     uploads.delete(select);
     setError(select, "");
-    if (target.name.startsWith("dataset.")) byId("columns").replaceChildren();
+    if (target.name.startsWith("dataset.")) suggestColumns();
   }
 });
 form.addEventListener("input", () => byId("preflight").replaceChildren());
@@ -175,13 +186,16 @@ function rest() {
 /** Browsers restore only some controls on Back, and a blank budget would silently mean 1%. */
 function remember() {
   const kept = [...form.querySelectorAll("[data-kind]")].map(({ id, value }) => [id, value]);
-  history.replaceState({ kept }, "");
+  const ticked = [...form.querySelectorAll(":checked[type=radio]")].map(({ name, value }) => [name, value]);
+  history.replaceState({ kept, ticked }, "");
 }
 
 showWhatApplies();
 addEventListener("pageshow", () => {
   for (const [id, value] of history.state?.kept ?? []) byId(id).value = value;
+  for (const [name, value] of history.state?.ticked ?? []) form.elements[name].value = value;
   rest();
   showWhatApplies();
+  suggestColumns();
 });
 addEventListener("pagehide", remember);

@@ -135,9 +135,10 @@ class SplitFeed:
 class WithUnlabelled(SplitFeed):
     """Each batch comes from one of the two splits, and an epoch holds both."""
 
-    def __init__(self, split: Split, unlabelled: Split) -> None:
+    def __init__(self, split: Split, unlabelled: Split, *, stratified: bool = False) -> None:
         super().__init__(split, numbered=True)
-        self._own, self._more = SplitFeed(split, numbered=True), SplitFeed(unlabelled)
+        self._own = SplitFeed(split, numbered=True, stratified=stratified)
+        self._more = SplitFeed(unlabelled)
 
     def __len__(self) -> int:
         return len(self.split) + len(self._more)

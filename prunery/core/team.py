@@ -7,9 +7,11 @@ import torch
 from torch import Tensor, distributed
 
 
-@dataclass(frozen=True)
+@dataclass
 class Team:
     group: Any
+    is_in_a_step: bool = False
+    """On rank 0: whether the others are training, and so would take an order for a gradient."""
 
     @property
     def rank(self) -> int:

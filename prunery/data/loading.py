@@ -88,7 +88,11 @@ def _further_samples(
 ) -> Split:
     """Without the copies of labelled samples, some of which are held out."""
     source = request.source
-    plain = DatasetSource(path=str(path), encoding=source.encoding)
+    # A pair's fitted steps name no columns.
+    shared = {"encoding", *["text"] * (len(source.texts) > 1 and preprocessing.layout is None)}
+    plain = DatasetSource(path=str(path), **source.model_dump(include=shared))
+    is_table = Path(path.name.casefold()).suffix not in ("", ".txt", ".zip")
+    plain = plain if is_table else plain.model_copy(update={"text": None})
     fitted = Expectations(fitted=preprocessing)
     request = replace(request, source=plain, expects=fitted, labelled=False, has_splits=False)
     samples = next(iter(reader.read(path, request).values()))
@@ -185,8 +189,9 @@ def _check_options(request: Request, train: Samples) -> None:
     for key in given:
         if key not in ALWAYS_APPLY | train.raw.options:
             raise fault(f"dataset.{key} does not apply to {train.raw.kind}. Remove it.", key)
-    if "classes" in given and set(request.kinds.values()) == {"values"}:
-        raise fault("dataset.classes does not apply to regression. Remove it.", "classes")
+    if "classes" in given and set(request.kinds.values()) <= {"embedding", "span", "values"}:
+        what = "regression" if set(request.kinds.values()) == {"values"} else request.purpose.task
+        raise fault(f"dataset.classes does not apply to {what}. Remove it.", "classes")
     if request.expects.tokenizer and not request.expects.fitted and train.raw.kind != "texts":
         raise fault(f"The model reads texts, but the data holds {train.raw.kind}.")
     if fitted := request.expects.fitted:

@@ -29,6 +29,7 @@ from prunery.jobs.workload import device_for, threads_for
 from prunery.models.copying import moved
 from prunery.models.example_call import require_module
 from prunery.models.export_model import labels_in_order, raw_steps
+from prunery.models.hub.resizing import with_true_config
 from prunery.reporting.result_folder import delivering
 from prunery.reporting.shelf import shelve
 from prunery.spec.cuts import Cut
@@ -129,7 +130,11 @@ def compress(
     if (device := settings.training.device) == "auto" and given.feeds_the_module:
         # The user's functions put their data where their module is.
         device = "cuda" if weights.is_cuda else "cpu"
-    with users_team(given, settings) as team, limited_to(threads_for(settings, {})):
+    with (
+        torch.cuda.device(weights.device) if weights.is_cuda else nullcontext(),
+        users_team(given, settings) as team,
+        limited_to(threads_for(settings, {})),
+    ):
         given = with_whole_splits(given) if team else given
         torch.manual_seed(settings.training.seed)
         reader = ModuleReader(module, example_input, given, settings)
@@ -145,7 +150,7 @@ def compress(
     was_frozen = not any(tensor.requires_grad for tensor in module.parameters())
     for tensor in (body.requires_grad_(False) if was_frozen else body).parameters():
         tensor.data = tensor.data.clone(memory_format=torch.contiguous_format)
-    return Compressed(body, list(winner.cuts), report)
+    return Compressed(with_true_config(body), list(winner.cuts), report)
 
 
 def _run(

@@ -15,6 +15,7 @@ from prunery.data.loading import load_dataset
 from prunery.data.samples import NoLabels
 from prunery.data.splitting import halve
 from prunery.jobs.input_scale import refuse_misscaled_inputs
+from prunery.jobs.unused_keys import unused_data_keys
 from prunery.jobs.workload import batch_size_for, build_workload, choose
 from prunery.models.network import Asked, Model
 from prunery.models.sources import open_model
@@ -47,6 +48,7 @@ def load_workload(
     source = job.dataset.model_copy(update={"screen": False}) if is_of_0_1 else job.dataset
     job, dataset, model = _load(job, source, locate, scratch, quick)
     warnings = [*dataset.warnings, *model.warnings, *_seen_splits(job, dataset, model)]
+    warnings += unused_data_keys(job)
     model = fitted_directly(model, dataset.train, job.training)
     halves = None if job.budget.confidence is None else halve(dataset.validation, job.training.seed)
     steering = halves[0] if halves else dataset.validation
@@ -54,7 +56,9 @@ def load_workload(
     splits = {"train": dataset.train, "validation": dataset.validation, "test": dataset.test}
     train = SplitFeed(dataset.train, numbered=True, stratified=model.stratified)
     train = (
-        train if dataset.unlabelled is None else WithUnlabelled(dataset.train, dataset.unlabelled)
+        train
+        if dataset.unlabelled is None
+        else WithUnlabelled(dataset.train, dataset.unlabelled, stratified=model.stratified)
     )
     learns_labels = TASK_FACTS[job.task_name].learns_labels and bool(dataset.train.labelled)
     work = build_workload(

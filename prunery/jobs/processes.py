@@ -33,7 +33,7 @@ MEETING, PATIENCE = timedelta(minutes=5), timedelta(days=30)
 
 
 @contextmanager
-def leading(job: Job, locate: Locate, scratch: Path) -> Iterator[Team | None]:
+def leading(job: Job, locate: Locate, scratch: Path, device: str) -> Iterator[Team | None]:
     """For rank 0. If the block fails, the others lose their connection and end."""
     started, asked = (
         int(os.environ.get("WORLD_SIZE", 1)) if "TORCHELASTIC_RUN_ID" in os.environ else 1,
@@ -45,6 +45,14 @@ def leading(job: Job, locate: Locate, scratch: Path) -> Iterator[Team | None]:
     if (size := asked or started) == 1:
         yield None
         return
+    local = int(os.environ["LOCAL_WORLD_SIZE"]) if started > 1 else size
+    if device == "cuda" and local > torch.cuda.device_count():
+        cause = (
+            f"{local} processes need a GPU each, and this machine has {torch.cuda.device_count()}."
+        )
+        raise InputError(
+            f"{cause} Use fewer, or set training.device to cpu.", field="training.processes"
+        )
     with ExitStack() as stack:
         meeting = None if started > 1 else (scratch / "meeting").as_uri()
         for rank in range(1, size) if meeting else ():

@@ -46,7 +46,7 @@ def _opened(job: Job, host: Host, trains: bool = False) -> Iterator[Method]:
     with (
         TemporaryDirectory(prefix="prunery-") as scratch,
         limited_to(threads_for(job, earlier)),
-        leading(job, host.locate, Path(scratch)) if trains else nullcontext() as team,
+        leading(job, host.locate, Path(scratch), device) if trains else nullcontext() as team,
     ):
         work = load_workload(job, host.locate, Path(scratch), device, earlier)
         earlier.update(work.choices.by_key())

@@ -16,6 +16,7 @@ from prunery.core.constants import STEPS_IN_AN_EPOCH
 from prunery.core.feed import Feed, WithUnlabelled, example_batch
 from prunery.core.workload import Choices, Workload
 from prunery.costs.registry import cost_name
+from prunery.jobs.unused_keys import unused_keys
 from prunery.models.network import Model
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Preprocessing
@@ -72,7 +73,8 @@ def build_workload(
         settings, choices, accelerator, model, preprocessing, calibration=calibration, **data
     )
     _refuse_what_needs_labels(work)
-    return replace(work, choices=replace(choices, cost=cost_name(work)))
+    warnings = [*work.warnings, *unused_keys(settings, preprocessing.outputs)]
+    return replace(work, choices=replace(choices, cost=cost_name(work)), warnings=warnings)
 
 
 def _refuse_what_needs_labels(work: Workload) -> None:

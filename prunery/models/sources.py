@@ -20,6 +20,8 @@ def open_model(source: ModelSource, locate: Locate, asked: Asked | None = None) 
         from prunery.models.builtin import BuiltinBlueprint
 
         return BuiltinBlueprint(source, locate)
+    if source.new_head and (task := asked.task or asked.implied) in READERS:
+        raise InputError(f"A new head cannot be fitted for {task}.", field="model.new_head")
     path = locate(source) if source.hub is None else fetch(source.hub)
     if source.job is None and (source.hub is not None or is_hub_model(path)):
         from prunery.models.hub.blueprint import open_hub_model

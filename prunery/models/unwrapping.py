@@ -1,12 +1,20 @@
 """A module as its class defines it, without what training scripts wrap around it."""
 
 import torch
-from torch import nn
+from torch import Tensor, nn
+from torch.nn.modules.batchnorm import _BatchNorm
 from torch.nn.utils import parametrize, prune
 from torch.nn.utils.spectral_norm import SpectralNorm
 from torch.nn.utils.weight_norm import WeightNorm
 
 from prunery.models.copying import detached_copy
+
+
+class LocalBatchNorm(_BatchNorm):
+    """For inputs of any rank. It waits for no other process, as only some may be running it."""
+
+    def _check_input_dim(self, input: Tensor) -> None:
+        pass
 
 
 def unwrapped(module: nn.Module) -> nn.Module:
@@ -19,6 +27,8 @@ def unwrapped(module: nn.Module) -> nn.Module:
         else:
             break
     module._compiled_call_impl = None
+    if type(module) is nn.SyncBatchNorm:
+        module.__class__ = LocalBatchNorm  # type: ignore[assignment]
     _store_computed_weights(module)
     for name, child in list(module._modules.items()):
         module._modules[name] = None if child is None else unwrapped(child)

@@ -3,6 +3,7 @@
 Their class and their data live only in the caller's process, so they are written at once.
 """
 
+import logging
 import shutil
 from collections.abc import Callable
 from pathlib import Path
@@ -11,21 +12,28 @@ from prunery.reporting.result_folder import REPORT, checksums, delivering
 from prunery.spec.errors import InputError
 from prunery.spec.report import Report
 
+log = logging.getLogger(__name__)
+
 SHELF = ".compress-steps"
 
 
 def shelve(report: Report, out: Path, write: Callable[[int, Path], Report | None]) -> None:
     """`write` gives None once there is no time for it."""
     shutil.rmtree(out / SHELF, ignore_errors=True)
-    (out / SHELF).mkdir()
-    for point in reversed(report.frontier):
-        if point.rate == report.compression_rate:
-            continue
-        (folder := out / SHELF / str(point.step)).mkdir()
-        own = write(point.step, folder)
-        for name, digest in ((own and own.checksums) or {}).items():
-            if (report.checksums or {}).get(name) == digest:
-                (folder / name).unlink()
+    try:
+        (out / SHELF).mkdir()
+        for point in reversed(report.frontier):
+            if point.rate != report.compression_rate:
+                (folder := out / SHELF / str(point.step)).mkdir()
+                _without_copies(folder, write(point.step, folder), report)
+    except (OSError, InputError) as error:
+        log.warning("The result is whole, but not every other model was kept for export: %s", error)
+
+
+def _without_copies(folder: Path, own: Report | None, delivered: Report) -> None:
+    for name, digest in ((own and own.checksums) or {}).items():
+        if (delivered.checksums or {}).get(name) == digest:
+            (folder / name).unlink()
 
 
 def has_shelf(result: Path) -> bool:
@@ -39,7 +47,9 @@ def export_shelved(result: Path, delivered: Report, step: int, out: Path) -> Rep
     )
     if step not in rates or not (source / REPORT).exists():
         steps = ", ".join(map(str, rates)) or "none"
-        cause = "the time limit left no time to write it" if step in rates else f"they are: {steps}"
+        cause = (
+            "compress had no time or room to write it" if step in rates else f"they are: {steps}"
+        )
         raise InputError(
             f"Step {step} is not among the models to export: {cause}.", code="not_on_frontier"
         )

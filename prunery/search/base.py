@@ -4,11 +4,14 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from prunery.search.schedule import exact
 from prunery.spec.report import StopReason
 from prunery.spec.settings import Settings
+
+GainAt = Callable[[float], tuple[float, int] | None]
+"""Measures an untrained cut's speed-up and bytes. None once the job must end."""
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,9 @@ class Result:
 class Searcher(ABC):
     """Keeps all that it remembers in `state`, which is checkpointed."""
 
+    finishes: ClassVar[bool] = False
+    """Whether a job goes on to train its best model, and so divides its time limit."""
+
     def __init__(self, settings: Settings, state: SearchState) -> None:
         self.settings, self.state = settings, state
 
@@ -58,8 +64,8 @@ class Searcher(ABC):
     def upcoming(self) -> Trial | StopReason:
         """The next trial, or why there is none. It changes nothing."""
 
-    def prepare(self, gain_at: Callable[[float], tuple[float, int]]) -> None:  # noqa: B027
-        """Before any training. `gain_at` measures an untrained cut's speed-up and bytes."""
+    def prepare(self, gain_at: GainAt) -> None:  # noqa: B027
+        """Before any training."""
 
     def ask(self) -> Trial | None:
         return trial if isinstance(trial := self.upcoming(), Trial) else None

@@ -38,23 +38,26 @@ class Hurry:
     main: Threshold
     noise: float
     """What chance may add to the main score."""
+    aim: float | None = None
+    """The one rate that is wanted, if there is one."""
 
     def upcoming(self, steps: Sequence[Step], clock: Clock) -> Trial | None:
         """None once the highest rate has passed."""
         search = self.settings.search
+        highest = self.aim or search.maximal_compression_rate
         if not steps:
-            rate = self.settings.compression.target_rate
+            rate = self.aim or self.settings.compression.target_rate
             return _trial(rate, 0, clock.turn, clock, goes_on=False)
         last = steps[-1]
         same = [step for step in steps if step.rate == last.rate]
-        is_near = self._miss(last) <= self.noise and clock.share_left > BOLD_SHARE
-        if (last.passed or is_near) and last.rate < search.maximal_compression_rate:
+        best = max((step.rate for step in steps if step.passed), default=0.0)
+        is_near = best > 0 and self._miss(last) <= self.noise and clock.share_left > BOLD_SHARE
+        if (last.passed or is_near) and last.rate < highest:
             stride = LONG_STRIDE if last.passed and len(same) == 1 else SHORT_STRIDE
-            rate = min(_further(last, stride), search.maximal_compression_rate)
+            rate = min(_further(last, stride), highest)
             return _trial(rate, last.rate, max(clock.turn, last.epochs), clock, goes_on=True)
         if last.passed:
             return None
-        best = max((step.rate for step in steps if step.passed), default=0.0)
         has_room = last.rate - best >= 2 * search.minimal_compression_rate_step
         if has_room and self._is_hopeless(last, sum(step.epochs for step in same), clock.left):
             rate = round((best + last.rate) / 2, 3)
@@ -76,7 +79,9 @@ class Hurry:
 
 def _trial(rate: float, before: float, epochs: float, clock: Clock, goes_on: bool) -> Trial:
     epochs = clock.left if clock.left < LAST_WINDOW * epochs else epochs
-    return Trial("search", rate, exact(rate - before), round(epochs, 3), goes_on=goes_on)
+    return Trial(
+        "search", rate, exact(rate - before), max(round(epochs, 3), 0.001), goes_on=goes_on
+    )
 
 
 def _further(last: Step, stride: float) -> float:

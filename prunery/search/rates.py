@@ -8,6 +8,8 @@ from prunery.spec.report import StopReason
 
 
 class RateSearch(Searcher):
+    finishes = True
+
     def upcoming(self) -> Trial | StopReason:
         last = self.state.last
         if last is None:
@@ -50,6 +52,8 @@ class RateSearch(Searcher):
 
 class EarlyExit(RateSearch):
     """Only the initial phase, with all of the epochs."""
+
+    finishes = False
 
     @property
     def _initial_epochs(self) -> int:

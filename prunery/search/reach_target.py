@@ -1,10 +1,9 @@
 """Finds the least rate that gives a speed or a size, and trains only that."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 
-from prunery.search.base import Trial
+from prunery.search.base import GainAt, Trial
 from prunery.search.constants import AIMING_PROBES, TIMING_HEADROOM
 from prunery.search.rates import RateSearch
 from prunery.spec.report import StopReason
@@ -13,21 +12,20 @@ from prunery.spec.report import StopReason
 class ReachTarget(RateSearch):
     """If a budget binds and the model misses it there, the search goes on at lower rates."""
 
-    def prepare(self, gain_at: Callable[[float], tuple[float, int]]) -> None:
-        target = self.settings.target
-
-        def reaches(rate: float) -> bool:
-            speedup, size = gain_at(rate)
-            return speedup >= TIMING_HEADROOM * (target.speedup or 0) and size <= (
-                target.max_bytes or size
-            )
-
+    def prepare(self, gain_at: GainAt) -> None:
         if self.state.aim is not None:
             return
-        low, high = 0.0, 0.0 if reaches(0.0) else self.settings.search.maximal_compression_rate
-        for _ in range(AIMING_PROBES if high else 0):
-            middle = round(1 - math.sqrt((1 - low) * (1 - high)), 3)
-            low, high = (low, middle) if reaches(middle) else (middle, high)
+        target, rate = self.settings.target, 0.0
+        low, high = 0.0, self.settings.search.maximal_compression_rate
+        for _ in range(1 + AIMING_PROBES):
+            if (gain := gain_at(rate)) is None:
+                return
+            is_fast = gain[0] >= TIMING_HEADROOM * (target.speedup or 0)
+            reaches = is_fast and gain[1] <= (target.max_bytes or math.inf)
+            low, high = (low, rate) if reaches else (rate, high)
+            if not high:
+                break
+            rate = round(1 - math.sqrt((1 - low) * (1 - high)), 3)
         self.state.aim = high
 
     def upcoming(self) -> Trial | StopReason:

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from prunery.spec.base import Record
 from prunery.spec.progress import Epoch, FrontierPoint, Round, Step
+from prunery.spec.seams import MODEL_FILES
 from prunery.spec.settings import Precision
 
 Outcome = Literal["compressed", "budget_not_met", "trained"]
@@ -43,7 +44,7 @@ class Measurements(Record):
     macs: int
     """Multiply-adds of convolutions and matrix products for one sample."""
     bytes: int
-    """The size in bytes of `model.xml`, `model.bin` and any vocabulary or tokenizer."""
+    """The size in bytes of the runtime's files and any vocabulary or tokenizer."""
     zipped_bytes: int | None = None
     """The same files zipped, in bytes. Measured for the sparsity algorithms."""
     latency_ms: float
@@ -301,7 +302,7 @@ class Report(Record):
     @property
     def model_files(self) -> tuple[str, ...]:
         """Those that the budget was checked on."""
-        return ("model.onnx",) if self.runtime == "onnxruntime" else ("model.xml", "model.bin")
+        return MODEL_FILES[self.runtime]
 
     @property
     def has_budget(self) -> bool:

@@ -63,6 +63,8 @@ RUNTIMES = Seam(
     openvino="prunery.runtimes.openvino.runtime:OpenVino",
     onnxruntime="prunery.runtimes.onnx_runtime.runtime:OnnxRuntime",
 )
+MODEL_FILES = {"openvino": ("model.xml", "model.bin"), "onnxruntime": ("model.onnx",)}
+"""What each runtime delivers."""
 
 
 @dataclass(frozen=True)

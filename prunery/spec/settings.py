@@ -164,7 +164,7 @@ class Training(Section):
     threads: int | None = Field(default=None, ge=1, le=1024)
     """Threads for training, OpenVINO and NNCF. Null: all cores."""
     processes: int | None = Field(default=None, ge=1, le=64)
-    """Processes on this machine that share each batch. Null: one, or what torchrun started."""
+    """Processes that a job starts, to share each batch. Null: one, or what torchrun started."""
     federated: Federation | None = None
     """Train by federated averaging."""
 
@@ -177,7 +177,7 @@ class Requirements(Section):
     min_speedup: float | None = Field(default=None, gt=0)
     """The least ratio of the baseline's latency to the delivered model's."""
     max_bytes: int | None = Field(default=None, ge=1)
-    """The most bytes for the delivered OpenVINO model."""
+    """The most bytes for the delivered model."""
 
 
 class Tracking(Section):
@@ -253,6 +253,10 @@ class Settings(Section):
             raise refusal("search.mode", "reach_target needs target.speedup or target.max_bytes.")
         if self.search.mode != "reach_target" and aims:
             raise refusal(f"target.{aims[0]}", "It needs search.mode: reach_target.")
+        if aims and self.compression.algorithm.endswith("sparsity"):
+            raise refusal("compression.algorithm", "Zeros make a model no faster and no smaller.")
+        if self.target.precision_hint and self.target.runtime != "openvino":
+            raise refusal("target.precision_hint", "It applies only to openvino.")
         if self.budget.confidence is not None and not self.has_budget:
             raise refusal("budget.confidence", "With reach_target, it needs a budget to certify.")
         if self.compression.target_rate > self.search.maximal_compression_rate:

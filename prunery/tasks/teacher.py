@@ -52,17 +52,20 @@ class Teacher:
             outputs = network(*(tensor.to(device) for tensor in inputs))
         return tuple(output.float() for output in outputs)
 
+    def store_nothing(self) -> None:
+        self._store = []
+
     @torch.no_grad()
     def stored(self, team: Team | None = None) -> list[Tensor]:
         """Empty if the outputs are too large to keep, or change shape with the batch."""
-        if team is not None and any(team.gathered(self._store is None)):
+        if team is not None and all(team.gathered(self._store is None)):
             own = self._fill(team.rank, team.size)
             shapes = team.gathered([each.shape for each in own])
             self._store = own if all(each == shapes[0] for each in shapes) else []
             for outputs in self._store:
                 team.add_up(outputs)
         elif self._store is None:
-            self._store = self._fill(0, 1)
+            self._store = [] if team else self._fill(0, 1)
         return self._store
 
     def _fill(self, first: int, every: int) -> list[Tensor]:

@@ -44,6 +44,8 @@ SEARCH_SHARE = 0.5
 # If this share of it is less than an epoch, the search is hurried, and a new cut gets that much.
 # With less than the second share left, a cut and its scoring would leave no time to train.
 TRIAL_SHARE, LEAST_SHARE_OF_TIME = 0.07, 0.04
+# A pass to store the teacher's answers pays only if they are read again.
+EPOCHS_TO_STORE_ANSWERS = 2
 # Without one, it gets so many times the search's epochs, as far as about a minute's work.
 FINISHING_TIMES, CHEAP_FINISHING_MACS = 4, 4e10
 # A model that was cut to a target has had no training, and gains little after so many epochs.

@@ -200,7 +200,7 @@ class _Stretch:
 
     def _checkpoint(self, session: Session) -> None:
         journal = self._journal
-        if not journal.is_closed:
+        if session.resumes and not journal.is_closed:
             journal.state.tuning = Tuning(
                 model=journal.keep(self._candidate),
                 best_model=journal.keep(self._best),

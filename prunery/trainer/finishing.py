@@ -37,21 +37,21 @@ def plan_finishing(
         and searcher.state.aim is None
         and not journal.state.is_hurried
     )
-    epochs = asked if asked is not None else _chosen_epochs(work, journal)
+    epochs = asked if asked is not None else _chosen_epochs(work, journal, searcher)
     step = search.initial_compression_rate_step * goes_further
     return Finishing(stop_reason=stop_reason, epochs=min(epochs, searcher.epochs_left), step=step)
 
 
-def _chosen_epochs(work: Workload, journal: Journal) -> float:
+def _chosen_epochs(work: Workload, journal: Journal, searcher: Searcher) -> float:
     settings, search = work.settings, work.settings.search
-    is_literal = search.mode == "early_exit" or settings.budget.confidence is not None
+    is_literal = not searcher.finishes or settings.budget.confidence is not None
     if is_literal or not search.patience_epochs or work.pooled is None:
         return 0
     if search.time_limit_seconds:
         return MOST_FINISHING_EPOCHS
     if not journal.frontier:
         return 0
-    if search.mode == "reach_target":
+    if searcher.state.aim is not None:
         return EPOCHS_FOR_A_TARGET
     epoch = len(work.pooled) * max(journal.frontier[-1].point.macs, LEAST_MACS_OF_A_SAMPLE)
     return min(

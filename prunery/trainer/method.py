@@ -161,8 +161,10 @@ class Method:
     def _search_and_finish(self, trials: Trials, reference: Reference) -> StopReason:
         state = self.journal.state
         if state.finishing is None:
-            self.search.prepare(partial(untrained_gain, trials.compressor, self.export, reference))
-            reason = search_rates(trials, self.search, self.journal)
+            self.search.prepare(
+                partial(untrained_gain, trials.compressor, self.export, reference, self.journal)
+            )
+            reason = self.journal.interruption() or search_rates(trials, self.search, self.journal)
             if reason == "stopped":
                 return reason
             state.finishing = plan_finishing(self.work, self.journal, self.search, reason)

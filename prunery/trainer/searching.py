@@ -1,6 +1,6 @@
 """Runs the trials that a searcher asks for."""
 
-from dataclasses import replace
+import math
 from functools import partial
 
 from prunery.compressors.base import Compressor
@@ -12,6 +12,7 @@ from prunery.spec.progress import Step
 from prunery.spec.report import StopReason
 from prunery.trainer.checkpoint.journal import Journal
 from prunery.trainer.constants import (
+    EPOCHS_TO_STORE_ANSWERS,
     HEADLINE_SECONDS,
     LEAST_GAIN,
     LEAST_SHARE_OF_TIME,
@@ -26,17 +27,24 @@ from prunery.trainer.trials import Trials
 
 def search_rates(trials: Trials, searcher: Searcher, journal: Journal) -> StopReason:
     settings, state = searcher.settings.search, journal.state
-    finishes = settings.mode != "early_exit" and settings.finishing_epochs != 0
-    is_timed = finishes and journal.time_limit is not None
-    if is_timed and not state.search.trials and state.tuning is None and settings.patience_epochs:
-        state.is_hurried = TRIAL_SHARE * epochs_in_time(trials.work, journal) < 1
-    for_finishing = journal.seconds_left * (1 - SEARCH_SHARE) * (not state.is_hurried)
+    is_timed = (
+        searcher.finishes and settings.finishing_epochs != 0 and journal.time_limit is not None
+    )
+    epochs = epochs_in_time(trials.work, journal) if is_timed else math.inf
+    if state.for_finishing is None:
+        can_hurry = bool(settings.patience_epochs) and trials.work.user.configure_optimizers is None
+        state.is_hurried = can_hurry and not state.search.trials and TRIAL_SHARE * epochs < 1
+        # A hurried search trains to the end by itself.
+        finishes = is_timed and (settings.finishing_epochs or not state.is_hurried)
+        state.for_finishing = journal.seconds_left * (1 - SEARCH_SHARE) if finishes else 0
+    if epochs < EPOCHS_TO_STORE_ANSWERS:
+        trials.teacher.store_nothing()
     upcoming = partial(_in_a_hurry, trials, searcher) if state.is_hurried else searcher.upcoming
     while isinstance(trial := upcoming(), Trial):
         journal.enter(trial.phase)
         if reason := journal.interruption():
             return reason
-        if is_timed and journal.seconds_left < for_finishing and state.tuning is None:
+        if journal.seconds_left < state.for_finishing and state.tuning is None:
             return "time_limit"
         if trials.compressor.context.cost.is_time and _has_stopped_gaining(journal.rows.steps):
             return "no_faster"
@@ -60,14 +68,12 @@ def _in_a_hurry(trials: Trials, searcher: Searcher) -> Trial | StopReason:
         return "time_limit"
     left = epochs_in_time(trials.work, journal)
     clock = Clock(min(left, searcher.epochs_left), TRIAL_SHARE * left / share, share)
-    trial: Trial | StopReason
-    if searcher.state.aim is None:
-        hurry = Hurry(searcher.settings, main, trials.reference.noise * main.unit)
-        trial = hurry.upcoming(journal.rows.steps, clock) or "maximal_rate"
-    elif isinstance(trial := searcher.upcoming(), Trial):
-        trial = replace(trial, patience=round(clock.turn, 3))
-    state.hurried_trial = trial if isinstance(trial, Trial) else None
-    return trial
+    aim, noise = searcher.state.aim, trials.reference.noise * main.unit
+    if aim is None or searcher.state.best_rate < aim:
+        hurry = Hurry(searcher.settings, main, noise, aim)
+        state.hurried_trial = hurry.upcoming(journal.rows.steps, clock)
+        return state.hurried_trial or "maximal_rate"
+    return searcher.upcoming()
 
 
 def _has_stopped_gaining(steps: list[Step]) -> bool:
@@ -79,9 +85,11 @@ def _has_stopped_gaining(steps: list[Step]) -> bool:
 
 
 def untrained_gain(
-    compressor: Compressor, export: Exporter, reference: Reference, rate: float
-) -> tuple[float, int]:
+    compressor: Compressor, export: Exporter, reference: Reference, journal: Journal, rate: float
+) -> tuple[float, int] | None:
     """The speed-up and the bytes of a cut, in the lowest precision. Training changes neither."""
+    if journal.interruption():
+        return None
     baseline = compressor.context.baseline
     candidate = finished(compressor.cut(baseline, rate)) if rate else baseline
     model = export.if_possible(candidate, export.precisions[-1])

@@ -7,7 +7,6 @@ from typing import Any
 from prunery.core.candidate import Candidate
 from prunery.core.team import Team
 from prunery.core.workload import Workload
-from prunery.runtimes.openvino.fake_quantizer import FakeQuantizer
 from prunery.tasks.features import Feature
 from prunery.tasks.objective import DistillingObjective, objective_for
 from prunery.tasks.teacher import Teacher
@@ -55,9 +54,7 @@ def help_to_train(work: Workload, team: Team) -> tuple[Any, ...]:
 
 
 def _describe(candidate: Candidate, window: Window) -> _Described | None:
-    """Fake quantizers are in no cut, and a compressor's penalty is in no other process."""
-    has_quantizers = any(isinstance(each, FakeQuantizer) for each in candidate.network.modules())
-    if has_quantizers or any(cut.algorithm == "rb_sparsity" for cut in candidate.cuts):
+    if not window.can_be_shared:
         return None
     taught = window.objective if isinstance(window.objective, DistillingObjective) else None
     return _Described(

@@ -55,7 +55,11 @@ class Trials:
         if not epochs or self.journal.interruption():
             return None
         goal = WithinBudget(reference.for_exports, reference.noise)
-        plan = Plan(goal, Window(objective_for(self.work, self.teacher), epochs), epochs)
+        plan = Plan(
+            goal,
+            Window(objective_for(self.work, self.teacher), epochs, can_be_shared=False),
+            epochs,
+        )
         return lambda trainable: self.fine_tune(trainable, plan).candidate
 
     def _cut(self, trial: Trial) -> Candidate:
@@ -93,7 +97,10 @@ class Trials:
         feature, penalty = self.compressor.feature(candidate), self.compressor.penalty
         objective = objective_for(self.work, self.teacher, feature)
         copies = feature is not None and isinstance(objective, DistillingObjective)
-        return Window(objective, epochs, lr_scale, penalty, copies_features=copies)
+        shared = not self.compressor.has_penalty
+        return Window(
+            objective, epochs, lr_scale, penalty, can_be_shared=shared, copies_features=copies
+        )
 
     def _plan(self, trial: Trial, candidate: Candidate) -> Plan:
         settings, number = self.work.settings.search, self.journal.state.search.trials

@@ -27,6 +27,8 @@ class Window:
     """The compressor's own term of the loss."""
     has_teacher: bool = True
     """Without one, samples that have no labels are passed over."""
+    can_be_shared: bool = True
+    """False if other processes could not rebuild the model, or its loss, from its cuts."""
     copies_features: bool = False
     """Whether the model learns to repeat what goes on inside its teacher."""
 
@@ -61,6 +63,9 @@ class Pause:
 class Session(ABC):
     """The training of one candidate, whose network it updates in place."""
 
+    resumes = True
+    """Whether its state can be checkpointed between two epochs."""
+
     @abstractmethod
     def train_epoch(
         self, epoch: float, seed: int, interrupted: Callable[[], bool]
@@ -79,12 +84,12 @@ class Session(ABC):
     def scored(self, value: float, higher_is_better: bool) -> None:  # noqa: B027
         """Hears the validation score at each pause that was scored."""
 
-    @abstractmethod
     def state_dict(self) -> dict[str, Any]:
         """What the next epoch needs besides the network: nested tensors and plain values."""
+        raise NotImplementedError
 
-    @abstractmethod
-    def load_state_dict(self, state: dict[str, Any]) -> None: ...
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        raise NotImplementedError
 
 
 class Tuner(ABC):

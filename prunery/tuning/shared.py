@@ -70,9 +70,12 @@ class _Leading(_Sharing):
         self, epoch: float, seed: int, interrupted: Callable[[], bool]
     ) -> Iterator[Pause]:
         self._team.order("epoch", epoch, seed)
+        self._team.is_in_a_step = True
         for pause in super().train_epoch(epoch, seed, lambda: self._team.agreed(interrupted())):
+            self._team.is_in_a_step = False
             yield pause
             self._team.order("go on")
+            self._team.is_in_a_step = pause.fraction < 1
 
     def predictor(self, alone: Predictor) -> Predictor:
         self._team.order("buffers")

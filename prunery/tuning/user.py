@@ -30,7 +30,9 @@ class UserTuner(Tuner):
 
 
 class UserSession(Session):
-    """Steps the scheduler once an epoch. It lives in the user's process, so it never resumes."""
+    """Steps the scheduler once an epoch. A killed call starts its trial again."""
+
+    resumes = False
 
     def __init__(self, tuner: UserTuner, candidate: Candidate, window: Window) -> None:
         self._tuner, self._candidate, self._window = tuner, candidate, window
@@ -52,13 +54,16 @@ class UserSession(Session):
     ) -> Iterator[Pause]:
         body, rate = self._candidate.network.train().body, self._optimizer.param_groups[0]["lr"]
         theirs = self._tuner.train_epoch
-        loss = theirs(body, self._optimizer, self._epoch) if theirs else self._plain_epoch(seed)
+        if theirs:
+            loss, fraction = theirs(body, self._optimizer, self._epoch), 1.0
+        else:
+            loss, fraction = self._plain_epoch(seed, interrupted)
         loss = None if loss is None else float(torch.as_tensor(loss).detach())
         self._epoch += 1
         self._loss = loss
         if self._scheduler is not None and not isinstance(self._scheduler, ReduceLROnPlateau):
             self._scheduler.step()
-        yield Pause(1.0, loss, float(rate))
+        yield Pause(fraction, loss, float(rate))
 
     def scored(self, value: float, higher_is_better: bool) -> None:
         """A plateau is judged by the loss, if it should fall and is known, or else by the score."""
@@ -68,13 +73,8 @@ class UserSession(Session):
             else:
                 plateau.step(value if (plateau.mode == "max") == higher_is_better else -value)
 
-    def state_dict(self) -> dict[str, Any]:
-        return {}
-
-    def load_state_dict(self, state: dict[str, Any]) -> None:
-        raise NotImplementedError("A user's optimizer is not checkpointed.")
-
-    def _plain_epoch(self, seed: int) -> float:
+    def _plain_epoch(self, seed: int, interrupted: Callable[[], bool]) -> tuple[float, float]:
+        """The mean loss, and the fraction of the epoch that was trained."""
         network, objective, train = (
             self._candidate.network,
             self._window.objective,
@@ -82,7 +82,7 @@ class UserSession(Session):
         )
         if objective is None or train is None:
             raise ValueError("Training needs a loader and a loss, or the user's own loop.")
-        losses = []
+        losses, seen = [], 0
         for batch in train.shuffled(self._candidate.preprocessing, lambda: 0, seed):
             self._optimizer.zero_grad()
             loss = objective(network, batch.to(self._tuner.device))
@@ -90,7 +90,9 @@ class UserSession(Session):
             (loss if penalty is None else loss + penalty).backward()
             self._optimizer.step()
             losses.append(loss.item())
-        return fmean(losses)
+            if (seen := seen + len(batch)) < len(train) and interrupted():
+                return fmean(losses), seen / len(train)
+        return fmean(losses), 1.0
 
     def _refuse_foreign_parameters(self) -> None:
         """An optimizer of the original module would train that, and never the cut one."""

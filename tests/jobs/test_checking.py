@@ -109,3 +109,22 @@ def test_an_id_beyond_the_vocabulary_is_refused_by_a_check_and_by_a_run(tmp_path
 def test_a_bare_file_name_is_told_how_to_write_a_source():
     with pytest.raises(InputError, match=r"model: .* as in \{path: model.pt2\}"):
         parse_job({"model": "model.pt2", "dataset": {"builtin": "digits"}})
+
+
+@pytest.mark.parametrize(
+    ("sections", "key"),
+    [
+        ({}, None),
+        ({"compression": {"algorithm": "none", "target_rate": 0.5}}, "compression.target_rate"),
+        (
+            {"search": {"mode": "early_exit", "lr_reduction_factor": 0.3}},
+            "search.lr_reduction_factor",
+        ),
+        ({"training": {"federated": {"clients": 2}, "batch_size": 8}}, "training.batch_size"),
+    ],
+)
+def test_a_key_with_no_effect_is_named(sections, key):
+    job = parse_job({"model": {"builtin": "mlp"}, "dataset": {"builtin": "digits"}} | sections)
+    warnings = check_job(job, lambda source: None).warnings
+    named = [each.message.split()[0] for each in warnings if each.code == "key_not_used"]
+    assert named == ([key] if key else [])

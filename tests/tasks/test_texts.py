@@ -16,6 +16,7 @@ from prunery.deployed.predict import predict
 from prunery.deployed.verify import verify
 from prunery.inference.spans import entities
 from prunery.jobs.checking import check_job
+from prunery.jobs.from_files import load_workload
 from prunery.spec.errors import InputError
 from prunery.spec.job import parse_job
 from prunery.tasks.questions import word_f1
@@ -300,3 +301,14 @@ def test_an_embedder_with_labelled_texts_must_be_told_its_task(tmp_path):
         checked(tmp_path, data)
     assert checked(tmp_path, data, {"label": "label"}).needs_baseline_training
     assert checked(tmp_path, data, task="embedding").budgets[0].metric == "cosine"
+
+
+def test_further_pairs_are_read_from_their_own_columns(tmp_path):
+    save_embedder(tmp_path / "model")
+    for name, texts in (("pairs", TEXTS[:100]), ("more", TEXTS[100:])):
+        table = pd.DataFrame({"id": range(50), "a": texts[:50], "b": texts[50:]})
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
+    dataset = {"path": "pairs.csv", "text": ["a", "b"], "unlabelled": {"path": "more.csv"}}
+    job = parse_job({"model": {"path": "model"}, "dataset": dataset | {"screen": False}})
+    work = load_workload(job, lambda at: tmp_path / at.path, tmp_path, "cpu", {})
+    assert len(work.train) == work.splits["train"].samples + 100

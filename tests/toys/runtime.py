@@ -3,7 +3,7 @@
 import torch
 
 from prunery.runtimes.base import Runtime
-from prunery.spec.seams import RUNTIMES
+from prunery.spec.seams import MODEL_FILES, RUNTIMES
 
 
 class Torch(Runtime):
@@ -17,3 +17,4 @@ class Torch(Runtime):
 
 
 RUNTIMES["torch"] = Torch
+MODEL_FILES["torch"] = ("model.pt",)

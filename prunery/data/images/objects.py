@@ -120,6 +120,7 @@ class _Boxed(AnnotatedImages):
         self, folder: Path, labelled: dict[str, Labelled], names: list[str], request: Request
     ) -> None:
         super().__init__(ImageFiles(folder, request.scratch, list(labelled)), request.main_output)
+        self.options |= {"encoding"}
         self.names, self._files = names, [each.file for each in labelled.values()]
         self._sizes = [upright_size(folder, image) for image in labelled]
         self._things = list(map(in_pixels, labelled.values(), labelled, self._sizes))

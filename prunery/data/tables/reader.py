@@ -46,8 +46,9 @@ def _read_sheet(path: Path, request: Request, like: Samples | None) -> Parts:
         known = (name for columns in roles.labels.values() for name in columns) if roles else ()
         table = spread(table, [*named_columns(source), *known, *(roles.inputs if roles else ())])
     if roles is None and not request.has_splits:
-        text = "text" if table.find("text") else table.columns[0]
-        roles = ColumnRoles(Values(table, source, None).layout, {}, [text], is_text=True)
+        texts = [table.column(each, "text") for each in source.texts]
+        texts = texts or [table.find("text") or table.columns[0]]
+        roles = ColumnRoles(Values(table, source, None).layout, {}, texts, is_text=True)
     if roles is None:
         if len(table.cells) < 2:
             raise fault(f"{path.name} has too few rows of data to train on.")

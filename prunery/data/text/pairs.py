@@ -42,7 +42,9 @@ def _side_by_side(pairs: Samples, origin: str, request: Request) -> Samples:
     assert isinstance(pairs.raw, Texts)
     texts, count = [text for pair in pairs.raw.texts for text in pair], len(pairs.raw)
     target = pairs.targets.get(request.main_output)
-    values = np.ones(count) if target is None else target.values.reshape(count, -1)[:, 0]
+    values = np.ones(count) if target is None else target.values.ravel()
+    if len(values) > count:
+        raise fault("A pair has one value. Name one column in dataset.label.", "label")
     if np.isnan(values).any():
         raise fault(f"{origin} has a pair with no value. Fill it in.", "label")
     labels = np.column_stack(
@@ -58,5 +60,7 @@ def _side_by_side(pairs: Samples, origin: str, request: Request) -> Samples:
         Texts(texts, origin, pairs.raw.options),
         {request.main_output: RawLabels(origin, labels)} if request.labelled else {},
         groups=groups.repeat(2),
+        clients=None if pairs.clients is None else pairs.clients.repeat(2),
+        times=None if pairs.times is None else pairs.times.repeat(2),
         roles=pairs.roles,
     )

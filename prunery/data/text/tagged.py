@@ -41,6 +41,10 @@ class TagReader(Reader):
     def outputs(self, train: Samples, request: Request) -> list[OutputSpec]:
         assert isinstance(train.raw, _Sentences)
         own, kinds = request.model_classes or [], train.raw.kinds
+        if len(named := request.source.classes or []) == len(own) and not _kinds(named) & _kinds(
+            own
+        ):
+            own = named  # The model's own are placeholders, such as LABEL_0.
         if not own or not {kind for kind, _ in kinds} <= _kinds(own):
             tags = (
                 [f"B-{kind}", f"I-{kind}"] if spans else [kind] for kind, spans in sorted(kinds)

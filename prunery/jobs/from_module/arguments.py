@@ -108,6 +108,11 @@ class Arguments:
             ),
             (theirs and self.test_loader is not None, "test_loader", "goes with validation_loader"),
             (not theirs and self.test_fn, "test_fn", "goes with validate_fn"),
+            (
+                settings.task_name == "embedding" and budget.metric in ("spearman", "ndcg"),
+                "budget.metric",
+                f"{budget.metric} needs pairs of texts, so it needs a job with a dataset",
+            ),
             (theirs and budget.also, "budget.also", "needs validation_loader, not validate_fn"),
             (
                 not theirs and not self.higher_is_better and not is_an_error,

@@ -32,9 +32,13 @@ def users_team(given: Arguments, settings: Settings) -> Iterator[Team | None]:
     if 1 in (size, asked):
         yield None
         return
-    if given.configure_optimizers_fn is not None:
-        cause = "In a process group, compress trains by itself, from train_loader."
-        raise InputError(f"{cause} {ALONE}", field="configure_optimizers_fn")
+    if given.configure_optimizers_fn or given.validate_fn:
+        # Only rank 0 would call them, and so hang in a collective or see one shard.
+        cause = "In a process group, compress trains and scores by itself, from your loaders."
+        raise InputError(
+            f"{cause} {ALONE}",
+            field="validate_fn" if given.validate_fn else "configure_optimizers_fn",
+        )
     backend = "cpu:gloo,cuda:nccl" if "nccl" in distributed.get_backend() else "gloo"
     try:
         distributed.destroy_process_group(distributed.new_group(timeout=MEETING, backend="gloo"))
@@ -64,12 +68,19 @@ def run_together(
         match help_to_train(work, team):
             case ("refused", message, code, field):
                 raise InputError(message, code=code, field=field)
+            case ("failed", message):
+                raise RuntimeError(f"compress failed on rank 0: {message}")
             case (_, report, stored):
                 return report, stored and rebuilt(work, *stored)
     try:
         report, winner = lead()
     except InputError as error:
-        team.order("refused", str(error), error.code, error.field)
+        if not team.is_in_a_step:
+            team.order("refused", str(error), error.code, error.field)
+        raise
+    except Exception as error:
+        if not team.is_in_a_step:
+            team.order("failed", repr(error))
         raise
     team.order("done", report, winner and for_sending(winner))
     return report, winner

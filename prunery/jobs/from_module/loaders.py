@@ -1,6 +1,7 @@
 """The user's own loaders, as feeds."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, compress, islice
@@ -88,7 +89,7 @@ class LoaderFeed:
         with torch.random.fork_rng([]):
             for generator in filter(None, (torch.default_generator, own)):
                 generator.manual_seed(0)
-            items = iter(self._loader)
+            items = iter(_apart(self._loader))
             first = list(islice(items, 1))
         if own is not None:
             own.set_state(state)
@@ -145,6 +146,14 @@ class HalfOf:
                     for name, y in batch.targets.items()
                 }
                 yield Batch(tuple(tensor[kept] for tensor in batch.inputs), targets)
+
+
+def _apart(loader: Iterable[Any]) -> Iterable[Any]:
+    """With persistent workers it has only one iterator, which an epoch may be in the middle of."""
+    if not (isinstance(loader, DataLoader) and loader.persistent_workers):
+        return loader
+    vars(other := copy(loader)).update(persistent_workers=False, _iterator=None)
+    return other
 
 
 def _likeness(value: Any, wanted: Tensor) -> tuple[bool, ...]:

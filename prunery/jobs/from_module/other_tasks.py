@@ -21,6 +21,10 @@ def outputs_of_task(answers: dict[str, Tensor], given: Arguments, task: str) -> 
         else TASK_FACTS[task].outputs
     )
     kinds = kinds_by_name(given.outputs or usual, list(answers))
+    if task == "detection" and not (
+        {"boxes", "scores"} <= {*kinds.values()} or "yolo" in kinds.values()
+    ):
+        raise InputError("A detector's outputs are boxes and scores, or yolo.", field="outputs")
     outputs = []
     for name, answer in answers.items():
         kind, count, axis = kinds.get(name, "values"), 0, None

@@ -31,7 +31,9 @@ def resized_config(module: nn.Module) -> Any | None:
                 continue
             if all(after.get(name) in (own[name], built[name]) for name in own) and after != built:
                 fitted, built = tried, after
-    return fitted if built == own else None
+    # Shapes do not show how many heads share the hidden size.
+    keeps_heads = getattr(fitted, "hidden_size", None) == getattr(config, "hidden_size", None)
+    return fitted if built == own and keeps_heads else None
 
 
 def with_true_config(module: nn.Module) -> nn.Module:

@@ -14,15 +14,10 @@ Conditions = dict[str, list[str]]
 
 _ON_TABLES = ("classification", "regression")
 _ONLY_FOR = {
-    _ON_TABLES: ("features", "time", "ignore", "categorical", "standardize", "day_first", "terms"),
+    _ON_TABLES: ("categorical", "standardize", "terms"),
     (*_ON_TABLES, "embedding"): (
-        "label",
-        "text",
-        "header",
-        "separator",
-        "sheet",
-        "decimal",
-        "sample_rate",
+        *("label", "text", "features", "time", "ignore", "sample_rate"),
+        *("header", "separator", "sheet", "decimal", "day_first"),
     ),
     (*_ON_TABLES, "embedding", "segmentation", "detection"): ("preprocessing", "augmentation"),
     (*_ON_TABLES, "embedding", "token_classification", "question_answering"): ("max_tokens",),

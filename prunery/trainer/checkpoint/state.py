@@ -78,6 +78,8 @@ class State(_Part):
     baseline_stages: int = 0
     """How many stages of the baseline's training are done."""
     search: SearchState = Field(default_factory=SearchState)
+    for_finishing: float | None = None
+    """The seconds of a time limit that the search leaves. Null until it starts."""
     is_hurried: bool = False
     """Whether the time limit cannot spare an epoch for each trial of the search."""
     hurried_trial: Trial | None = None

@@ -88,7 +88,8 @@ class Reference:
         tag = section["properties"].get("name", {})
         variant = ", ".join(tag.get("enum") or ([tag["const"]] if "const" in tag else []))
         if name not in self._headings:
-            self._headings[name] = f"`{key}`: {variant}" if variant else f"`{key}`"
+            own = f"`{key}`: {variant}" if variant else f"`{key}`"
+            self._headings[name] = "A source" if name.endswith("/Source") else own
             inner.append((self._headings[name], f"{key}.", section))
         anchor = "".join(c for c in self._headings[name] if c.isalnum() or c in " _")
         return f"[{variant or 'section'}](#{anchor.replace(' ', '-')})"

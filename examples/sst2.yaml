@@ -7,4 +7,4 @@ dataset:
   test: {path: data/sst2/test.csv}
   text: text
   label: label
-search: {time_limit_seconds: 3600}
+search: {time_limit_seconds: 1800}

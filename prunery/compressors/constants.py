@@ -38,6 +38,10 @@ FEW_GROUPS = 10
 LARGE_WHOLE_SHARE = 1 / 3
 # The unused tokens go in so many equal steps, each a small part of any rate.
 VOCABULARY_STEPS = 16
+# Among this first share of the ids, an unused token is reserved, and no likelier than the rest.
+COMMON_TOKENS = 1 / 8
+# Training wins back most of any other harm, but none of a token's: no training text holds it.
+LASTING_HARM = 5
 
 # Sparsity. About a second's work, for batch-norm statistics after a cut.
 BATCH_NORM_MACS = 20_000_000_000

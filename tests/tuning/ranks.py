@@ -1,6 +1,7 @@
 """What each rank of the tests with a process group runs: python -m tests.tuning.ranks NAME ..."""
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import torch
@@ -40,7 +41,8 @@ def sessions(job_file, *optimizers):
     team.combine(len(own) / len(batch), loss, weights)
     torch.testing.assert_close(flat(each.grad for each in weights), flat(whole))
 
-    alone, together = (Teacher(work.original, None, work) for _ in range(2))
+    in_parts = replace(work, accelerator=replace(work.accelerator, scoring_batch_size=50))
+    alone, together = (Teacher(work.original, None, in_parts) for _ in range(2))
     torch.testing.assert_close(together.stored(team), alone.stored())
 
     for name in optimizers:

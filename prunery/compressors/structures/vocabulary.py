@@ -16,7 +16,7 @@ from torch import Tensor, nn
 
 from prunery.compressors.base import CutContext
 from prunery.compressors.channels.channel_map import ChannelMap
-from prunery.compressors.constants import VOCABULARY_STEPS
+from prunery.compressors.constants import COMMON_TOKENS, LASTING_HARM, VOCABULARY_STEPS
 from prunery.compressors.structures.base import Harm, Piece, Structure
 from prunery.core.candidate import Candidate
 from prunery.core.feed import Tensors
@@ -61,9 +61,9 @@ class Vocabulary(Structure):
         # Tokenizers number their tokens roughly from the commonest.
         self._order = sorted(tokens.keys() - needed, reverse=True)
         # New texts hold about as many unseen tokens as the training texts hold once (Good-Turing),
-        # spread by Zipf's law. An output is taken to change by the share of its tokens that do.
-        shares = np.cumsum([0, *(1 / (1 + np.array(self._order)))])
-        self._harm = shares / (shares[-1] or 1) * np.sum(counts == 1) / counts.sum()
+        # spread by Mandelbrot's law. An output changes by the share of its tokens that do.
+        shares = np.cumsum([0, *(1 / (self._full * COMMON_TOKENS + np.array(self._order)))])
+        self._harm = LASTING_HARM * shares / (shares[-1] or 1) * np.sum(counts == 1) / counts.sum()
         steps_down = np.linspace(0, len(self._order), VOCABULARY_STEPS + 1).astype(int)
         is_table = np.array(
             [

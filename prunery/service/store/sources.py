@@ -82,7 +82,7 @@ def _earlier_job(connection: sa.Connection, job_id: str) -> StoredInput:
         cause = "has lost its files to the retention period"
     elif row.status in LIVE or not row.artifacts:
         cause = f"is {row.status}"
-    elif not any(StoredFile(**file).name == "weights.safetensors" for file in row.artifacts):
+    elif not any(StoredFile(**file).name.startswith("model.") for file in row.artifacts):
         cause = "delivered no model"
     else:
         return StoredInput(job_id, [StoredFile(**file).key for file in row.artifacts], True)

@@ -59,7 +59,7 @@ class Hurry:
         if last.passed:
             return None
         has_room = last.rate - best >= 2 * search.minimal_compression_rate_step
-        if has_room and self._is_hopeless(last, sum(step.epochs for step in same), clock.left):
+        if has_room and self._is_hopeless(same, clock.left):
             rate = round((best + last.rate) / 2, 3)
             return _trial(rate, best, max(clock.turn, last.epochs), clock, goes_on=False)
         return _trial(last.rate, last.rate, max(clock.turn, 2 * last.epochs), clock, goes_on=True)
@@ -70,11 +70,13 @@ class Hurry:
             return math.inf
         return self.main.sign * (step.threshold - step.metric)
 
-    def _is_hopeless(self, step: Step, trained: float, left: float) -> bool:
+    def _is_hopeless(self, tries: Sequence[Step], left: float) -> bool:
+        """A first try gets the benefit of the doubt."""
+        step, trained = tries[-1], sum(each.epochs for each in tries)
         if step.metric is None or step.threshold is None:
             return True
-        remains = (trained / (trained + left)) ** RECOVERY_POWER
-        return self.main.drop(step.metric) * remains > self.main.drop(step.threshold) + self.noise
+        forecast = self.main.drop(step.metric) * (trained / (trained + left)) ** RECOVERY_POWER
+        return forecast > self.main.drop(step.threshold) + self.noise * (len(tries) == 1)
 
 
 def _trial(rate: float, before: float, epochs: float, clock: Clock, goes_on: bool) -> Trial:

@@ -27,6 +27,7 @@ def step(rate, metric, epochs=0.4):
         ([step(0.1, 0.9), step(0.2, 0.894)], LATE, 0.2, 0.8, True),
         ([step(0.2, 0.9), step(0.4, 0.89, 1)], LATE, 0.4, 3, True),
         ([step(0.2, 0.9), step(0.4, 0.8)], EARLY, 0.3, 0.4, False),
+        ([step(0.2, 0.9), step(0.4, 0.89), step(0.4, 0.89, 0.8)], LATE, 0.3, 0.8, False),
         ([step(0.2, 0.9), step(0.22, 0.8)], EARLY, 0.22, 0.8, True),
     ],
     ids=[
@@ -38,6 +39,7 @@ def step(rate, metric, epochs=0.4):
         "nor late",
         "the last window takes all that is left",
         "back from a hopeless cut",
+        "and from one that a second try has not mended",
         "unless there is no room",
     ],
 )

@@ -32,10 +32,12 @@ def time_by_operator(
 
 def profile(path: Path, inputs: list[np.ndarray], threads: int) -> Profile:
     times, layers = _time_nodes(path, inputs, threads), _layers(core(threads).read_model(path))
-    return Profile(
-        _summed(times, lambda name, kind: kind),
-        _summed(times, lambda name, kind: layers.get(name, BETWEEN_LAYERS)),
-    )
+
+    def layer(name: str, kind: str) -> str:
+        # A node that compiling rewrites gets a suffix.
+        return layers.get(name) or layers.get(name.rpartition("/")[0], BETWEEN_LAYERS)
+
+    return Profile(_summed(times, lambda name, kind: kind), _summed(times, layer))
 
 
 def _time_nodes(model: ov.Model | Path, inputs: list[np.ndarray], threads: int) -> NodeTimes:

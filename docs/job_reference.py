@@ -91,7 +91,7 @@ class Reference:
             own = f"`{key}`: {variant}" if variant else f"`{key}`"
             self._headings[name] = "A source" if name.endswith("/Source") else own
             inner.append((self._headings[name], f"{key}.", section))
-        anchor = "".join(c for c in self._headings[name] if c.isalnum() or c in " _")
+        anchor = "".join(c for c in self._headings[name].lower() if c.isalnum() or c in " _")
         return f"[{variant or 'section'}](#{anchor.replace(' ', '-')})"
 
 

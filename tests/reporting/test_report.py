@@ -36,7 +36,10 @@ def test_one_file_holds_the_verdict_the_charts_and_the_rows(page, show):
     report = sample_report(hindsight=True, unmet_requirements=["It is too slow."])
     show(report)
 
-    assert page.get_by_label("Verdict").inner_text() == verdict_sentence(report)
+    assert page.get_by_label("Verdict").locator("p").all_inner_texts() == [
+        "Do not ship it: it misses a requirement.",
+        verdict_sentence(report),
+    ]
     assert plotted(page, "score")["Passed"] == [[1, 0.921], [2, 0.917], [4, 0.9125]]
     assert plotted(page, "rate")["Failed"] == [[3, 0.3]]
     assert plotted(page, "rate")["Step reduced"] == [[4, 0.25]]

@@ -36,8 +36,11 @@ docs: install
 surface: install
 	$(BIN)/python -m tests.surface.describing
 
+# The commit of the release to upgrade from.
+RELEASED ?= 3ed5857
 soak: install
 	$(BIN)/python -m benchmarks.soak
+	$(BIN)/python -m benchmarks.soak_upgrade $(RELEASED)
 
 test-install: install
 	$(BIN)/python -m tests.installing

@@ -1,4 +1,5 @@
-"""Three workers on PostgreSQL and S3. One is killed and one frozen; each job must finish once.
+"""Three workers on PostgreSQL and S3. Each job must finish once, though one worker is killed,
+one is frozen, and the object store is stopped and started again.
 
 Needs PostgreSQL's programs, and SeaweedFS's `weed` on the PATH. All of it runs on loopback.
 """
@@ -9,7 +10,8 @@ import io
 import json
 import os
 import subprocess
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -23,11 +25,12 @@ from tests.service.postgres import Postgres
 from tests.service.running import Server, eventually, free_port
 
 KEY, SECRET, BUCKET = "dummy-key", "dummy-secret", "prunery"
+OUTAGE_SECONDS = 5
 
 
 @contextmanager
-def seaweed(folder: Path) -> Iterator[dict[str, str]]:
-    """Runs an S3 server with an empty bucket. Gives the variables that point a client at it."""
+def seaweed(folder: Path) -> Iterator[tuple[dict[str, str], Callable[[], None]]]:
+    """Runs an S3 server with an empty bucket. Gives a client's variables, and an outage."""
     identity = {"name": "test", "credentials": [{"accessKey": KEY, "secretKey": SECRET}]}
     identities = folder / "identities.json"
     identities.write_text(json.dumps({"identities": [identity | {"actions": ["Admin"]}]}))
@@ -55,14 +58,26 @@ def seaweed(folder: Path) -> Iterator[dict[str, str]]:
             return True
         return False
 
-    with (folder / "weed.log").open("wb") as log:
-        process = subprocess.Popen(command, stdout=log, stderr=log, cwd=folder)
-    try:
+    started: list[subprocess.Popen[bytes]] = []
+
+    def start() -> None:
+        with (folder / "weed.log").open("ab") as log:
+            started.append(subprocess.Popen(command, stdout=log, stderr=log, cwd=folder))
         eventually(takes_a_file, "SeaweedFS")
-        yield variables
+
+    def outage() -> None:
+        started[-1].terminate()
+        started[-1].wait()
+        time.sleep(OUTAGE_SECONDS)
+        start()
+
+    try:
+        start()
+        yield variables, outage
     finally:
-        process.kill()
-        process.wait()
+        for process in started:
+            process.kill()
+            process.wait()
 
 
 def bucket(variables: dict[str, str]) -> s3fs.S3FileSystem:
@@ -73,7 +88,7 @@ def bucket(variables: dict[str, str]) -> s3fs.S3FileSystem:
     )
 
 
-def disturb(server: Server) -> None:
+def disturb(server: Server, outage: Callable[[], None]) -> None:
     """Kill one worker and freeze another, each in the middle of a job. Wake the second later."""
 
     def training(skip: str | None = None) -> tuple[str, Any] | None:
@@ -83,6 +98,8 @@ def disturb(server: Server) -> None:
                 return job["id"], worker
         return None
 
+    eventually(training, "a job to lose its storage")
+    outage()
     orphan, killed = eventually(training, "a job to kill")
     killed.kill()
     stalled, frozen = eventually(lambda: training(orphan), "a job to freeze")
@@ -92,7 +109,9 @@ def disturb(server: Server) -> None:
     frozen.resume()
 
 
-def run(server: Server, files: s3fs.S3FileSystem, count: int) -> dict[str, Any]:
+def run(
+    server: Server, files: s3fs.S3FileSystem, outage: Callable[[], None], count: int
+) -> dict[str, Any]:
     for number in range(3):
         server.add_worker(data_dir=server.folder / f"machine-{number}")
     digits, content = load_digits(), io.BytesIO()
@@ -103,7 +122,7 @@ def run(server: Server, files: s3fs.S3FileSystem, count: int) -> dict[str, Any]:
     unbroken = server.outcome(server.submit("slow", **job))
 
     jobs = [server.submit("slow", **job) for _ in range(count)]
-    disturb(server)
+    disturb(server, outage)
     for job_id in jobs:
         assert server.outcome(job_id) == unbroken, server.log_of(job_id)
     for job_id in jobs:
@@ -129,7 +148,11 @@ def main() -> None:
     parser.add_argument("--trainer", choices=["real", "scripted"], default="real")
     parser.add_argument("--out", type=Path, default=Path("benchmark-runs"))
     options = parser.parse_args()
-    with TemporaryDirectory() as folder, Postgres() as postgres, seaweed(Path(folder)) as variables:
+    with (
+        TemporaryDirectory() as folder,
+        Postgres() as postgres,
+        seaweed(Path(folder)) as (variables, outage),
+    ):
         server = Server(
             folder,
             trainer=options.trainer,
@@ -140,7 +163,10 @@ def main() -> None:
             worker_timeout_seconds=15,
         )
         with server:
-            results = {"trainer": options.trainer, **run(server, bucket(variables), options.jobs)}
+            results = {
+                "trainer": options.trainer,
+                **run(server, bucket(variables), outage, options.jobs),
+            }
     options.out.mkdir(parents=True, exist_ok=True)
     (options.out / f"soak-cluster-{options.trainer}.json").write_text(json.dumps(results, indent=2))
     print(json.dumps(results, indent=2))

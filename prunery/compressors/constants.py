@@ -23,8 +23,11 @@ LEAST_ROWS_PER_UNKNOWN = 3
 LEAST_RIDGE, RIDGE = 1e-3, 0.2
 
 # A channel's harm is a first-order estimate, which takes the others to stand in for it perfectly,
-# while a block's or a token's is the whole change. This brings the two into the same terms.
-CHANNEL_HARM = 30
+# while a block's or a token's is the whole change. The factor between the two differs tenfold from
+# model to model, so a cut is drafted with each of these, and the better draft is kept.
+CHANNEL_HARMS = (30, 2)
+# Drafts are compared on batches of this size, which hold little padding.
+JUDGING_BATCH = 16
 
 # Choosing widths. A cut may be as small as one whose rate is this much higher: less than a step.
 LANDING = 0.02

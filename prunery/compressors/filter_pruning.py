@@ -1,7 +1,8 @@
 """`filter_pruning`: remove channels, heads and larger structures, so that the model is smaller."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
 from typing import Any
@@ -21,13 +22,15 @@ from prunery.compressors.channels.summary import layer_outputs, layer_widths, wh
 from prunery.compressors.channels.surgery import Surgery, operate, plan_surgery, survivors
 from prunery.compressors.channels.survey import Survey
 from prunery.compressors.channels.tracing import trace_channels, with_fewer_layers
-from prunery.compressors.constants import CHANNEL_HARM, LARGE_WHOLE_SHARE
+from prunery.compressors.constants import CHANNEL_HARMS, LARGE_WHOLE_SHARE
+from prunery.compressors.drift import drift, outputs_of
 from prunery.compressors.scopes import ignored_modules
 from prunery.compressors.structures.base import Harm, Structure
 from prunery.compressors.structures.blocks import Blocks
 from prunery.compressors.structures.residuals import find_branches, last_feature
 from prunery.compressors.structures.vocabulary import Vocabulary
 from prunery.core.candidate import Candidate
+from prunery.core.feed import Tensors
 from prunery.core.isolation import without_side_effects
 from prunery.costs.base import Cost
 from prunery.costs.macs import Macs
@@ -37,8 +40,20 @@ from prunery.spec.report import Notice, WholeLayer
 from prunery.spec.settings import StructureName
 from prunery.tasks.features import Feature
 
+log = logging.getLogger(__name__)
+
 ALGORITHM = "filter_pruning"
 STRUCTURES: tuple[type[Structure], ...] = (Blocks, Vocabulary)
+
+
+@dataclass(frozen=True)
+class Draft:
+    """One way to make a cut, refitted."""
+
+    child: Candidate
+    details: dict[str, Any]
+    levels: np.ndarray
+    unseen_harm: float
 
 
 class FilterPruning(Compressor):
@@ -85,7 +100,9 @@ class FilterPruning(Compressor):
             child, details = parent.copy(), Surgery().model_dump(mode="json")
             child.network.to(self.context.device).eval()
             if self._cost(self._levels(parent)) > self._cost.at_rate(rate):
-                child, details = self._narrow(child, rate)
+                draft = self._narrow(child, rate)
+                details = draft.details
+                child = without_structures(draft.child, details, modules=False)
         return replace(
             child, cuts=(*parent.cuts, Cut(algorithm=ALGORITHM, rate=rate, details=details))
         )
@@ -93,7 +110,9 @@ class FilterPruning(Compressor):
     @classmethod
     def replay(cls, candidate: Candidate, cut: Cut) -> Candidate:
         operate(candidate.network.body, Surgery.model_validate(cut.details))
-        return replace(without_structures(candidate, cut.details), cuts=(*candidate.cuts, cut))
+        for modules in (True, False):
+            candidate = without_structures(candidate, cut.details, modules)
+        return replace(candidate, cuts=(*candidate.cuts, cut))
 
     def describe(self, candidate: Candidate) -> CutSummary:
         keep, levels, cost = self._survivors(candidate), self._levels(candidate), self._cost
@@ -105,9 +124,7 @@ class FilterPruning(Compressor):
                 if name in widths and widths[name].after == widths[name].before:
                     left_whole.append(WholeLayer(layer=widths.pop(name).layer, reason=reason))
         others = [width for each, own in self._by_structure(levels) for width in each.widths(own)]
-        gone = tuple(
-            f"{path}." for cut in self._details(candidate) for path in cut.get("blocks", ())
-        )
+        gone = tuple(f"{path}." for path in _modules_gone(self._details(candidate)))
         least = [
             width if at in self._barred else 1 for at, width in enumerate(self._channels.widths)
         ]
@@ -126,44 +143,87 @@ class FilterPruning(Compressor):
         )
 
     def feature(self, candidate: Candidate) -> Feature | None:
-        gone = {path for cut in self._details(candidate) for path in cut.get("blocks", ())}
+        gone = _modules_gone(self._details(candidate))
         return last_feature(self._branches, gone, self._channels, self._survivors(candidate))
 
-    def _narrow(self, child: Candidate, rate: float) -> tuple[Candidate, dict[str, Any]]:
-        network, levels = child.network, self._levels(child)
-        channels = self._channels.narrowed(self._survivors(child))
-        if any("blocks" in cut for cut in self._details(child)):
+    def _narrow(self, parent: Candidate, rate: float) -> Draft:
+        """Drafts the cut with each weighting of channels, and keeps the one that harms least."""
+        network, levels = parent.network, self._levels(parent)
+        channels = self._channels.narrowed(self._survivors(parent))
+        if _modules_gone(self._details(parent)):
             channels = with_fewer_layers(channels, network, self._sampler.probe)
         macs = max(float(self._macs(levels)), 1)
-        inputs = self._sampler.draw(child.preprocessing, macs, channels.operations)
-        survey = Survey(network, channels, inputs, every_layer="blocks" in self._allowed)
+        inputs = self._sampler.draw(parent.preprocessing, macs, channels.operations)
+        every_layer = any(each.removes_modules for each in self._structures)
+        survey = Survey(network, channels, inputs, every_layer)
         batches = self._sampler.for_gradients(inputs, channels.operations)
         saliencies = measure_saliency(network, survey, batches)
         rankings = {
             at: each for at, each in rank_groups(saliencies).items() if at not in self._barred
         }
+        harms, hidden = self._harms_of_pieces(parent, levels, inputs)
 
-        harms: dict[int, Harm] = {}
-        first, some = len(channels.groups), self._sampler.for_each_piece(inputs)
+        drafts: list[Draft] = []
+        for weight in CHANNEL_HARMS if harms else CHANNEL_HARMS[:1]:
+            own = {at: partial(_weighted, weight, each) for at, each in rankings.items()}
+            chosen, keep, spared = self._choose(
+                network, channels, levels, rankings, own | harms, rate
+            )
+            if any(np.array_equal(chosen, each.levels) for each in drafts):
+                continue
+            child = parent.copy()
+            surgery = plan_surgery(child.network.body, channels, keep)
+            details = surgery.model_copy(update={"spared": spared}).model_dump(mode="json")
+            details |= self._changes(levels, chosen)
+            fold(child.network, survey, saliencies, keep)
+            operate(child.network.body, surgery)
+            child = without_structures(child, details, modules=True)
+            refit(child.network, survey, keep, inputs, every_layer=bool(_modules_gone([details])))
+            unseen = sum(harms[at](levels[at] - chosen[at]) for at in hidden)
+            drafts.append(Draft(child, details, chosen, unseen))
+        return self._least_harmful(parent, drafts, inputs)
+
+    def _harms_of_pieces(
+        self, parent: Candidate, levels: np.ndarray, inputs: Tensors
+    ) -> tuple[dict[int, Harm], list[int]]:
+        """By position among the levels, and those that the training samples do not show."""
+        harms, hidden = dict[int, Harm](), list[int]()
+        first, some = len(self._channels.groups), self._sampler.for_each_piece(inputs)
         for structure, own in self._by_structure(levels):
-            with torch.autocast(self.context.device.type, torch.bfloat16, self.context.bf16):
-                measured = structure.harms(child, own, some)
+            with self._quickly():
+                measured = structure.harms(parent, own, some)
             harms |= {first + at: harm for at, harm in measured.items()}
+            hidden += [] if structure.removes_modules else [first + at for at in measured]
             first += len(own)
-        chosen, keep, spared = self._choose(network, channels, levels, rankings, harms, rate)
+        return harms, hidden
 
-        surgery = plan_surgery(network.body, channels, keep).model_copy(update={"spared": spared})
-        details = surgery.model_dump(mode="json")
-        for (structure, old), (_, new) in zip(
-            *map(self._by_structure, (levels, chosen)), strict=True
-        ):
-            if changes := structure.details(old, new):
-                details[structure.key] = changes
-        fold(survey, saliencies, keep)
-        operate(network.body, surgery)
-        child = without_structures(child, {"blocks": details.get("blocks")})
-        refit(network, survey, keep, inputs, every_layer="blocks" in details)
-        return without_structures(child, details | {"blocks": None}), details
+    def _changes(self, before: np.ndarray, after: np.ndarray) -> dict[str, Any]:
+        pairs = zip(self._by_structure(before), self._by_structure(after), strict=True)
+        return {
+            structure.key: changes
+            for (structure, old), (_, new) in pairs
+            if (changes := structure.details(old, new))
+        }
+
+    def _least_harmful(self, parent: Candidate, drafts: list[Draft], inputs: Tensors) -> Draft:
+        """For the cost that it saves."""
+        if len(drafts) == 1:
+            return drafts[0]
+        batches = self._sampler.others(parent.preprocessing, inputs)
+        cost = self._cost(self._levels(parent))
+
+        def price(draft: Draft) -> float:
+            after = (outputs_of(draft.child.network, batch) for batch in batches)
+            harm = sum(map(drift, before, after)) / len(batches) + draft.unseen_harm
+            log.debug("Levels %s do a harm of %.4g", draft.levels.tolist(), harm)
+            return harm / max(float(cost - self._cost(draft.levels)), 1e-12)
+
+        with self._quickly():
+            before = [outputs_of(parent.network, batch) for batch in batches]
+            return min(drafts, key=price)
+
+    def _quickly(self) -> torch.autocast:
+        return torch.autocast(self.context.device.type, torch.bfloat16, self.context.bf16)
 
     def _choose(
         self,
@@ -171,13 +231,12 @@ class FilterPruning(Compressor):
         channels: ChannelMap,
         levels: np.ndarray,
         rankings: dict[int, Ranking],
-        other_harms: dict[int, Harm],
+        harms: dict[int, Harm],
         rate: float,
     ) -> tuple[np.ndarray, np.ndarray, dict[str, str]]:
         """The levels, and the units to keep. A group whose cut fails its check is spared."""
         spared: dict[str, str] = {}
         while True:
-            harms = {at: partial(_whole_harm, each) for at, each in rankings.items()} | other_harms
             chosen = choose_levels(self._cost, levels, harms, rate, self.context.channel_multiple)
             removed = {
                 at: group.units[rankings[at].first(count)]
@@ -188,7 +247,7 @@ class FilterPruning(Compressor):
             }
             if not (unsafe := unsafe_groups(network, channels, removed, self._sampler.probe)):
                 return chosen, channels.without(removed.values()), spared
-            rankings = {at: ranking for at, ranking in rankings.items() if at not in unsafe}
+            harms = {at: harm for at, harm in harms.items() if at not in unsafe}
             numbers = channels.group_numbers()
             for name, outputs in layer_outputs(channels).items():
                 if reason := unsafe.get(numbers[outputs].max()):
@@ -217,13 +276,20 @@ class FilterPruning(Compressor):
         return ((each, list(islice(rest, len(each.pieces)))) for each in self._structures)
 
 
-def _whole_harm(ranking: Ranking, count: int) -> float:
-    return CHANNEL_HARM * ranking.harm(count)
+def _weighted(weight: float, ranking: Ranking, count: int) -> float:
+    return weight * ranking.harm(count)
 
 
-def without_structures(candidate: Candidate, details: Mapping[str, Any]) -> Candidate:
+def _modules_gone(cuts: Iterable[Mapping[str, Any]]) -> set[str]:
+    keys = [structure.key for structure in STRUCTURES if structure.removes_modules]
+    return {path for cut in cuts for key in keys for path in cut.get(key, ())}
+
+
+def without_structures(
+    candidate: Candidate, details: Mapping[str, Any], modules: bool
+) -> Candidate:
     for structure in STRUCTURES:
-        if own := details.get(structure.key):
+        if structure.removes_modules == modules and (own := details.get(structure.key)):
             candidate = structure.replay(candidate, own)
     return candidate
 

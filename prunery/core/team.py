@@ -47,6 +47,11 @@ class Team:
     def add_up(self, tensor: Tensor) -> None:
         distributed.all_reduce(tensor, group=self.group)
 
+    def average(self, tensors: list[Tensor]) -> None:
+        if tensors:
+            self.add_up(flat := torch.cat(tensors) / self.size)
+            torch._foreach_copy_(tensors, flat.split([len(each) for each in tensors]))
+
     def combine(self, share: float, loss: Tensor, weights: list[Tensor]) -> Tensor:
         """In one message. DistributedDataParallel would not cover a trial's loss, which has no
         backward pass."""

@@ -107,6 +107,15 @@ def _load(
         job.model, locate, Asked(job.stated_task, implied, len(source.texts) > 1)
     )
     expects = blueprint.expectations
+    if (
+        expects.kinds
+        and job.model.outputs
+        and job.model.outputs not in (expects.kinds, *expects.kinds)
+    ):
+        raise InputError(
+            f"This model's outputs are {', '.join(expects.kinds)}. Remove model.outputs.",
+            field="model.outputs",
+        )
     task = job.stated_task or expects.task or job.budget.task
     is_guessed = task == "embedding" and not (job.stated_task or implied)
 

@@ -13,7 +13,7 @@ from prunery.reporting import units
 from prunery.reporting.chart_data import ChartData
 from prunery.reporting.csv_rows import record_lines
 from prunery.reporting.opinions import opinions
-from prunery.reporting.snippet import python_snippet
+from prunery.reporting.usage import python_snippet, usage_of
 from prunery.reporting.verdict import advice, change, verdict_sentence
 from prunery.spec.base import Record
 from prunery.spec.job_text import as_yaml
@@ -40,6 +40,7 @@ def environment(*folders: Path) -> Environment:
         change=change,
         opinions=opinions,
         python_snippet=python_snippet,
+        usage_of=usage_of,
         verdict_sentence=verdict_sentence,
     )
     templates.filters.update(embedded=_embedded, yaml=_yaml, worst_first=_worst_first)

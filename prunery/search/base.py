@@ -55,7 +55,8 @@ class Searcher(ABC):
     """Keeps all that it remembers in `state`, which is checkpointed."""
 
     finishes: ClassVar[bool] = False
-    """Whether a job goes on to train its best model, and so divides its time limit."""
+    """Whether a job goes on to train its best model, and so divides its time limit.
+    If that cannot spare an epoch for each trial, `Hurry` picks them in this searcher's place."""
 
     def __init__(self, settings: Settings, state: SearchState) -> None:
         self.settings, self.state = settings, state

@@ -1,6 +1,7 @@
 """The `budget` section of a job: the most that the user will give up."""
 
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -89,3 +90,9 @@ class Budget(Allowance):
     """The score that you know the model has, in the metric's units. A mismatch fails early."""
     also: list[Allowance] = Field(default_factory=list, max_length=100)
     """More budgets, which must all hold."""
+
+
+def sets_a_limit(search_mode: str | None, budget: Mapping[str, Any]) -> bool:
+    """A job that asks for a speed or a size has only a budget that it names."""
+    named = (value for key, value in budget.items() if key.endswith("degradation"))
+    return search_mode != "reach_target" or any(value is not None for value in named)

@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from prunery.spec.base import Record
+from prunery.spec.budget import sets_a_limit
 from prunery.spec.progress import Epoch, FrontierPoint, Round, Step
 from prunery.spec.seams import MODEL_FILES
 from prunery.spec.settings import Precision
@@ -306,8 +307,4 @@ class Report(Record):
 
     @property
     def has_budget(self) -> bool:
-        """A job that asked for a speed or a size may have named none."""
-        budget, mode = self.job.get("budget", {}), self.job.get("search", {}).get("mode")
-        return mode != "reach_target" or any(
-            budget.get(key) is not None for key in budget if key.endswith("degradation")
-        )
+        return sets_a_limit(self.job.get("search", {}).get("mode"), self.job.get("budget", {}))

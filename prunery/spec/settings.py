@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from prunery.spec.base import Section, refusal
-from prunery.spec.budget import Allowance, Budget
+from prunery.spec.budget import Allowance, Budget, sets_a_limit
 from prunery.spec.federated import Federation
 from prunery.spec.optimizers import AdaptiveSgdOptions, OptimizerOptions
 from prunery.spec.seams import (
@@ -229,13 +229,7 @@ class Settings(Section):
 
     @property
     def has_budget(self) -> bool:
-        """`reach_target` has only one that the job names."""
-        budget = self.budget
-        named = (
-            budget.maximal_relative_accuracy_degradation,
-            budget.maximal_absolute_accuracy_degradation,
-        )
-        return self.search.mode != "reach_target" or named != (None, None)
+        return sets_a_limit(self.search.mode, dict(self.budget))
 
     @property
     def allowances(self) -> list[Allowance]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from prunery.core.candidate import Candidate
+from prunery.core.heap import reuse_large_blocks
 from prunery.core.team import Team
 from prunery.core.workload import Workload
 from prunery.tasks.features import Feature
@@ -35,6 +36,7 @@ def shared(tuner: Tuner, team: Team | None) -> Tuner:
 def help_to_train(work: Workload, team: Team) -> tuple[Any, ...]:
     """Returns rank 0's last words."""
     teachers: list[Teacher] = []
+    reuse_large_blocks()
 
     def rebuild(told: _Described) -> tuple[Candidate, Window]:
         if told.baseline and not teachers:

@@ -144,8 +144,11 @@ class CentralSession(Session):
         """Averaged weights have statistics of their own, which are not the average statistics."""
         tuner, size = self._tuner, self._tuner.batch_size
         batches = tuner.train.sample(self._candidate.preprocessing, BATCH_NORM_BATCHES * size, size)
-        inputs = (batch.to(tuner.accelerator.device).inputs for batch in batches)
+        inputs = (self._own_part(batch).to(tuner.accelerator.device).inputs for batch in batches)
         reestimate_batch_norms(self._candidate.network, inputs)
+
+    def _own_part(self, batch: Batch) -> Batch:
+        return batch
 
     def _loss(self, batch: Batch) -> Tensor:
         with self._tuner.accelerator.mixed_precision():

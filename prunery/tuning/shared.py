@@ -13,6 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from prunery.core.batch_norm import batch_norms
 from prunery.core.candidate import Candidate
 from prunery.core.evaluation import Predictor
 from prunery.core.feed import Batch, SplitFeed, Tensors
@@ -55,14 +56,24 @@ class _Sharing(CentralSession):
         return self._team.gathered(tuple(output.cpu() for output in outputs))
 
     def _step(self, batch: Batch, progress: float | None) -> float:
-        team, share = self._team, 1 / self._team.size
-        # Batch norm needs two samples, so a very small batch is taken whole by all. A user's
-        # loader gives each rank batches of its own.
+        own = self._own_part(batch)
+        share = 1 / self._team.size if own is batch else len(own) / len(batch)
+        loss = partial(self._loss, own.to(self._tuner.accelerator.device))
+        return self._stepper.step(loss, progress, partial(self._team.combine, share))
+
+    def _own_part(self, batch: Batch) -> Batch:
+        """Batch norm needs two samples, so a very small batch is taken whole by all. A user's
+        loader gives each rank batches of its own."""
+        team = self._team
         if len(batch) >= 2 * team.size and isinstance(self._tuner.train, SplitFeed):
-            own = batch.part(slice(team.rank, None, team.size))
-            batch, share = own, len(own) / len(batch)
-        loss = partial(self._loss, batch.to(self._tuner.accelerator.device))
-        return self._stepper.step(loss, progress, partial(team.combine, share))
+            return batch.part(slice(team.rank, None, team.size))
+        return batch
+
+    def _refresh_batch_norms(self) -> None:
+        super()._refresh_batch_norms()
+        norms = batch_norms(self._candidate.network)
+        pairs = ((norm.running_mean, norm.running_var) for norm in norms)
+        self._team.average([each for pair in pairs for each in pair if each is not None])
 
 
 class _Leading(_Sharing):

@@ -7,7 +7,7 @@ import pytest
 from playwright.sync_api import expect
 
 from prunery.reporting.html import write_report
-from prunery.reporting.snippet import python_snippet
+from prunery.reporting.usage import python_snippet
 from prunery.reporting.verdict import verdict_sentence
 from tests.reporting.browser import plotted
 from tests.reporting.samples import (
@@ -90,7 +90,7 @@ def test_markup_stays_text(page, show):
 
 def test_names_stay_data_in_the_snippet():
     name = "x'])\nimport os  # "
-    tree = ast.parse(python_snippet(sample_preprocessing(name)))
+    tree = ast.parse(python_snippet(sample_preprocessing(name), "openvino"))
     assert sum(isinstance(node, ast.Import) for node in ast.walk(tree)) == 2
     assert sum(getattr(node, "value", None) == name for node in ast.walk(tree)) == 2
 

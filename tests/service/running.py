@@ -64,6 +64,8 @@ class Server:
         if trainer == "scripted":
             self._settings["child_command"] = json.dumps(_SCRIPTED)
         self._env, self._started = env or {}, []
+        self.code = _REPOSITORY
+        """The checkout that the next start runs."""
 
     def __enter__(self):
         try:
@@ -203,7 +205,7 @@ class Server:
         with self.log_file.open("ab") as log:
             process = subprocess.Popen(
                 [sys.executable, "-c", program],
-                env=inherited | own | self._env | {"PYTHONPATH": str(_REPOSITORY)},
+                env=inherited | own | self._env | {"PYTHONPATH": str(self.code)},
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from prunery.compressors.channels.calls import Call, LayerCall, Watcher
+from prunery.compressors.channels.calls import Call, LayerCall, Watcher, named_tensors
 from prunery.compressors.channels.channel_map import Slot, positions
 from prunery.compressors.channels.saliency import Saliency
 from prunery.compressors.channels.survey import LayerOutput, Survey, moments
@@ -17,17 +17,17 @@ from prunery.core.feed import Tensors
 from prunery.models.network import Network
 
 
-def fold(survey: Survey, saliencies: Sequence[Saliency], keep: np.ndarray) -> None:
+def fold(child: Network, survey: Survey, saliencies: Sequence[Saliency], keep: np.ndarray) -> None:
     """Add the weights that read each removed unit to those of the kept units that predict it.
 
-    This changes the surveyed model, before its cut. It has few unknowns, so it is sound even
-    where the sample is too small for the full fit to add much.
+    This comes before the cut. It has few unknowns, so it is sound even where the sample is too
+    small for the full fit to add much.
     """
-    channels = survey.channels
+    channels, tensors = survey.channels, named_tensors(child.body)
     for saliency in saliencies:
         slot, units = saliency.reading.weight, channels.groups[saliency.reading.group].units
         if not keep[units].all() and _has_one_role(survey, slot.tensor):
-            weight = survey.tensors[slot.tensor].movedim(slot.dim, 0)
+            weight = tensors[slot.tensor].movedim(slot.dim, 0)
             columns = torch.tensor(positions(channels.slots[slot], units), device=weight.device)
             removed = torch.tensor(np.flatnonzero(~keep[units]), device=weight.device)
             lost = weight[columns[removed]]
@@ -60,7 +60,7 @@ class _Refitter(Watcher):
         self._survey, self._keep, self._every_layer = survey, keep, every_layer
 
     def on_layer(self, layer: LayerCall) -> Any:
-        survey, target = self._survey, self._survey.targets.pop(layer.name, None)
+        survey, target = self._survey, self._survey.targets.get(layer.name)
         if target is None or survey.calls[layer.name] > 1 or not _has_one_role(survey, layer.name):
             return layer.call.run()
         if (

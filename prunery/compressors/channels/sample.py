@@ -1,6 +1,7 @@
 """Draw as many calibration samples as a model's cost allows. The clock plays no part."""
 
 from collections import defaultdict
+from itertools import islice
 
 import torch
 
@@ -10,6 +11,7 @@ from prunery.compressors.constants import (
     BACKWARD_VALUES,
     FEWEST_SAMPLES,
     GRADIENT_SHARE,
+    JUDGING_BATCH,
     MOST_MACS,
     MOST_SAMPLES,
     MOST_VALUES,
@@ -58,6 +60,12 @@ class Sampler:
         """The part of the sample that is run once for each block."""
         is_large = self._stacks and len(inputs[0]) >= 4 * GRADIENT_SHARE
         return tuple(tensor[::GRADIENT_SHARE] for tensor in inputs) if is_large else inputs
+
+    def others(self, preprocessing: Preprocessing, inputs: Tensors) -> list[Tensors]:
+        """Half as many again, in batches. A refit flatters the samples that it was made on."""
+        batches = self._feed.shuffled(preprocessing, lambda: JUDGING_BATCH, 1)
+        count = -(-len(inputs[0]) // (2 * JUDGING_BATCH)) if self._stacks else 1
+        return [batch.to(self._device).inputs for batch in islice(batches, count)]
 
     def for_gradients(self, inputs: Tensors, operations: list[TracedOperation]) -> list[Tensors]:
         """A part of the sample, in batches that a backward pass can hold."""

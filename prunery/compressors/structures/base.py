@@ -31,6 +31,9 @@ class Piece:
 class Structure(ABC):
     key: ClassVar[StructureName]
     """Its name in `compression.structures`, and in a cut's details."""
+    removes_modules: ClassVar[bool] = False
+    """Then its details are keyed by their paths, and the layers that stay are refitted. Any other
+    structure goes after the refit, and the training samples do not show its harm."""
     pieces: list[Piece]
 
     @abstractmethod

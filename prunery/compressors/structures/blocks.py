@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from prunery.compressors.channels.calls import MODEL_FAULTS
 from prunery.compressors.channels.channel_map import ChannelMap
+from prunery.compressors.drift import drift, outputs_of
 from prunery.compressors.structures.base import Harm, Piece, Structure
 from prunery.compressors.structures.residuals import Branch
 from prunery.core.candidate import Candidate
@@ -23,6 +24,7 @@ from prunery.spec.report import LayerWidth
 
 class Blocks(Structure):
     key = "blocks"
+    removes_modules = True
 
     def __init__(
         self, network: Network, channels: ChannelMap, branches: list[Branch], probe: Tensors
@@ -37,20 +39,10 @@ class Blocks(Structure):
         return [int(gone.isdisjoint(branch.modules)) for branch in self.branches]
 
     def harms(self, parent: Candidate, levels: Sequence[int], inputs: Tensors) -> dict[int, Harm]:
-        def outputs() -> list[Tensor]:
-            given = parent.network(*(tensor.clone() for tensor in inputs))
-            return [each.float().nan_to_num(0, 0, 0) for each in given if each.is_floating_point()]
-
-        before, harms = outputs(), dict[int, Harm]()
+        before, harms = outputs_of(parent.network, inputs), dict[int, Harm]()
         for at in np.flatnonzero(levels).tolist():
             with _without(parent.network.body, self.branches[at]):
-                changes = [new - old for new, old in zip(outputs(), before, strict=True)]
-            # A change that every sample shares is undone by the refit.
-            harm = sum(
-                float((change - change.mean(0)).square().mean() / old.var().clamp(min=1e-24))
-                for change, old in zip(changes, before, strict=True)
-            )
-            harms[at] = partial(operator.mul, harm)
+                harms[at] = partial(operator.mul, drift(before, outputs_of(parent.network, inputs)))
         return harms
 
     def details(self, before: Sequence[int], after: Sequence[int]) -> dict[str, int]:

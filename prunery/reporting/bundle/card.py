@@ -3,6 +3,7 @@
 import re
 
 from prunery.reporting import units
+from prunery.reporting.usage import usage_of
 from prunery.reporting.verdict import verdict_sentence
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.report import Measurements, Report
@@ -11,8 +12,6 @@ USE = {
     "python": "    pip install -r requirements.txt\n    python predict.py FILE_OR_FOLDER",
     "transformers": "Load this folder with optimum-intel or, for an embedder, with "
     "sentence-transformers and its backend `openvino`.",
-    "openvino": "    ovms --config_path config.json --rest_port 8000",
-    "onnxruntime": "    tritonserver --model-repository models",
 }
 
 
@@ -28,7 +27,7 @@ def model_card(report: Report, steps: Preprocessing, layout: str) -> str:
     parts = [
         f"# {_text(report.job.get('name') or 'A compressed model')}",
         _text(verdict_sentence(report)),
-        USE[report.runtime if layout == "model_server" else layout],
+        USE.get(layout) or f"    {usage_of(report.runtime).serve}",
         "\n".join(
             [
                 "| Model | Validation | Test | Size | Latency | Precision |",

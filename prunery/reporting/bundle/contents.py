@@ -1,6 +1,5 @@
 """The files of each layout, by their paths."""
 
-import json
 import re
 from collections.abc import Iterator
 from importlib.metadata import requires
@@ -8,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 
 from prunery.reporting.bundle.card import model_card
+from prunery.reporting.usage import usage_of
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.report import Report
 
@@ -86,11 +86,5 @@ def _requirements(report: Report, steps: Preprocessing) -> Iterator[str]:
 
 
 def _repository(report: Report) -> Contents:
-    """Both servers read a model's inputs and outputs from its file."""
     files: Contents = {f"models/model/1/{name}": name for name in report.model_files}
-    if report.runtime == "onnxruntime":
-        config = 'backend: "onnxruntime"\ninstance_group [{ kind: KIND_CPU }]\n'
-        return files | {"models/model/config.pbtxt": config.encode()}
-    hint = {"INFERENCE_PRECISION_HINT": "f32"}
-    model = {"name": "model", "base_path": "models/model", "plugin_config": hint}
-    return files | {"config.json": json.dumps({"model_config_list": [{"config": model}]}).encode()}
+    return files | {at: text.encode() for at, text in usage_of(report.runtime).server_files.items()}

@@ -20,8 +20,10 @@ def outputs_of(network: Network, inputs: Tensors) -> list[Tensor]:
 
 def drift(before: Sequence[Tensor], after: Sequence[Tensor]) -> float:
     """As a share of each output's variance. A change that every sample shares is soon undone."""
-    changes = [new - old for new, old in zip(after, before, strict=True)]
-    return sum(
-        float((change - change.mean(0)).square().mean() / old.var().clamp(min=1e-24))
-        for change, old in zip(changes, before, strict=True)
-    )
+    total = 0.0
+    for old, new in zip(before, after, strict=True):
+        change = new - old
+        own = change - change.mean(0) if len(change) > 1 else change
+        spread = old.var() if old.numel() > 1 else old.square().sum()
+        total += float(own.square().mean() / spread.clamp(min=1e-24))
+    return total

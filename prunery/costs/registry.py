@@ -21,7 +21,7 @@ def cost_name(work: Workload) -> str:
     if settings.target.max_bytes and not settings.target.speedup:
         return "bytes"
     # There a rate is the user's own, and means MACs.
-    if settings.search.mode == "early_exit" or settings.compression.algorithm != "filter_pruning":
+    if settings.search.mode == "early_exit" or not settings.compression.is_priced:
         return "macs"
     is_slow = work.macs(work.original) * settings.target.batch_size >= FEWEST_MACS_TO_TIME
     return "latency" if is_slow else "macs"

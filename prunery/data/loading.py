@@ -14,7 +14,8 @@ from prunery.data.samples import Parts, Request, Samples, fault, listing
 from prunery.data.split_names import SplitName
 from prunery.data.splitting import cut, cut_latest, strata_of
 from prunery.spec.dataset import Augmentation, DatasetSource
-from prunery.spec.errors import InputError, suggestion
+from prunery.spec.errors import InputError
+from prunery.spec.model import kinds_by_name
 from prunery.spec.preprocessing import Expectations, OutputKind, OutputSpec, Preprocessing
 from prunery.spec.seams import Purpose
 from prunery.spec.sources import Locate
@@ -134,24 +135,15 @@ def _kinds_by_name(
     names = expects.output_names or fitted or ["output"]
     if expects.fitted and len(names) > 1 and isinstance(kinds, str):
         return {output.name: output.kind for output in expects.fitted.outputs}
-    kinds = expects.kinds or kinds
-    if isinstance(kinds, dict):
-        if unknown := [name for name in kinds if name not in names]:
-            raise _bad_outputs(
-                f"There is no output '{unknown[0]}'. {suggestion(unknown[0], names)}"
-            )
-        kinds = [kinds[name] for name in names if name in kinds]
-    listed = [kinds] if isinstance(kinds, str) else kinds
-    if len(listed) != len(names):
-        raise _bad_outputs(
+    by_name = kinds_by_name(expects.kinds or kinds, names, "model.outputs")
+    if len(by_name) < len(names):
+        raise InputError(
             f"The model's outputs are {listing(names)}. Say in model.outputs what each one holds: "
-            "logits, probabilities, multilabel, values, boxes, scores, yolo or embedding."
+            "logits, probabilities, multilabel, values, boxes, scores, yolo or embedding.",
+            code="invalid_job",
+            field="model.outputs",
         )
-    return dict(zip(names, listed, strict=True))
-
-
-def _bad_outputs(message: str) -> InputError:
-    return InputError(message, code="invalid_job", field="model.outputs")
+    return by_name
 
 
 def _read(reader: Reader, request: Request, locate: Locate) -> Parts:

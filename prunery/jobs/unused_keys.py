@@ -1,46 +1,74 @@
 """Keys that the rest of a job leaves without effect. The job can run, so each gets a warning."""
 
-from collections.abc import Iterable
-from functools import reduce
-from typing import Any
-
+from prunery.core.workload import Workload
+from prunery.spec.idle_keys import SCHEDULE, STEPS, Rule, idle_keys
 from prunery.spec.job import Job
-from prunery.spec.preprocessing import OutputSpec
+from prunery.spec.optimizers import Backtracking
 from prunery.spec.report import Notice
-from prunery.spec.settings import Settings
+from prunery.spec.seams import COMPRESSORS
 
-SCHEDULE = ("compression.initial_rate", "compression.pruning_steps")
-STEPS = (
-    "search.initial_compression_rate_step",
-    "search.minimal_compression_rate_step",
-    "search.compression_rate_step_reduction_factor",
-    "search.lr_reduction_factor",
+SEARCH = (
+    *(*SCHEDULE, *STEPS, "compression.target_rate", "search.initial_training_phase_epochs"),
+    *("search.mode", "search.finishing_epochs", "search.maximal_compression_rate"),
 )
-RATES = (*SCHEDULE, *STEPS, "compression.target_rate", "search.initial_training_phase_epochs")
+TEACHER = ("training.distillation.weight", "training.distillation.temperature")
+OWN_BATCHES = ("training.optimizer.min_batch_size", "training.optimizer.max_batch_size")
 
-Rule = tuple[object, Iterable[str], str]
+
+def unused_keys(work: Workload) -> list[Notice]:
+    return idle_keys(work.settings, [*_of_the_search(work), *_of_training(work)])
 
 
-def unused_keys(settings: Settings, outputs: list[OutputSpec]) -> list[Notice]:
-    algorithm, mode = settings.compression.algorithm, settings.search.mode
-    has_logits = any(output.kind in ("logits", "span") for output in outputs)
-    rules: list[Rule] = [
-        (algorithm in ("none", "quantization"), RATES, f"the algorithm {algorithm} cuts nothing"),
-        (algorithm != "filter_pruning", ["target.channel_multiple"], "no channels are cut"),
+def _of_the_search(work: Workload) -> list[Rule]:
+    compression, mode = work.settings.compression, work.settings.search.mode
+    has_rate = hasattr(work.settings.training.optimizer, "lr") or work.user.configure_optimizers
+    return [
+        (not has_rate, ["search.lr_reduction_factor"], "the optimizer finds its own step"),
+        (not compression.is_priced, ["target.channel_multiple"], "no channels are cut"),
         (
             mode == "reach_target",
             (*SCHEDULE, "compression.target_rate"),
             "the target sets the rate",
         ),
+        (mode == "early_exit", STEPS, "early_exit has one phase"),
         (
-            mode == "early_exit",
-            (*STEPS, "search.initial_training_phase_epochs"),
-            "early_exit has one phase",
+            not COMPRESSORS.load(compression.algorithm).can_cut,
+            SEARCH,
+            f"the algorithm {compression.algorithm} cuts nothing",
         ),
-        (settings.training.federated, ["training.batch_size"], "training.federated has its own"),
-        (not has_logits, ["training.distillation.temperature"], "no output holds logits"),
     ]
-    return _notices(settings, rules)
+
+
+def _of_training(work: Workload) -> list[Rule]:
+    training, compression = work.settings.training, work.settings.compression
+    has_logits = any(output.kind in ("logits", "span") for output in work.preprocessing.outputs)
+    weight, has_labels = training.distillation.weight, work.learns_labels or work.user.loss
+    return [
+        (
+            isinstance(training.optimizer, Backtracking),
+            OWN_BATCHES if training.federated else ["training.batch_size"],
+            "the optimizer chooses its own",
+        ),
+        (
+            training.federated,
+            ["training.batch_size", *OWN_BATCHES],
+            "training.federated has its own",
+        ),
+        (not has_logits, TEACHER[1:], "no output holds logits"),
+        (not weight, TEACHER[1:], "the teacher has no weight"),
+        (weight and not has_labels, TEACHER[:1], "the teacher is all that there is to learn from"),
+        (compression.only_trains, TEACHER, "there is no teacher"),
+        (
+            compression.only_trains and not work.trains_baseline,
+            ["training.optimizer", "training.weight_decay", "search.maximal_total_epochs"],
+            "nothing is trained",
+        ),
+        (
+            COMPRESSORS.load(compression.algorithm).has_penalty and not work.trains_baseline,
+            ["training.processes"],
+            f"{compression.algorithm} trains in one process",
+        ),
+    ]
 
 
 def unused_data_keys(job: Job) -> list[Notice]:
@@ -50,20 +78,17 @@ def unused_data_keys(job: Job) -> list[Notice]:
         (not is_natural, ["dataset.client"], "training.federated.partition is not natural"),
         (job.model.job, ["dataset.categorical"], "the earlier job's columns are kept"),
     ]
-    return _notices(job, rules)
+    return idle_keys(job, rules)
 
 
-def _notices(settings: Settings, rules: list[Rule]) -> list[Notice]:
-    reasons = {key: why for applies, keys, why in rules if applies for key in keys}
-    changed = settings.model_dump(exclude_defaults=True)
-
-    def is_changed(key: str) -> bool:
-        *sections, name = key.split(".")
-        section: dict[str, Any] = reduce(lambda at, each: at.get(each, {}), sections, changed)
-        return name in section
-
-    return [
-        Notice(code="key_not_used", message=f"{key} has no effect here: {why}.")
-        for key, why in reasons.items()
-        if is_changed(key)
-    ]
+def unused_comparison_keys(job: Job) -> list[Notice]:
+    keys = {
+        "logistic_regression": ["compare.c"],
+        "knn": ["compare.q", "compare.neighbours"],
+        "decision_tree": ["compare.criteria"],
+    }
+    rules = (
+        (model not in job.compare.models, own, f"{model} is not in compare.models")
+        for model, own in keys.items()
+    )
+    return idle_keys(job, rules)

@@ -73,7 +73,7 @@ def build_workload(
         settings, choices, accelerator, model, preprocessing, calibration=calibration, **data
     )
     _refuse_what_needs_labels(work)
-    warnings = [*work.warnings, *unused_keys(settings, preprocessing.outputs)]
+    warnings = [*work.warnings, *unused_keys(work)]
     return replace(work, choices=replace(choices, cost=cost_name(work)), warnings=warnings)
 
 

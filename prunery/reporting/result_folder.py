@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,6 +12,7 @@ from pydantic import ValidationError
 from prunery.spec.base import FROM_A_SERVER
 from prunery.spec.errors import InputError
 from prunery.spec.report import Report
+from prunery.spec.seams import MODEL_FILES
 
 REPORT = "report.json"
 WITH_EVERY_MODEL = (
@@ -19,12 +21,16 @@ WITH_EVERY_MODEL = (
 )
 WITH_SOME_MODELS = (
     "model.onnx",
-    "baseline.onnx",
     "model.pt2",
     "baseline_preprocessing.json",
     "hub.json",
 )
-ARTIFACTS = frozenset({REPORT, "report.html", *WITH_EVERY_MODEL, *WITH_SOME_MODELS})
+OF_RUNTIMES = [
+    name.replace("model", stem)
+    for name in chain(*MODEL_FILES.values())
+    for stem in ("model", "baseline")
+]
+ARTIFACTS = frozenset({REPORT, "report.html", *WITH_EVERY_MODEL, *WITH_SOME_MODELS, *OF_RUNTIMES})
 BEING_REPLACED = ".replacing"
 """Names our files while no report does, so that a delivery that was killed can be repeated."""
 

@@ -40,9 +40,10 @@ class StoredResult:
     def baseline_preprocessing(self) -> Preprocessing:
         """A baseline has its own only if a cut changed the model's vocabulary."""
         own = "baseline_preprocessing.json"
-        # Version 0.1 left that file behind when another job's result replaced it.
-        is_this_jobs = (self.folder / own).exists() and any(
-            cut.algorithm in TERM_ALGORITHMS or "vocabulary" in cut.details for cut in self.cuts
+        listed = self.report.checksums if (self.folder / REPORT).exists() else None
+        # Version 0.1 listed no files, and left this one behind when another result replaced it.
+        is_this_jobs = (self.folder / own).exists() and (
+            own in listed if listed else any(cut.algorithm in TERM_ALGORITHMS for cut in self.cuts)
         )
         return self._read(Preprocessing, own) if is_this_jobs else self.preprocessing
 

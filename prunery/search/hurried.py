@@ -18,8 +18,15 @@ from prunery.search.constants import (
     SHORT_STRIDE,
 )
 from prunery.search.schedule import exact
+from prunery.spec.idle_keys import SCHEDULE, STEPS
 from prunery.spec.progress import Step
 from prunery.spec.settings import Settings
+
+UNREAD_KEYS = (
+    *SCHEDULE,
+    *(key for key in STEPS if "minimal" not in key),
+    "search.initial_training_phase_epochs",
+)
 
 
 @dataclass(frozen=True)

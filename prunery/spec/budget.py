@@ -50,9 +50,13 @@ class Allowance(Section):
         return self.metric in TASK_FACTS[self.task].errors
 
     @property
+    def top(self) -> int:
+        return self.k or 5
+
+    @property
     def title(self) -> str:
         """The metric with its options, for people."""
-        name = self.metric.replace("top_k", f"top_{self.k or 5}")
+        name = self.metric.replace("top_k", f"top_{self.top}")
         details = [detail for detail in (self.class_name, self.output) if detail is not None]
         return f"{name} ({', '.join(details)})" if details else name
 

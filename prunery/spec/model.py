@@ -1,16 +1,20 @@
 """The `model` section of a job."""
 
+import re
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from prunery.spec.base import refusal
+from prunery.spec.errors import InputError, suggestion
 from prunery.spec.preprocessing import OutputKind
 from prunery.spec.sources import Source
 
 BuiltinModel = Literal[
     "mnist_2nn", "mnist_cnn", "resnet8", "mlp", "logistic_regression", "linear_svm"
 ]
+
+HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 
 
 class ModelSource(Source):
@@ -61,3 +65,19 @@ class ModelSource(Source):
             if given and self.builtin != "logistic_regression":
                 raise refusal(key, "Only the built-in logistic_regression takes it.")
         return self
+
+
+def kinds_by_name(
+    kinds: OutputKind | list[OutputKind] | dict[str, OutputKind], names: list[str], field: str
+) -> dict[str, OutputKind]:
+    """In the order of `names`, without the outputs that `kinds` leaves out."""
+    listed = [kinds] if isinstance(kinds, str) else kinds
+    by_name = listed if isinstance(listed, dict) else dict(zip(names, listed, strict=False))
+    if unknown := [name for name in by_name if name not in names]:
+        cause = f"There is no output '{unknown[0]}'. {suggestion(unknown[0], names)}"
+        raise InputError(cause, code="invalid_job", field=field)
+    if len(by_name) < len(listed):
+        raise InputError(
+            f"The outputs are only {', '.join(names)}.", code="invalid_job", field=field
+        )
+    return {name: by_name[name] for name in names if name in by_name}

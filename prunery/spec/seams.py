@@ -49,6 +49,8 @@ COMPRESSORS = Seam(
     quantization="prunery.compressors.base:Uncut",
     none="prunery.compressors.base:Uncut",
 )
+PRICED_COMPRESSORS = {"filter_pruning"}
+"""Those that cut channels to save `compression.cost`. A rate means something else to the others."""
 COSTS = Seam(
     macs="prunery.costs.macs:Macs",
     latency="prunery.costs.latency:Latency",
@@ -79,7 +81,14 @@ class TaskFacts:
     """Its metrics in the targets' own units, where lower is better."""
     learns_labels: bool = True
     """False if it recovers from the teacher alone."""
-    sees_whole_images: bool = False
+    data: tuple[str, ...] = ("rows", "images", "texts")
+    """What its reader takes. `rows` are tables, and whatever a table or a folder can label."""
+    points_at_places: bool = False
+    """Whether its answers are masks, boxes or spans, which a report can draw."""
+
+    @property
+    def sees_whole_images(self) -> bool:
+        return self.points_at_places and "images" in self.data
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -100,12 +109,22 @@ TASK_FACTS = {
         ),
     ),
     "regression": TaskFacts("values", scores=("r2", "spearman"), errors=("mae", "rmse")),
-    "segmentation": TaskFacts("logits", ("mean_iou", "dice", "agreement"), sees_whole_images=True),
-    "detection": TaskFacts(
-        "yolo", ("map", "map_50", "agreement"), learns_labels=False, sees_whole_images=True
+    "segmentation": TaskFacts(
+        "logits", ("mean_iou", "dice", "agreement"), data=("images",), points_at_places=True
     ),
-    "token_classification": TaskFacts("logits", ("entity_f1", "agreement")),
-    "question_answering": TaskFacts("span", ("answer_f1", "agreement")),
+    "detection": TaskFacts(
+        "yolo",
+        ("map", "map_50", "agreement"),
+        learns_labels=False,
+        data=("images",),
+        points_at_places=True,
+    ),
+    "token_classification": TaskFacts(
+        "logits", ("entity_f1", "agreement"), data=("texts",), points_at_places=True
+    ),
+    "question_answering": TaskFacts(
+        "span", ("answer_f1", "agreement"), data=("texts",), points_at_places=True
+    ),
     "embedding": TaskFacts(
         "embedding", ("cosine", "neighbour_recall", "spearman", "ndcg"), learns_labels=False
     ),

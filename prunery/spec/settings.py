@@ -11,6 +11,7 @@ from prunery.spec.optimizers import AdaptiveSgdOptions, OptimizerOptions
 from prunery.spec.seams import (
     COMPRESSORS,
     COSTS,
+    PRICED_COMPRESSORS,
     RUNTIMES,
     SEARCHES,
     TASK_FACTS,
@@ -98,6 +99,10 @@ class Compression(Section):
         only: dict[str, tuple[Precision, ...]] = {"quantization": ("int8",), "none": ("f32",)}
         return only.get(self.algorithm, ("f32", "int8"))
 
+    @property
+    def is_priced(self) -> bool:
+        return self.algorithm in PRICED_COMPRESSORS
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.initial_rate > self.target_rate:
@@ -105,8 +110,8 @@ class Compression(Section):
         for key, algorithms in OWN_OPTIONS.items():
             if getattr(self, key) and self.algorithm not in algorithms:
                 raise refusal(key, f"It applies only to {', '.join(algorithms)}.")
-        if self.cost != "auto" and self.algorithm != "filter_pruning":
-            raise refusal("cost", "It applies only to filter_pruning.")
+        if self.cost != "auto" and not self.is_priced:
+            raise refusal("cost", f"It applies only to {', '.join(sorted(PRICED_COMPRESSORS))}.")
         if self.algorithm == "quantization" and self.precision == "f32":
             raise refusal("precision", "The algorithm quantization delivers int8, not f32.")
         return self

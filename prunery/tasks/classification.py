@@ -59,7 +59,7 @@ class Logits(Head):
 
     def metrics(self, allowance: Allowance, field: str) -> dict[str, Metric]:
         chosen = chosen_class(allowance, self.spec.classes or [], field) or 0
-        return class_metrics(self.spec.name, chosen, allowance.k or 5)
+        return class_metrics(self.spec.name, chosen, allowance.top)
 
     def decisions(self, output: Tensor) -> Tensor:
         return self.by_position(output).argmax(2).int()

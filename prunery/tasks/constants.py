@@ -20,8 +20,8 @@ VARIED_SHARE = 0.5
 # A step of a model this small is all overhead, so several varied copies of its batch come free.
 OVERHEAD_MACS, VARIED_COPIES = 200_000, 3
 # Rows move by this share of the distance between two, images by up to one part in so many, and
-# this share of a text's tokens is hidden: the usual strengths, which keep a sample plausible.
-NOISE, SHIFT_SHARE, HIDDEN_TOKENS = 0.2, 8, 0.15
+# this share of a text's tokens is swapped: the usual strengths, which keep a sample plausible.
+NOISE, SHIFT_SHARE, SWAPPED_TOKENS = 0.2, 8, 0.3
 
 # A box's four shifts, as shares of its sides, beside the scores' loss: the ratio that DETR and the
 # YOLOs train with is of this order.

@@ -14,9 +14,18 @@ from prunery.core.feed import Batch, SplitFeed, Tensors
 from prunery.core.team import Team
 from prunery.core.workload import Workload
 from prunery.models.network import Network, tensors_in
+from prunery.spec.text import TokenizerSteps
 from prunery.tasks.base import LabelLoss, task_for
-from prunery.tasks.constants import CHEAP_TEACHER_MACS, OVERHEAD_MACS, VARIED_COPIES, VARIED_SHARE
+from prunery.tasks.constants import (
+    CHEAP_TEACHER_MACS,
+    FEATURE_WEIGHT,
+    OVERHEAD_MACS,
+    VARIED_COPIES,
+    VARIED_SHARE,
+)
 from prunery.tasks.features import Feature, feature_loss, tapped
+from prunery.tasks.head import drift_loss
+from prunery.tasks.per_output import PerOutput
 from prunery.tasks.teacher import Teacher
 from prunery.tasks.variation import Variation, variation_for
 
@@ -51,6 +60,7 @@ def objective_for(
         feature,
         variation_for(work.preprocessing) if varies else None,
         VARIED_COPIES if work.macs(teacher.baseline) <= OVERHEAD_MACS else 0,
+        isinstance(work.preprocessing.text, TokenizerSteps) and isinstance(task, PerOutput),
     )
 
 
@@ -75,6 +85,8 @@ class DistillingObjective:
     variation: Variation | None
     copies: int = 0
     """Varied ones that join every batch. With none, some whole batches are varied instead."""
+    reads_one_token: bool = False
+    """Then the features of all the others would drown out the outputs."""
 
     def prepare(self, team: Team) -> None:
         if self.feature is None and not self.copies:
@@ -96,6 +108,8 @@ class DistillingObjective:
                 answers = self.teacher(batch, live=feature is not None)
             lesson = self.lesson(tensors_in(outputs), answers)
             inner = feature_loss(feature, own[0], taught[0]) if feature and own and taught else 0
+            if feature and self.reads_one_token:
+                inner = inner + FEATURE_WEIGHT * drift_loss(tensors_in(outputs)[0], answers[0])
             if lesson is not None and (is_varied or not (self.label_loss and batch.is_labelled)):
                 return lesson + inner
             assert self.label_loss is not None

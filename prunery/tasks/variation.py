@@ -8,7 +8,7 @@ from torch.nn import functional as F
 
 from prunery.core.feed import Tensors
 from prunery.spec.preprocessing import Preprocessing
-from prunery.tasks.constants import HIDDEN_TOKENS, NOISE, SHIFT_SHARE
+from prunery.tasks.constants import NOISE, SHIFT_SHARE, SWAPPED_TOKENS
 
 Variation = Callable[[Tensors], Tensors]
 
@@ -16,7 +16,7 @@ Variation = Callable[[Tensors], Tensors]
 def variation_for(steps: Preprocessing) -> Variation | None:
     names = [spec.name for spec in steps.inputs]
     if "attention_mask" in names:
-        return partial(_with_hidden_tokens, names.index("attention_mask"))
+        return partial(_with_swapped_tokens, names.index("attention_mask"))
     if len(names) > 1 or not steps.inputs[0].dtype.startswith("float"):
         return None
     return {2: _with_noise, 4: _shifted}.get(len(steps.inputs[0].shape))
@@ -40,7 +40,9 @@ def _shifted(inputs: Tensors) -> Tensors:
     return (images.flip(3).where(mirrored, images),)
 
 
-def _with_hidden_tokens(at: int, inputs: Tensors) -> Tensors:
-    shown = torch.rand(inputs[at].shape) > HIDDEN_TOKENS
-    shown[:, 0] = shown[:, -1] = True  # A classifier reads one of the ends.
-    return (*inputs[:at], inputs[at] * shown.to(inputs[at].device), *inputs[at + 1 :])
+def _with_swapped_tokens(mask_at: int, inputs: Tensors) -> Tensors:
+    """With those of another text, which leaves a teacher as unsure as new texts do."""
+    ids, shown = inputs[0], inputs[mask_at].bool()
+    inner = F.pad(shown[:, :-2] & shown[:, 2:], (1, 1))[:, : ids.shape[1]]  # The ends are marks.
+    swapped = inner & inner.roll(1, 0) & (torch.rand(ids.shape) < SWAPPED_TOKENS).to(ids.device)
+    return (ids.roll(1, 0).where(swapped, ids), *inputs[1:])

@@ -51,7 +51,8 @@ class Trials:
 
     def for_lower_precision(self) -> Callable[[Candidate], Candidate] | None:
         """Fine-tunes a model with fake quantizers, unless the job may train no more."""
-        epochs, reference = self.work.settings.search.patience_epochs, self.reference
+        search, reference = self.work.settings.search, self.reference
+        epochs = min(search.patience_epochs, search.maximal_total_epochs)
         if not epochs or self.journal.interruption():
             return None
         goal = WithinBudget(reference.for_exports, reference.noise)

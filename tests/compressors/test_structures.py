@@ -123,6 +123,40 @@ def test_a_transformer_is_cut_twice_and_rebuilt_from_a_fresh_copy(name, structur
     torch.testing.assert_close(fresh.network(*inputs), child.network(*inputs))
 
 
+class Twins(nn.Module):
+    """Each branch matters, and each of its units has a near twin."""
+
+    def __init__(self):
+        super().__init__()
+        self.stem, self.out = nn.Linear(6, 16), nn.Linear(16, 3)
+        self.ups = nn.ModuleList(nn.Linear(16, 64) for _ in range(4))
+        self.downs = nn.ModuleList(nn.Linear(64, 16) for _ in range(4))
+        for up in self.ups:
+            up.weight.data[32:] = up.weight.data[:32] + 0.03 * torch.randn(32, 16)
+            up.bias.data[32:] = up.bias.data[:32]
+
+    def forward(self, x):
+        x = self.stem(x)
+        for up, down in zip(self.ups, self.downs, strict=True):
+            x = x + down(F.relu(4 * up(x)))
+        return self.out(x)
+
+
+@pytest.mark.parametrize("weights", [(1e9, 1e-9), (1e-9, 1e9)])
+def test_of_two_drafts_the_one_that_stays_closer_is_kept(monkeypatch, weights):
+    model, x, new = Twins(), torch.randn(1024, 6), torch.randn(256, 6)
+
+    def error(harms):
+        monkeypatch.setattr("prunery.compressors.filter_pruning.CHANNEL_HARMS", harms)
+        pruning, baseline = pruner(model, (x,), ["channels", "blocks"])
+        with torch.no_grad():
+            return float(F.mse_loss(pruning.cut(baseline, 0.12).network(new)[0], model(new)))
+
+    alone = [error((weight,)) for weight in weights]
+    assert max(alone) > 2 * min(alone)
+    assert error(weights) == pytest.approx(min(alone))
+
+
 def test_the_last_sum_that_is_left_learns_the_baselines_last():
     pruning, baseline = pruner(resnet(), (torch.randn(64, 3, 6, 6),), ["blocks"])
     feature = pruning.feature(pruning.cut(baseline, 0.22))

@@ -121,6 +121,21 @@ def test_a_bare_file_name_is_told_how_to_write_a_source():
             "search.lr_reduction_factor",
         ),
         ({"training": {"federated": {"clients": 2}, "batch_size": 8}}, "training.batch_size"),
+        ({"training": {"optimizer": {"name": "spokoiny"}, "batch_size": 8}}, "training.batch_size"),
+        ({"search": {"lr_reduction_factor": 0.3}}, "search.lr_reduction_factor"),
+        (
+            {"search": {"lr_reduction_factor": 0.3}, "training": {"optimizer": {"name": "sgd"}}},
+            None,
+        ),
+        ({"search": {"mode": "early_exit", "initial_training_phase_epochs": 7}}, None),
+        (
+            {"compression": {"algorithm": "quantization"}, "search": {"finishing_epochs": 2}},
+            "search.finishing_epochs",
+        ),
+        (
+            {"training": {"distillation": {"weight": 0, "temperature": 7}}},
+            "training.distillation.temperature",
+        ),
     ],
 )
 def test_a_key_with_no_effect_is_named(sections, key):

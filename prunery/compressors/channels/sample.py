@@ -1,7 +1,7 @@
 """Draw as many calibration samples as a model's cost allows. The clock plays no part."""
 
 from collections import defaultdict
-from itertools import islice
+from collections.abc import Iterable
 
 import torch
 
@@ -19,7 +19,7 @@ from prunery.compressors.constants import (
     USUAL_MACS,
     USUAL_VALUES,
 )
-from prunery.core.feed import Feed, Tensors
+from prunery.core.feed import Batch, Feed, Tensors
 from prunery.models.network import Network
 from prunery.spec.preprocessing import Preprocessing
 
@@ -45,10 +45,8 @@ class Sampler:
         usual = max(min(USUAL_MACS / macs, USUAL_VALUES / values, MOST_SAMPLES), FEWEST_SAMPLES)
         samples = max(int(min(usual, MOST_MACS / macs, MOST_VALUES / values)), PROBE_SAMPLES)
         # Where lengths vary, more batches give a choice of one with little padding.
-        spare = 8 if any(None in spec.shape[1:] for spec in preprocessing.inputs) else 1
-        alike: dict[tuple[torch.Size, ...], list[Tensors]] = defaultdict(list)
-        for batch in self._feed.sample(preprocessing, spare * samples, samples):
-            alike[tuple(tensor.shape[1:] for tensor in batch.inputs)].append(batch.inputs)
+        spare = 8 if _lengths_vary(preprocessing) else 1
+        alike = _by_shape(self._feed.sample(preprocessing, spare * samples, samples))
         shapes = sorted(alike, key=lambda shape: shape[0].numel())
         shapes = shapes[:-1] if len(shapes) > 2 else shapes
         chosen = max(shapes, key=lambda shape: sum(each[0].numel() for each in alike[shape]))
@@ -63,9 +61,19 @@ class Sampler:
 
     def others(self, preprocessing: Preprocessing, inputs: Tensors) -> list[Tensors]:
         """Half as many again, in batches. A refit flatters the samples that it was made on."""
-        batches = self._feed.shuffled(preprocessing, lambda: JUDGING_BATCH, 1)
-        count = -(-len(inputs[0]) // (2 * JUDGING_BATCH)) if self._stacks else 1
-        return [batch.to(self._device).inputs for batch in islice(batches, count)]
+        if not self._stacks:
+            return [self.probe]
+        # Where lengths vary, those inputs were a small part of many. Otherwise they came first.
+        used = 0 if _lengths_vary(preprocessing) else len(inputs[0])
+        wanted, batches = len(inputs[0]) // 2 + 1, list[Tensors]()
+        sample = self._feed.sample(preprocessing, used + wanted, JUDGING_BATCH)
+        for alike in _by_shape(sample).values():
+            stacked = [torch.cat(parts)[-wanted:] for parts in zip(*alike, strict=True)]
+            parts = -(-len(stacked[0]) // JUDGING_BATCH)
+            batches += zip(
+                *(at.to(self._device).tensor_split(parts) for at in stacked), strict=True
+            )
+        return batches
 
     def for_gradients(self, inputs: Tensors, operations: list[TracedOperation]) -> list[Tensors]:
         """A part of the sample, in batches that a backward pass can hold."""
@@ -77,6 +85,17 @@ class Sampler:
         )
         parts = -(-len(inputs[0]) // (step * size))
         return list(zip(*(tensor[::step].tensor_split(parts) for tensor in inputs), strict=True))
+
+
+def _lengths_vary(preprocessing: Preprocessing) -> bool:
+    return any(None in spec.shape[1:] for spec in preprocessing.inputs)
+
+
+def _by_shape(batches: Iterable[Batch]) -> dict[tuple[torch.Size, ...], list[Tensors]]:
+    alike = defaultdict(list)
+    for batch in batches:
+        alike[tuple(tensor.shape[1:] for tensor in batch.inputs)].append(batch.inputs)
+    return alike
 
 
 def _resized(network: Network, inputs: Tensors) -> Tensors | None:

@@ -150,6 +150,10 @@ class TableFeatures(EncodedRows, Features):
         steps = [
             fit_column(self._values, at.name, at.kind, rows, standardize=scaled) for at in fitted
         ]
+        for column, own in zip(steps, fitted, strict=True):
+            if column.categories:
+                known = set(own.categories or ())
+                column.categories[:] = [each for each in column.categories if each in known]
         shape = [None, sum(column.width for column in steps)]
         spec = preprocessing.inputs[0].model_copy(update={"shape": shape})
         return preprocessing.model_copy(update={"table": steps, "inputs": [spec]})

@@ -17,7 +17,7 @@ from prunery.jobs.from_files import fitted_directly
 from prunery.jobs.workload import batch_size_for
 from prunery.models.builtin import BuiltinBlueprint
 from prunery.models.linear import narrow_indices
-from prunery.spec.comparison import Compare, Contestant
+from prunery.spec.comparison import Contestant
 from prunery.spec.job import Job
 from prunery.spec.model import ModelSource
 from prunery.spec.preprocessing import Preprocessing
@@ -43,9 +43,12 @@ class Fitted:
     bytes: int
 
 
-def entries(compare: Compare) -> Iterator[Entry]:
+def entries(job: Job) -> Iterator[Entry]:
+    compare, own = job.compare, job.model.shift
+    is_own = own is not None and job.model.builtin == "logistic_regression"
+    shifts = [own or 0] if is_own and "c" not in compare.model_fields_set else compare.c
     options: dict[str, list[dict[str, float | str]]] = {
-        "logistic_regression": [{"c": c} for c in compare.c],
+        "logistic_regression": [{"c": c} for c in shifts],
         "knn": [{"q": q, "neighbours": compare.neighbours} for q in compare.q],
         "decision_tree": [{"criterion": criterion} for criterion in compare.criteria],
     }

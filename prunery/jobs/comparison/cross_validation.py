@@ -13,6 +13,7 @@ from prunery.core.isolation import limited_to
 from prunery.data.dataset import Dataset, Split
 from prunery.data.loading import load_dataset
 from prunery.jobs.comparison.contestants import Entry, entries, fit
+from prunery.jobs.unused_keys import unused_comparison_keys
 from prunery.jobs.workload import threads_for
 from prunery.spec.comparison import Comparison, Standing, Weighting
 from prunery.spec.errors import InputError
@@ -45,7 +46,7 @@ def compare_models(job: Job, locate: Locate) -> Comparison:
         folds=len(folds),
         samples=len(dataset.train),
         standings=sorted(standings, key=lambda standing: -standing.accuracy),
-        warnings=dataset.warnings,
+        warnings=[*dataset.warnings, *unused_comparison_keys(job)],
     )
 
 
@@ -95,7 +96,7 @@ def _folds(dataset: Dataset, job: Job) -> list[tuple[np.ndarray, np.ndarray]]:
 def _standings(
     dataset: Dataset, folds: list[tuple[np.ndarray, np.ndarray]], steps: Preprocessing, job: Job
 ) -> Iterator[Standing]:
-    field, by_fold = list(entries(job.compare)), []
+    field, by_fold = list(entries(job)), []
     for fitting, held_out in folds:
         refitted = dataset.train.subset(fitting).refit(steps)
         train, scored = (dataset.train.subset(part).under(refitted) for part in (fitting, held_out))

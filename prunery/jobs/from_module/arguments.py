@@ -8,11 +8,12 @@ from pydantic import ValidationError
 from torch import Tensor
 
 from prunery.core.workload import ConfigureOptimizers, TrainEpoch
+from prunery.data.text.pairs import PAIR_METRICS
 from prunery.jobs.from_module.user_scores import ScoreFunction
 from prunery.spec.budget import CUSTOM_METRIC
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import ImageSteps, OutputKind, SoundSteps
-from prunery.spec.seams import task_of_kinds
+from prunery.spec.seams import COMPRESSORS, task_of_kinds
 from prunery.spec.settings import Settings
 
 
@@ -75,9 +76,10 @@ class Arguments:
                 "is off when train_epoch_fn trains",
             ),
             (
-                theirs and settings.compression.algorithm == "rb_sparsity",
+                theirs and COMPRESSORS.load(settings.compression.algorithm).has_penalty,
                 "compression.algorithm",
-                "rb_sparsity adds to the loss, so it needs loss_fn, not train_epoch_fn",
+                f"{settings.compression.algorithm} adds to the loss, so it needs loss_fn, not "
+                "train_epoch_fn",
             ),
             *(
                 (
@@ -109,7 +111,7 @@ class Arguments:
             (theirs and self.test_loader is not None, "test_loader", "goes with validation_loader"),
             (not theirs and self.test_fn, "test_fn", "goes with validate_fn"),
             (
-                settings.task_name == "embedding" and budget.metric in ("spearman", "ndcg"),
+                settings.task_name == "embedding" and budget.metric in PAIR_METRICS,
                 "budget.metric",
                 f"{budget.metric} needs pairs of texts, so it needs a job with a dataset",
             ),

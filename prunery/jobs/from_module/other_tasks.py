@@ -8,8 +8,8 @@ from torch import Tensor
 
 from prunery.inference.spans import Sentence
 from prunery.jobs.from_module.arguments import Arguments
-from prunery.jobs.from_module.outputs import kinds_by_name
 from prunery.spec.errors import InputError
+from prunery.spec.model import kinds_by_name
 from prunery.spec.preprocessing import OutputSpec
 from prunery.spec.seams import TASK_FACTS
 
@@ -20,7 +20,7 @@ def outputs_of_task(answers: dict[str, Tensor], given: Arguments, task: str) -> 
         if task == "detection" and len(answers) > 1
         else TASK_FACTS[task].outputs
     )
-    kinds = kinds_by_name(given.outputs or usual, list(answers))
+    kinds = kinds_by_name(given.outputs or usual, list(answers), "outputs")
     if task == "detection" and not (
         {"boxes", "scores"} <= {*kinds.values()} or "yolo" in kinds.values()
     ):

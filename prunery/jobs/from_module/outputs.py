@@ -10,6 +10,7 @@ from torch.nn import functional as F
 from prunery.jobs.from_module.arguments import Arguments
 from prunery.spec.budget import CUSTOM_METRIC, Budget
 from prunery.spec.errors import InputError
+from prunery.spec.model import kinds_by_name
 from prunery.spec.preprocessing import OutputKind, OutputSpec
 from prunery.tasks.classification import IGNORED
 
@@ -29,7 +30,7 @@ def describe_outputs(
     if kinds is None:
         scored = list(labels) or names[:1]
         kinds = {name: _kind(answers[name], labels.get(name), given, budget) for name in scored}
-    by_name, outputs = kinds_by_name(kinds, names), []
+    by_name, outputs = kinds_by_name(kinds, names, "outputs"), []
     for name, answer in answers.items():
         if (kind := by_name.get(name, "values")) not in ("logits", "probabilities"):
             outputs.append(OutputSpec(name=name, kind=kind, width=answer.shape[1:].numel()))
@@ -51,7 +52,7 @@ def may_hold_classes(name: str, names: list[str], given: Arguments, budget: Budg
     """False if the user's `outputs` or metric says otherwise."""
     if given.outputs is None:
         return budget.task != "regression"
-    return kinds_by_name(given.outputs, names).get(name) in ("logits", "probabilities")
+    return kinds_by_name(given.outputs, names, "outputs").get(name) in ("logits", "probabilities")
 
 
 def are_one_hot(answer: Tensor, batches: Iterable[Tensor]) -> bool:
@@ -64,16 +65,6 @@ def are_one_hot(answer: Tensor, batches: Iterable[Tensor]) -> bool:
         and (rows.abs().sum(1) - 1).abs().max() < 0.01
         for rows in map(Tensor.float, batches)
     )
-
-
-def kinds_by_name(
-    kinds: OutputKind | list[OutputKind] | dict[str, OutputKind], names: list[str]
-) -> dict[str, OutputKind]:
-    listed = [kinds] if isinstance(kinds, str) else kinds
-    by_name = listed if isinstance(listed, dict) else dict(zip(names, listed, strict=False))
-    if len(by_name) < len(listed) or by_name.keys() - set(names):
-        raise InputError(f"The module's outputs are: {', '.join(names)}.", field="outputs")
-    return by_name
 
 
 def _kind(answer: Tensor, labels: Tensor | None, given: Arguments, budget: Budget) -> OutputKind:

@@ -10,10 +10,10 @@ from typing import Any
 from prunery.spec.archives import DAMAGED, unpack
 from prunery.spec.errors import InputError
 from prunery.spec.limits import check_limit
+from prunery.spec.model import HUB_NAME
 
 CONFIG = "config.json"
 MAX_CONFIG_BYTES = 64 << 20
-_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
 
 
 def refusal(message: str, code: str = "invalid_model") -> InputError:
@@ -41,7 +41,7 @@ def is_hub_model(path: Path) -> bool:
 
 def fetch(name: str) -> Path:
     """Download from the hub. A `hub` that names a folder has become a `path` before this."""
-    if not _HUB_NAME.fullmatch(name):
+    if not HUB_NAME.fullmatch(name):
         raise refusal(f"'{name}' is neither a folder nor a name such as microsoft/resnet-50.")
     require(*(("timm", "timm") if name.startswith("timm/") else ("transformers", "hub")))
     from huggingface_hub import snapshot_download

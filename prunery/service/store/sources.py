@@ -1,7 +1,6 @@
 """What a job may read on a server."""
 
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,8 +13,7 @@ from prunery.service.store.text import storable
 from prunery.spec.api import LIVE
 from prunery.spec.errors import InputError
 from prunery.spec.job import Job
-
-_HUB_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*", re.ASCII)
+from prunery.spec.model import HUB_NAME
 
 
 @dataclass(frozen=True)
@@ -96,7 +94,7 @@ def _earlier_job(connection: sa.Connection, job_id: str) -> StoredInput:
 def _check_hub_name(name: str, settings: ServiceSettings) -> None:
     if not settings.allow_hub:
         cause = "This server does not download models (PRUNERY_ALLOW_HUB). Upload the model."
-    elif not _HUB_NAME.fullmatch(name) or ".." in name:
+    elif not HUB_NAME.fullmatch(name) or ".." in name:
         cause = (
             "A server takes only a name on the hub, such as microsoft/resnet-50. "
             "Upload a local folder as a zip, or give it as `path`."

@@ -7,20 +7,28 @@ from functools import cache
 from typing import Any, Literal
 
 from prunery.spec.job import Job
-from prunery.spec.seams import TASK_FACTS, task_by_metric
+from prunery.spec.seams import READERS, TASK_FACTS, task_by_metric
 
 Schema = dict[str, Any]
 Conditions = dict[str, list[str]]
 
-_ON_TABLES = ("classification", "regression")
+
+def _taking(data: str) -> tuple[str, ...]:
+    return tuple(task for task, facts in TASK_FACTS.items() if data in facts.data)
+
+
 _ONLY_FOR = {
-    _ON_TABLES: ("categorical", "standardize", "terms"),
-    (*_ON_TABLES, "embedding"): (
+    tuple(task for task in TASK_FACTS if task not in READERS): (
+        "categorical",
+        "standardize",
+        "terms",
+    ),
+    _taking("rows"): (
         *("label", "text", "features", "time", "ignore", "sample_rate"),
         *("header", "separator", "sheet", "decimal", "day_first"),
     ),
-    (*_ON_TABLES, "embedding", "segmentation", "detection"): ("preprocessing", "augmentation"),
-    (*_ON_TABLES, "embedding", "token_classification", "question_answering"): ("max_tokens",),
+    _taking("images"): ("preprocessing", "augmentation"),
+    _taking("texts"): ("max_tokens",),
     ("segmentation",): ("ignore_label",),
 }
 """The keys under `dataset` that only some tasks read."""

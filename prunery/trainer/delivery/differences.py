@@ -15,7 +15,7 @@ from prunery.reporting.pictures import as_picture, drawn, marked
 from prunery.runtimes.base import ExportedModel
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.report import Difference
-from prunery.spec.seams import READERS
+from prunery.spec.seams import TASK_FACTS
 from prunery.tasks.detection import OVERLAPS, matched
 
 LOOKED_AT, SHOWN = 200, 4
@@ -25,7 +25,7 @@ def differences(
     work: Workload, baseline: ExportedModel, delivered: ExportedModel
 ) -> list[Difference]:
     feed, task = work.held_out.validation, work.preprocessing.task
-    if not isinstance(feed, SplitFeed) or task not in READERS or task == "embedding":
+    if not isinstance(feed, SplitFeed) or not TASK_FACTS[task].points_at_places:
         return []
     split = feed.split.subset(np.arange(0, len(feed), len(feed) // LOOKED_AT + 1))
     old, new = (_answers(split, model) for model in (baseline, delivered))

@@ -42,6 +42,6 @@ def job_as_run(work: Workload, more_choices: dict[str, Any]) -> dict[str, Any]:
     for key, value in (work.choices.by_key() | more_choices).items():
         *sections, name = key.split(".")
         reduce(getitem, sections, job)[name] = value
-    if work.settings.compression.algorithm != "filter_pruning":
+    if not work.settings.compression.is_priced:
         job["compression"]["cost"] = "auto"
     return job

@@ -4,6 +4,8 @@ from typing import Any
 
 from prunery.compressors.base import Compressor
 from prunery.core.workload import Workload
+from prunery.search.hurried import UNREAD_KEYS
+from prunery.spec.idle_keys import idle_keys
 from prunery.spec.report import Outcome, Report, Traffic
 from prunery.trainer.checkpoint.journal import Journal
 from prunery.trainer.delivery.finalists import Finalist
@@ -30,6 +32,8 @@ def assemble_report(
         work, reference.promised.main, reference.steering.scores[0], rows.steps
     )
     warnings = [*work.warnings, *reference.warnings, *cut.warnings, *beaten, *fields["warnings"]]
+    hurried = (journal.state.is_hurried, UNREAD_KEYS, "the time limit is too short for that search")
+    warnings += idle_keys(work.settings, [hurried])
     precision = {"compression.precision": winner.model.precision} if winner else {}
     traffic = None
     if (per_round := tuner.bytes_per_round(baseline)) is not None:

@@ -37,7 +37,7 @@ __all__ = [
     "export_model",
     "load",
 ]
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _HOMES = {
     "A2Grad": "prunery.optimizers.a2grad",

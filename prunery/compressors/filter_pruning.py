@@ -22,7 +22,7 @@ from prunery.compressors.channels.summary import layer_outputs, layer_widths, wh
 from prunery.compressors.channels.surgery import Surgery, operate, plan_surgery, survivors
 from prunery.compressors.channels.survey import Survey
 from prunery.compressors.channels.tracing import trace_channels, with_fewer_layers
-from prunery.compressors.constants import CHANNEL_HARMS, LARGE_WHOLE_SHARE
+from prunery.compressors.constants import CHANNEL_HARMS, LARGE_WHOLE_SHARE, THOROUGH_SECONDS
 from prunery.compressors.drift import drift, outputs_of
 from prunery.compressors.scopes import ignored_modules
 from prunery.compressors.structures.base import Harm, Structure
@@ -64,10 +64,11 @@ class FilterPruning(Compressor):
         baseline, options = context.baseline, context.settings.compression
         ignored = ignored_modules(baseline.network.body, options.ignored_scopes)
         self._allowed = options.structures or _structures_that_pay(context.cost)
+        thorough = (context.settings.search.time_limit_seconds or 0) >= THOROUGH_SECONDS
         with without_side_effects(context.device):
             network = baseline.copy().network.to(context.device).eval()
             self._sampler = Sampler(
-                context.calibration, baseline.preprocessing, network, context.device
+                context.calibration, baseline.preprocessing, network, context.device, thorough
             )
             probe = self._sampler.probe
             self._channels = trace_channels(network, probe, ignored, "hidden" in self._allowed)
@@ -155,7 +156,7 @@ class FilterPruning(Compressor):
         macs = max(float(self._macs(levels)), 1)
         inputs = self._sampler.draw(parent.preprocessing, macs, channels.operations)
         every_layer = any(each.removes_modules for each in self._structures)
-        survey = Survey(network, channels, inputs, every_layer)
+        survey = Survey(network, channels, inputs, every_layer, self._sampler.least_rows)
         batches = self._sampler.for_gradients(inputs, channels.operations)
         saliencies = measure_saliency(network, survey, batches)
         rankings = {

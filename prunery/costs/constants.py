@@ -7,5 +7,7 @@ CHANNEL_MULTIPLE = 8
 FEWEST_MACS_TO_TIME = 50_000_000
 # The shares of its widths at which a layer is timed. Its time is close to linear between them.
 TIMED_SHARES = (1 / 16, 1 / 4, 1 / 2, 3 / 4)
+# Each timing takes a compilation, so a model with more shapes of layer than this gets fewer.
+FEW_SHAPES, FEWER_SHARES = 8, (1 / 8, 1 / 2)
 # Beside time, for a model whose vocabulary takes none but is much of its file.
 WEIGHT_OF_BYTES = 0.5

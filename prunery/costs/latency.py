@@ -13,7 +13,7 @@ import torch
 from scipy.interpolate import RegularGridInterpolator
 
 from prunery.costs.base import Cost, CostContext, Operation, Pricing
-from prunery.costs.constants import TIMED_SHARES
+from prunery.costs.constants import FEW_SHAPES, FEWER_SHARES, TIMED_SHARES
 from prunery.costs.timings import remembered
 from prunery.inference.running import cpu_name
 from prunery.runtimes.base import LayerShape
@@ -38,8 +38,16 @@ class Latency(Cost):
             if operation.shape is not None:
                 places[operation.shape].append(at)
         whole = f"the model {hashlib.sha256(repr(operations).encode()).hexdigest()[:16]}"
-        times = self._measured([point for shape in places for point in self._grid(shape)], whole)
-        tables = [(self._table(shape, times), at) for shape, at in places.items()]
+        shares = np.array(TIMED_SHARES if len(places) <= FEW_SHAPES else FEWER_SHARES)
+        widths = {
+            shape: [
+                self._widths(full, shape.groups, shares) for full in (shape.inputs, shape.outputs)
+            ]
+            for shape in places
+        }
+        points = [point for shape in places for point in _grid(shape, widths[shape])]
+        times = self._measured(points, whole)
+        tables = [(self._table(shape, widths[shape], times), at) for shape, at in places.items()]
 
         def in_layers(kept: np.ndarray) -> np.ndarray:
             return sum((table(kept[..., at, :]).sum(-1) for table, at in tables), np.zeros(()))
@@ -86,23 +94,18 @@ class Latency(Cost):
             widths < multiple, 2 ** np.ceil(np.log2(widths)), np.ceil(widths / multiple) * multiple
         )
 
-    def _widths(self, full: int, groups: int) -> np.ndarray:
+    def _widths(self, full: int, groups: int, shares: np.ndarray) -> np.ndarray:
         """Where a layer is timed. A grouped convolution has few widths, so only at its own."""
-        lower = self._rounded_up(full * np.array(TIMED_SHARES)) if groups == 1 else np.empty(0)
+        lower = self._rounded_up(full * shares) if groups == 1 else np.empty(0)
         return np.array(sorted({full, *(int(width) for width in lower if width < full)}))
 
-    def _grid(self, shape: LayerShape) -> list[LayerShape]:
-        axes = (self._widths(full, shape.groups).tolist() for full in (shape.inputs, shape.outputs))
-        return [replace(shape, inputs=i, outputs=o) for i, o in product(*axes)]
-
     def _table(
-        self, shape: LayerShape, times: dict[str, float]
+        self, shape: LayerShape, axes: list[np.ndarray], times: dict[str, float]
     ) -> Callable[[np.ndarray], np.ndarray]:
         """From the shares that are kept to milliseconds."""
         full = np.array([shape.inputs, shape.outputs])
-        axes = [self._widths(each, shape.groups) for each in full.tolist()]
         grid = np.reshape(
-            [times[str(astuple(each))] for each in self._grid(shape)], [*map(len, axes)]
+            [times[str(astuple(each))] for each in _grid(shape, axes)], [*map(len, axes)]
         )
         if shape.groups > 1:
             return lambda kept: grid[0, 0] * kept.prod(-1)
@@ -115,3 +118,8 @@ class Latency(Cost):
         return lambda kept: (
             (kept.prod(-1) > 0) * between(np.minimum(self._rounded_up(kept * full), full))
         )
+
+
+def _grid(shape: LayerShape, axes: list[np.ndarray]) -> list[LayerShape]:
+    pairs = product(*(axis.tolist() for axis in axes))
+    return [replace(shape, inputs=inputs, outputs=outputs) for inputs, outputs in pairs]

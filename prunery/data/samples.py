@@ -27,6 +27,10 @@ def storable(name: str) -> str:
     return name.encode(errors="backslashreplace").decode()
 
 
+MALFORMED = (LookupError, TypeError, ValueError, AttributeError, OverflowError)
+"""What picking values out of a document raises when it has another form."""
+
+
 def listing(things: Iterable[object], most: int = 8) -> str:
     """The first few things, for a message."""
     first = [storable(str(thing)[:80]) for thing in islice(things, most + 1)]

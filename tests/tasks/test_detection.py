@@ -111,6 +111,18 @@ def test_a_box_outside_its_image_a_missing_image_and_an_unknown_class_are_named(
         read(tmp_path / "missing")
 
 
+def test_sizes_written_as_text_and_a_name_spelt_two_ways_are_understood(tmp_path):
+    coco, voc = (write(tmp_path / at.__name__, at, THINGS[:6]) for at in (as_coco, as_voc))
+    file = coco / "_annotations.coco.json"
+    file.write_text(file.read_text().replace('"width": 32', '"width": "32"'))
+    for at, file in enumerate(sorted(voc.glob("*.xml"))):
+        spelling = ["ch\u00e2t", "cha\u0302t"][at % 2]
+        file.write_text(file.read_text().replace("cat", spelling), encoding="utf-8")
+
+    assert read(coco).preprocessing.outputs[0].classes == NAMES
+    assert read(voc).preprocessing.outputs[0].classes == ["ch\u00e2t", "dog"]
+
+
 def test_map_is_that_of_pycocotools():
     rng, true, found = np.random.default_rng(0), [], []
     for count in rng.integers(6, size=30):

@@ -12,10 +12,13 @@ from prunery.compressors.constants import (
     FEWEST_SAMPLES,
     GRADIENT_SHARE,
     JUDGING_BATCH,
+    LEAST_ROWS_PER_UNKNOWN,
     MOST_MACS,
     MOST_SAMPLES,
     MOST_VALUES,
     PROBE_SAMPLES,
+    ROWS_PER_UNKNOWN,
+    THOROUGH_TIMES,
     USUAL_MACS,
     USUAL_VALUES,
 )
@@ -26,9 +29,16 @@ from prunery.spec.preprocessing import Preprocessing
 
 class Sampler:
     def __init__(
-        self, feed: Feed, preprocessing: Preprocessing, network: Network, device: torch.device
+        self,
+        feed: Feed,
+        preprocessing: Preprocessing,
+        network: Network,
+        device: torch.device,
+        thorough: bool,
     ) -> None:
-        self._feed, self._device = feed, device
+        self._feed, self._device, self._thorough = feed, device, thorough
+        self.least_rows = ROWS_PER_UNKNOWN if thorough else LEAST_ROWS_PER_UNKNOWN
+        """For each unknown of a layer's fit."""
         first = next(feed.sample(preprocessing, PROBE_SAMPLES, PROBE_SAMPLES)).to(device).inputs
         resized = _resized(network, first)
         self._stacks = resized is not None
@@ -43,7 +53,11 @@ class Sampler:
             return self.probe
         values = max(each.operation.values for each in operations)
         usual = max(min(USUAL_MACS / macs, USUAL_VALUES / values, MOST_SAMPLES), FEWEST_SAMPLES)
-        samples = max(int(min(usual, MOST_MACS / macs, MOST_VALUES / values)), PROBE_SAMPLES)
+        most = min(MOST_MACS / macs, MOST_VALUES / values)
+        if self._thorough:
+            wanted = self.least_rows * max(map(_unknowns_per_position, operations))
+            usual, most = max(usual, min(wanted, MOST_SAMPLES)), THOROUGH_TIMES * most
+        samples = max(int(min(usual, most)), PROBE_SAMPLES)
         # Where lengths vary, more batches give a choice of one with little padding.
         spare = 8 if _lengths_vary(preprocessing) else 1
         alike = _by_shape(self._feed.sample(preprocessing, spare * samples, samples))
@@ -85,6 +99,14 @@ class Sampler:
         )
         parts = -(-len(inputs[0]) // (step * size))
         return list(zip(*(tensor[::step].tensor_split(parts) for tensor in inputs), strict=True))
+
+
+def _unknowns_per_position(traced: TracedOperation) -> float:
+    """Each position of a sample gives one row to the layer's fit."""
+    operation = traced.operation
+    if not (operation.macs and operation.values and traced.axes):
+        return 0
+    return operation.macs / operation.values * len(traced.axes[-1]) / operation.values
 
 
 def _lengths_vary(preprocessing: Preprocessing) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -52,10 +53,16 @@ class LayerOutput:
 
 class Survey(Watcher):
     def __init__(
-        self, network: Network, channels: ChannelMap, inputs: Tensors, every_layer: bool = False
+        self,
+        network: Network,
+        channels: ChannelMap,
+        inputs: Tensors,
+        every_layer: bool = False,
+        least_rows: int = LEAST_ROWS_PER_UNKNOWN,
     ) -> None:
         super().__init__(network.body)
         self.channels, self._every_layer = channels, every_layer
+        self._rows_for = partial(_rows_for, least_rows)
         self.readings: dict[Slot, list[Reading]] = {}
         self.targets: dict[str, LayerOutput] = {}
         self.norms: dict[str, tuple[Tensor, Tensor]] = {}
@@ -85,13 +92,15 @@ class Survey(Watcher):
         data, produced = layer.data.movedim(layer.axis, -1), output.movedim(layer.axis, -1)
         for reading in self.readings[slot]:
             repeats, units = reading.columns.shape
-            values = reading.of(data[_some_rows(data, max(2 * _rows_for(units) // repeats, 256))])
+            values = reading.of(
+                data[_some_rows(data, max(2 * self._rows_for(units) // repeats, 256))]
+            )
             values = (values - values.mean(0)).flatten(end_dim=1)
             reading.scatter.addmm_(values.T, values)
             reading.rows += len(values)
         mixes = slot in self.channels.slots and not 1 < layer.groups == data.shape[-1]
         if (self.readings[slot] or (self._every_layer and mixes)) and not layer.sources:
-            rows = _some_rows(produced, _rows_for(layer.weight.numel() // produced.shape[-1]))
+            rows = _some_rows(produced, self._rows_for(layer.weight.numel() // produced.shape[-1]))
             self.targets[layer.name] = LayerOutput(
                 produced.shape[:-1], rows, produced[rows].float()
             )
@@ -124,10 +133,10 @@ def moments(data: Tensor) -> tuple[Tensor, Tensor]:
     return torch.batch_norm_update_stats(data.float(), None, None, 0.0)
 
 
-def _rows_for(unknowns: int) -> int:
+def _rows_for(least_rows: int, unknowns: int) -> int:
     """How many rows are worth the work, in a least-squares problem of this size."""
     affordable = min(ROWS_PER_UNKNOWN * unknowns, int(MOST_GRAM_MACS / unknowns**2))
-    return max(FEWEST_FITTED_ROWS, LEAST_ROWS_PER_UNKNOWN * unknowns, affordable)
+    return max(FEWEST_FITTED_ROWS, least_rows * unknowns, affordable)
 
 
 def _some_rows(data: Tensor, most: int) -> Rows:

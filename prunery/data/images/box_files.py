@@ -1,5 +1,6 @@
 """Boxes as COCO, Pascal VOC and YOLO write them."""
 
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -10,7 +11,7 @@ import numpy as np
 
 from prunery.data.folders import split_of
 from prunery.data.lines import check_size, lines_of
-from prunery.data.samples import Request, fault, listing
+from prunery.data.samples import MALFORMED, Request, fault, listing
 from prunery.data.split_names import SplitName
 from prunery.data.tables.json_rows import json_document
 from prunery.inference.pixels import Size
@@ -48,9 +49,17 @@ def _reading(file: str, form: str) -> Iterator[None]:
         yield
     except InputError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError, ElementTree.ParseError) as error:
+    except (*MALFORMED, ElementTree.ParseError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise fault(f"{file} is not {form}: {cause}. Correct it, or export it again.") from None
+
+
+def _side(written: str | float | None) -> int:
+    return int(float(written or 0))
+
+
+def _name(written: str) -> str:
+    return unicodedata.normalize("NFC", written.strip())
 
 
 def read_coco(
@@ -68,11 +77,11 @@ def read_coco(
         if not (isinstance(document, dict) and {"images", "categories"} <= document.keys()):
             continue
         with _reading(file, "COCO's JSON"):
-            own = {each["id"]: str(each["name"]) for each in document["categories"]}
+            own = {each["id"]: _name(str(each["name"])) for each in document["categories"]}
             by_id = {}
             for each in document["images"]:
                 image = _image_named(each["file_name"], file, by_name)
-                size = (each.get("height") or 0, each.get("width") or 0)
+                size = (_side(each.get("height")), _side(each.get("width")))
                 split = split_of(f"{file.removesuffix('.json')}/")
                 if image in found:
                     raise fault(f"{found[image].file} and {file} both list {image}. Keep one.")
@@ -87,7 +96,7 @@ def read_coco(
                 )
                 used.add(each["category_id"])
             # Roboflow lists the project itself as a class, above the real ones.
-            parents = {each.get("supercategory") for each in document["categories"]}
+            parents = {_name(str(each.get("supercategory"))) for each in document["categories"]}
             classes |= {
                 at: name for at, name in own.items() if at in used or name not in parents or at
             }
@@ -117,7 +126,7 @@ def read_voc(folder: Path, file: str) -> Labelled:
             raise ValueError(f"it holds <{root.tag}>, not <annotation>")
         things = [
             Thing(
-                each.findtext("name", "").strip(),
+                _name(each.findtext("name", "")),
                 tuple(
                     float(each.findtext(f"bndbox/{at}", ""))
                     for at in ("xmin", "ymin", "xmax", "ymax")
@@ -126,7 +135,7 @@ def read_voc(folder: Path, file: str) -> Labelled:
             )
             for each in root.findall("object")
         ]
-        height, width = (int(float(root.findtext(f"size/{at}") or 0)) for at in ("height", "width"))
+        height, width = (_side(root.findtext(f"size/{at}")) for at in ("height", "width"))
     return Labelled(things, file, (height, width))
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from prunery.data.base import Reader
 from prunery.data.copies import digests
 from prunery.data.file_kinds import suffix_of
-from prunery.data.samples import NoLabels, Parts, Request, Samples, fault
+from prunery.data.samples import MALFORMED, NoLabels, Parts, Request, Samples, fault
 from prunery.data.tables.json_rows import json_document, json_objects
 from prunery.data.tables.table import open_table
 from prunery.data.text.split_files import read_each
@@ -52,7 +52,7 @@ def _read(request: Request, path: Path) -> Samples:
         questions = [_question(at, row) for at, row in enumerate(_rows(path, request))]
     except InputError:
         raise
-    except (LookupError, TypeError, ValueError, AttributeError) as error:
+    except MALFORMED as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise fault(f"{path.name} is not in SQuAD's form: {cause}.") from None
     if not questions:

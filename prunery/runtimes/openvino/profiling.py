@@ -41,13 +41,11 @@ def profile(path: Path, inputs: list[np.ndarray], threads: int) -> Profile:
 
 
 def _time_nodes(model: ov.Model | Path, inputs: list[np.ndarray], threads: int) -> NodeTimes:
-    """In the quickest of a few rounds."""
+    """The counters give the mean of all calls so far, and the least of those is kept."""
+    request = core(threads).compile_model(model, "CPU", {"PERF_COUNT": True}).create_infer_request()
+    request.infer(inputs)
     rounds = []
     for _ in range(LEAST_ROUNDS):
-        request = (
-            core(threads).compile_model(model, "CPU", {"PERF_COUNT": True}).create_infer_request()
-        )
-        request.infer(inputs)
         began, calls = perf_counter(), 0
         while (calls := calls + 1) < FEWEST_CALLS or perf_counter() < began + ROUND_SECONDS:
             request.infer(share_outputs=True)

@@ -1,4 +1,4 @@
-"""What each idea adds to one cut of the published ResNet-56, beside Torch-Pruning.
+"""What each idea adds to one cut of a published model, beside Torch-Pruning.
 
 Every row keeps about the same MACs, and trains for the same time. Scores are on validation.
 """
@@ -8,6 +8,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -35,7 +36,8 @@ from prunery.tasks.variation import variation_for
 from prunery.trainer.exporter import Exporter
 
 Step = Callable[[Batch, float], object]
-PEER_LEARNING_RATE = 0.01
+INNER_LAYERS = (".conv1", ".lin1")
+RATES = {"resnet56": 0.24, "distilbert": 0.35}
 
 
 def train(work: Workload, candidate: Candidate, step: Step, seconds: float) -> None:
@@ -71,36 +73,44 @@ def peers_cut(work: Workload, share: float) -> Candidate:
     whole = [
         layer
         for name, layer in body.named_modules()
-        if isinstance(layer, nn.Conv2d | nn.Linear) and not name.endswith(".conv1")
+        if isinstance(layer, nn.Conv2d | nn.Linear | nn.Embedding)
+        and not name.endswith(INNER_LAYERS)
     ]
-    (example,) = example_batch(work.calibration, candidate.preprocessing, 2)
+    example = example_batch(work.calibration, candidate.preprocessing, 2)
     importance = tp.importance.GroupMagnitudeImportance(p=2)
     tp.pruner.BasePruner(
-        body, example, importance, pruning_ratio=share, ignored_layers=whole
+        candidate.network, example, importance, pruning_ratio=share, ignored_layers=whole
     ).step()
     work.accelerator.place(candidate.network)
     return candidate
 
 
 def peers_step(work: Workload, candidate: Candidate) -> Step:
-    """Its own recipe for CIFAR: momentum SGD on the labels of shifted and mirrored images."""
-    weights = candidate.network.parameters()
-    optimizer = torch.optim.SGD(weights, PEER_LEARNING_RATE, momentum=0.9, weight_decay=5e-4)
+    """Momentum SGD on the labels of shifted and mirrored images, or AdamW on those of texts."""
+    weights, is_text = candidate.network.parameters(), work.preprocessing.text is not None
+    optimizer = (
+        torch.optim.AdamW(weights, 2e-5, fused=True)
+        if is_text
+        else torch.optim.SGD(weights, 0.01, momentum=0.9, weight_decay=5e-4)
+    )
     objective, vary = objective_for(work), variation_for(work.preprocessing)
     assert objective is not None and vary is not None
 
     def step(batch: Batch, progress: float) -> None:
-        optimizer.param_groups[0]["lr"] = PEER_LEARNING_RATE * annealed(progress)
+        optimizer.param_groups[0]["lr"] = optimizer.defaults["lr"] * annealed(progress)
         optimizer.zero_grad()
         with work.accelerator.mixed_precision():
-            loss = objective(candidate.network, replace(batch, inputs=vary(batch.inputs)))
+            inputs = batch.inputs if is_text else vary(batch.inputs)
+            loss = objective(candidate.network, replace(batch, inputs=inputs))
         loss.backward()
         optimizer.step()
 
     return step
 
 
-def rows(work: Workload, export: Exporter, rate: float, seconds: float) -> Iterator[str]:
+def rows(
+    work: Workload, export: Exporter, rate: float, seconds: float, each_idea: bool
+) -> Iterator[str]:
     baseline, scorers = work.original, scorers_for(work)
     plain = export(baseline, "int8")
     context = CostContext(
@@ -109,19 +119,21 @@ def rows(work: Workload, export: Exporter, rate: float, seconds: float) -> Itera
     by_time, by_macs = (compressor_for(work, baseline, at) for at in (Latency(context), Macs()))
     quick = by_time.cut(baseline, rate)
     kept = work.macs(quick) / work.macs(baseline)
-    narrow, peer = by_macs.cut(baseline, 1 - math.sqrt(kept)), peers_cut(work, 1 - kept)
+    # Its share is of the inner widths, which hold only some of the MACs.
+    reach = 1 - work.macs(peers_cut(work, 0.5)) / work.macs(baseline)
+    peer = peers_cut(work, 0.5 * (1 - kept) / reach)
     ways: dict[str, tuple[Candidate, Callable[[Candidate], Step]]] = {
-        "Torch-Pruning": (peer, lambda cut: peers_step(work, cut)),
-        "Widths, refitted, and the teacher's outputs": (
-            narrow,
-            lambda cut: distilling(work, cut, None),
-        ),
-        "Cut by time, with blocks": (quick.copy(), lambda cut: distilling(work, cut, None)),
-        "With the teacher's features": (
-            quick,
-            lambda cut: distilling(work, cut, by_time.feature(cut)),
-        ),
+        "Torch-Pruning": (peer, lambda cut: peers_step(work, cut))
     }
+    if each_idea:
+        narrow = by_macs.cut(baseline, 1 - math.sqrt(kept))
+        plainly = partial(distilling, work, feature=None)
+        ways["Widths, refitted, and the teacher's outputs"] = narrow, plainly
+        ways["Cut by time, with blocks"] = quick.copy(), plainly
+    ways["With the teacher's features"] = (
+        quick,
+        lambda cut: distilling(work, cut, by_time.feature(cut)),
+    )
     yield f"| Original | 1.00 | 1.00 | {scorers.in_training(baseline).values[0]:.4f} | |"
     for name, (cut, step_for) in ways.items():
         before = scorers.in_training(cut).values[0]
@@ -134,11 +146,12 @@ def rows(work: Workload, export: Exporter, rate: float, seconds: float) -> Itera
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="holds cifar10.npz and resnet56.pt2")
-    parser.add_argument("--rate", type=float, default=0.24)
+    parser.add_argument("data", type=Path, help="as for benchmarks.published")
+    parser.add_argument("job", choices=RATES)
+    parser.add_argument("--each-idea", action="store_true", help="and not only all together")
     parser.add_argument("--seconds", type=float, default=90)
     arguments = parser.parse_args()
-    job = parse_job(JOBS["resnet56"] | {"training": {"threads": 1}})
+    job = parse_job(JOBS[arguments.job] | {"training": {"threads": 1}})
     print(
         "| | Times fewer MACs | Speed over plain INT8 | Untrained | Trained |\n"
         + "| --- " * 5
@@ -148,7 +161,8 @@ def main() -> None:
         work = load_workload(
             job, lambda at: arguments.data / str(at.path), Path(scratch), "cpu", {}
         )
-        for row in rows(work, Exporter(work, Path(scratch)), arguments.rate, arguments.seconds):
+        export, rate = Exporter(work, Path(scratch)), RATES[arguments.job]
+        for row in rows(work, export, rate, arguments.seconds, arguments.each_idea):
             print(row, flush=True)
 
 

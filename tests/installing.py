@@ -16,6 +16,7 @@ import numpy as np
 from tests.service.running import eventually, free_port
 
 ROOT = Path(__file__).parents[1]
+EXTRAS = "hub,timm,sound,mlflow,onnxruntime,s3"
 JOB = {
     "model": {"builtin": "resnet8"},
     "dataset": {"builtin": "digits"},
@@ -85,9 +86,9 @@ def main():
         (wheel,) = scratch.glob("*.whl")
         for name, requirements in {
             "wheel-pinned": [*pins, wheel],
-            "git-pinned": [*pins, f"git+{ROOT.as_uri()}"],
-            "wheel-newest": [wheel],
+            "git-pinned-extras": [*pins, f"prunery[{EXTRAS}] @ git+{ROOT.as_uri()}"],
             "git-newest": [f"git+{ROOT.as_uri()}"],
+            "wheel-newest-extras": [f"{wheel}[{EXTRAS}]"],
         }.items():
             with tempfile.TemporaryDirectory() as home:
                 installed = environment(Path(home), *requirements)

@@ -29,6 +29,9 @@ LEAST_RIDGE, RIDGE = 1e-3, 0.2
 # while a block's or a token's is the whole change. The factor between the two differs tenfold from
 # model to model, so a cut is drafted with each of these, and the better draft is kept.
 CHANNEL_HARMS = (30, 2)
+# The first is kept unless another's harm is below this share of its own: training mends a lost
+# block better than lost channels, and the time that a block saves is surer.
+CLEARLY_LESS = 0.6
 # Drafts are compared on batches of this size, which hold little padding.
 JUDGING_BATCH = 16
 

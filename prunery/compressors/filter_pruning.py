@@ -22,7 +22,12 @@ from prunery.compressors.channels.summary import layer_outputs, layer_widths, wh
 from prunery.compressors.channels.surgery import Surgery, operate, plan_surgery, survivors
 from prunery.compressors.channels.survey import Survey
 from prunery.compressors.channels.tracing import trace_channels, with_fewer_layers
-from prunery.compressors.constants import CHANNEL_HARMS, LARGE_WHOLE_SHARE, THOROUGH_SECONDS
+from prunery.compressors.constants import (
+    CHANNEL_HARMS,
+    CLEARLY_LESS,
+    LARGE_WHOLE_SHARE,
+    THOROUGH_SECONDS,
+)
 from prunery.compressors.drift import drift, outputs_of
 from prunery.compressors.scopes import ignored_modules
 from prunery.compressors.structures.base import Harm, Structure
@@ -217,6 +222,7 @@ class FilterPruning(Compressor):
             after = (outputs_of(draft.child.network, batch) for batch in batches)
             harm = sum(map(drift, before, after)) / len(batches) + draft.unseen_harm
             log.debug("Levels %s do a harm of %.4g", draft.levels.tolist(), harm)
+            harm *= CLEARLY_LESS if draft is drafts[0] else 1
             return harm / max(float(cost - self._cost(draft.levels)), 1e-12)
 
         with self._quickly():

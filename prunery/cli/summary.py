@@ -92,8 +92,8 @@ def show_preflight(preflight: Preflight) -> None:
     if prunable or whole:
         show()
         show_table(["Layer", "Can be pruned"], prunable + whole)
-    if preflight.left_whole_share is not None:
-        show(f"No cut can remove {preflight.left_whole_share:.0%} of the model's cost.")
+    if (share := preflight.left_whole_share) is not None:
+        show(f"Cuts can reach {1 - share:.0%} of the model's cost.")
     _show_warnings(preflight.warnings)
 
 

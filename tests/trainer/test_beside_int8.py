@@ -103,8 +103,9 @@ def test_a_budget_that_is_named_binds_before_the_target(task, tmp_path, timed):
 def test_plain_int8_stands_beside_the_result(task, tmp_path, timed):
     timed(lambda model: 1 if model.precision == "int8" else 2)
     alone = Recorder(tmp_path / "alone")
-    alone.run(task | {"compression": {"algorithm": "quantization"}, "budget": LOOSE})
+    uncut = alone.run(task | {"compression": {"algorithm": "quantization"}, "budget": LOOSE})
     report = Recorder(tmp_path).run(task | {"search": ONE_CUT, "budget": LOOSE})
+    assert uncut.compressed == uncut.int8_alone
     assert (report.int8_alone.precision, report.int8_alone.macs) == ("int8", report.baseline.macs)
     assert report.int8_alone.test == openvino_accuracy(alone.out / "model.xml", task, "test")
 

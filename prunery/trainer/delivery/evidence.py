@@ -45,7 +45,8 @@ def gather_evidence(
     """The report's fields that compare the two."""
     winner = selection.winner
     models = [reference.model, *([winner.model] if winner else [])]
-    models += [reference.int8_alone[0]] if reference.int8_alone else []
+    plain_int8 = reference.int8_alone[0] if reference.int8_alone else None
+    models += [plain_int8] if plain_int8 and plain_int8 is not models[-1] else []
     latencies = export.latencies(models, HEADLINE_SECONDS)
 
     def examine(
@@ -71,7 +72,9 @@ def gather_evidence(
         plain = finished(winner.candidate)
         after = examine(1, winner.steering, selection.test, plain.parameters, work.macs(plain))
     int8_alone = None
-    if reference.int8_alone:
+    if winner and after and winner.model is plain_int8:
+        int8_alone = after.measurements
+    elif reference.int8_alone:
         test = None if scorers.test is None else models[-1].scored_by(scorers.test)
         int8_alone = examine(-1, reference.int8_alone[1], test, *sizes).measurements
     thresholds = Thresholds.of(

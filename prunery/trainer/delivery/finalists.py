@@ -64,7 +64,12 @@ class ExportCheck:
         """The best first. Each is checked only once those before it have been turned down."""
         plain = finished(candidate)
         f32 = [self.export(plain, "f32")] if "f32" in precisions else []
-        reduced = [self._export(plain, each) for each in precisions if each != "f32"]
+        reduced = [
+            # The uncut model has been exported already, as plain INT8.
+            (None if plain.cuts else self.export.earlier(0, each)) or self._export(plain, each)
+            for each in precisions
+            if each != "f32"
+        ]
         better, worse = list[ExportedModel](), list[ExportedModel]()
         self.why_not_int8 = None
         for model in filter(None, reduced):

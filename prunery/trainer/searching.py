@@ -71,8 +71,10 @@ def _in_a_hurry(trials: Trials, searcher: Searcher) -> Trial | StopReason:
     aim, noise = searcher.state.aim, trials.reference.noise * main.unit
     if aim is None or searcher.state.best_rate < aim:
         hurry = Hurry(searcher.settings, main, noise, aim)
-        state.hurried_trial = hurry.upcoming(journal.rows.steps, clock)
-        return state.hurried_trial or "maximal_rate"
+        trial = state.hurried_trial = hurry.upcoming(journal.rows.steps, clock)
+        if trial and trial.step and journal.seconds_left < state.cut_seconds:
+            return "time_limit"
+        return trial or "maximal_rate"
     return searcher.upcoming()
 
 

@@ -73,7 +73,9 @@ class Trials:
         if trial.goes_on and not trial.step:
             return parent
         return_free_memory()
+        began = self.journal.seconds
         candidate = self.compressor.cut(parent, trial.rate)
+        state.cut_seconds = self.journal.seconds - began if state.is_hurried else 0
         return_free_memory()
         self.work.accelerator.place(candidate.network)
         return candidate

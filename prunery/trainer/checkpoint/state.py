@@ -80,6 +80,8 @@ class State(_Part):
     search: SearchState = Field(default_factory=SearchState)
     for_finishing: float | None = None
     """The seconds of a time limit that the search leaves. Null until it starts."""
+    cut_seconds: float = 0.0
+    """How long the latest cut of a hurried search took. A cut cannot be interrupted."""
     is_hurried: bool = False
     """Whether the time limit cannot spare an epoch for each trial of the search."""
     hurried_trial: Trial | None = None

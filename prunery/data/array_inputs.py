@@ -56,7 +56,7 @@ class Arrays(Raw):
         return len(next(iter(self._arrays.values())).values)
 
     def fit(self, rows: np.ndarray, request: Request) -> Preprocessing:
-        given = request.source.preprocessing or request.expects.image
+        given = request.image_steps
         wanted = {spec.name: spec for spec in request.model_inputs or ()}
         inputs, sizes = [], set()
         for name, array in self._arrays.items():
@@ -92,7 +92,7 @@ class Arrays(Raw):
 
     def check_like(self, training: Raw, request: Request) -> None:
         assert isinstance(training, Arrays)
-        resizes = request.source.preprocessing or request.expects.image or request.expects.fitted
+        resizes = request.image_steps or request.expects.fitted
         if self._arrays.keys() != training._arrays.keys():
             raise fault(f"Every split must have the same inputs: {listing(training._arrays)}.")
         for name, array in self._arrays.items():

@@ -13,6 +13,7 @@ from prunery.spec.dataset import Augmentation, DatasetSource
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import (
     Expectations,
+    ImageSteps,
     InputSpec,
     OutputKind,
     Preprocessing,
@@ -71,6 +72,17 @@ class Request:
     def reads_tokens(self) -> bool:
         fitted = self.expects.fitted
         return bool(self.expects.tokenizer or (fitted and fitted.text))
+
+    @property
+    def image_steps(self) -> ImageSteps | None:
+        """A job that only changes the size must keep the scale that the model was trained on."""
+        given, own = self.source.preprocessing, self.expects.image
+        if given is None or own is None or given.mean or given.std:
+            return given or own
+        order = (
+            given.channel_order if "channel_order" in given.model_fields_set else own.channel_order
+        )
+        return given.model_copy(update={"mean": own.mean, "std": own.std, "channel_order": order})
 
     @property
     def main_output(self) -> str:

@@ -45,7 +45,7 @@ def load_workload(
 ) -> Workload:
     """`quick` checks only a sample of the files."""
     is_of_0_1 = job.dataset.screen and earlier.get("dataset.screen") is False
-    source = job.dataset.model_copy(update={"screen": False}) if is_of_0_1 else job.dataset
+    source = _as_0_1_read_it(job.dataset) if is_of_0_1 else job.dataset
     job, dataset, model = _load(job, source, locate, scratch, quick)
     warnings = [*dataset.warnings, *model.warnings, *_seen_splits(job, dataset, model)]
     warnings += unused_data_keys(job)
@@ -84,6 +84,14 @@ def load_workload(
     if arrived_trained and job.budget.expected_baseline is None and dataset.train.labelled:
         refuse_misscaled_inputs(work, calibration, source)
     return work
+
+
+def _as_0_1_read_it(source: DatasetSource) -> DatasetSource:
+    """A checkpoint's weights were trained on those very inputs."""
+    steps = source.preprocessing
+    if steps and not (steps.mean or steps.std):
+        steps = steps.model_copy(update={"mean": [0.0]})
+    return source.model_copy(update={"screen": False, "preprocessing": steps})
 
 
 def fitted_directly(model: Model, train: Split, training: Training) -> Model:

@@ -78,7 +78,10 @@ class DatasetSource(Source):
     max_tokens: int | None = Field(default=None, ge=4, le=1_000_000)
     """Cut texts to this many of a hub model's tokens. Null: the model's own limit."""
     preprocessing: ImageSteps | None = None
-    """How images become the model's input. Null: the model's own steps, or pixels over 255."""
+    """How images become the model's input. Null: the model's own steps, or pixels over 255.
+
+    With neither `mean` nor `std`, the model's own are kept.
+    """
     augmentation: Augmentation | None = None
     """Random changes to training images."""
     ignore_label: int | None = None

@@ -203,3 +203,14 @@ inputs(load(pathlib.Path({str(folder)!r}), {name!r}).train)
 print(*(name for name in ("pandas", "sklearn", "scipy", "PIL", "torch") if name in sys.modules))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+@pytest.mark.parametrize(("given", "white"), [({}, 2.0), ({"mean": [0]}, 1.0)])
+def test_a_new_size_keeps_the_models_own_scale(tmp_path, given, white):
+    np.savez(tmp_path / "a.npz", x=np.full((8, 6, 6, 3), 255, np.uint8), y=np.arange(8) % 2)
+    own = Expectations(image=ImageSteps(resize=6, mean=[0.5], std=[0.25]))
+    steps = {"resize": 4} | given
+    batch = inputs(whole(tmp_path, "a.npz", expects=own, preprocessing=steps, screen=False).train)
+
+    assert batch.shape == (8, 3, 4, 4)
+    assert (batch == white).all()

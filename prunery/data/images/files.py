@@ -52,7 +52,7 @@ class ImageFiles(Raw):
                 f"Image files become float inputs of shape (batch, channels, height, width), but "
                 f"the model takes {wanted and wanted.dtype} {shape}. Save its inputs as an .npz."
             )
-        steps = request.source.preprocessing or request.expects.image or ImageSteps()
+        steps = request.image_steps or ImageSteps()
         sizes, grey = self._survey(rows)
         channels = shape[1] or (1 if grey and len(steps.mean or steps.std or ()) < 3 else 3)
         check_channels(steps, channels)

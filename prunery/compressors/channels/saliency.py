@@ -67,7 +67,7 @@ class Saliency:
         """The `removed` units' weights, a row each, shared out to the units that predict them."""
         rows = self.precision[removed]
         weights = weights.float() * self.deviation[removed, None]
-        shares = torch.linalg.multi_dot([rows.T, torch.linalg.inv(rows[:, removed]), weights])
+        shares = rows.T @ torch.linalg.solve(rows[:, removed], weights)
         return -shares / self.deviation[:, None]
 
 

@@ -1,6 +1,6 @@
 """model.onnx and model.pt2: the trained module in f32, for runtimes other than the job's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -9,7 +9,7 @@ from torch.export import ExportedProgram
 
 from prunery.core.candidate import Candidate
 from prunery.core.evaluation import Predictor
-from prunery.core.feed import Feed
+from prunery.core.feed import Feed, Tensors
 from prunery.core.isolation import silenced
 from prunery.inference.running import CompiledModel
 from prunery.models.network import tensors_in
@@ -25,7 +25,12 @@ Judge = Callable[[Predictor], bool]
 
 
 def write_portable(
-    candidate: Candidate, calibration: Feed, folder: Path, meets_budget: Judge, threads: int
+    candidate: Candidate,
+    calibration: Feed,
+    folder: Path,
+    meets_budget: Judge,
+    threads: int,
+    probes: Sequence[Tensors] = (),
 ) -> tuple[dict[str, Precision], list[Notice]]:
     """The files that were written and check out, and a notice for each that is left out."""
     written: dict[str, Precision] = {}
@@ -33,7 +38,7 @@ def write_portable(
     folder.mkdir(parents=True, exist_ok=True)
     onnx, pt2 = folder / "model.onnx", folder / "model.pt2"
     with silenced():
-        source = ConversionSource.of(candidate, calibration)
+        source = ConversionSource.of(candidate, calibration).probed_with(probes)
         program = cache(source.program)
 
         def check(model: Predictor) -> None:

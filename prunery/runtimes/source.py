@@ -1,8 +1,8 @@
 """A copy of a candidate for converters to trace, and the answers that their files must give."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import torch
@@ -58,6 +58,11 @@ class ConversionSource:
     @property
     def output_names(self) -> list[str]:
         return [spec.name for spec in self.preprocessing.outputs]
+
+    @torch.no_grad()
+    def probed_with(self, batches: Iterable[Tensors]) -> Self:
+        more = [(inputs, self.network(*_cloned(inputs))) for inputs in batches]
+        return replace(self, probes=[*self.probes, *more])
 
     def program(self) -> ExportedProgram:
         inputs = self.preprocessing.inputs

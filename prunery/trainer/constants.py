@@ -37,7 +37,10 @@ QUIET_SECONDS = 15
 BASELINE_SHARE = 0.4
 # Checking and writing a result takes about so many times as long as exporting and scoring the
 # baseline did. That is held back, up to this share of the limit.
-DELIVERY_TIMES, DELIVERY_SHARE = 5, 0.4
+DELIVERY_TIMES, DELIVERY_SHARE = 5, 0.35
+# Scoring the two portable files took a sixth of a large job's time. Past so much work for each,
+# their outputs are compared with the module's on some validation samples instead.
+MOST_RESCORED_MACS, COMPARED_SAMPLES, COMPARED_BATCH = 1e12, 64, 8
 
 # Finishing. With a time limit, the search starts no new trial after this share of it.
 SEARCH_SHARE = 0.5

@@ -11,6 +11,7 @@ from torch import nn
 import prunery
 from prunery.deployed.verify import verify
 from prunery.reporting.verdict import verdict_sentence
+from prunery.runtimes import portable
 from prunery.trainer.exporter import Exporter
 from tests.trainer.hosting import Recorder, openvino_accuracy, write_task
 
@@ -162,3 +163,18 @@ def test_a_short_time_limit_trains_a_miss_on_and_cuts_what_passes(task, tmp_path
     assert all(not one.passed and one.macs == other.macs for one, other in again)
     assert any(other.passed for _, other in again)
     assert report.compression_rate == max(step.rate for step in steps if step.passed) > 0.6
+
+
+def test_a_large_jobs_portable_files_are_compared_on_validation_samples(
+    task, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("prunery.trainer.delivery.artifacts.MOST_RESCORED_MACS", 0)
+    save = portable._save_pt2
+
+    def wrong_on_whole_batches(*arguments):
+        right = save(*arguments)
+        return lambda x: tuple(y + (len(x) > 5) for y in right(x))
+
+    monkeypatch.setattr(portable, "_save_pt2", wrong_on_whole_batches)
+    report = Recorder(tmp_path).run(task | {"search": ONE_CUT, "budget": LOOSE})
+    assert ("model.onnx" in report.files, "model.pt2" in report.files) == (True, False)

@@ -8,6 +8,7 @@ from typing import Any
 from prunery.compressors.registry import finished
 from prunery.core.candidate import Candidate
 from prunery.core.evaluation import Predictor, Scorer
+from prunery.core.feed import SplitFeed, Tensors
 from prunery.core.heap import return_free_memory
 from prunery.core.workload import Workload
 from prunery.models.hub.resizing import resized_config
@@ -19,6 +20,7 @@ from prunery.spec.cuts import Cuts
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.report import Notice, Report
 from prunery.spec.settings import Precision
+from prunery.trainer.constants import COMPARED_BATCH, COMPARED_SAMPLES, MOST_RESCORED_MACS
 from prunery.trainer.delivery.finalists import Finalist
 from prunery.trainer.reference import Reference, earlier_result
 
@@ -56,11 +58,17 @@ def write_model(
         return files, []
     return_free_memory()
 
+    steps, feed, probes = candidate.preprocessing, work.held_out.validation, list[Tensors]()
+    if isinstance(feed, SplitFeed) and len(feed) * work.macs(candidate) > MOST_RESCORED_MACS:
+        probes = [batch.inputs for batch in feed.sample(steps, COMPARED_SAMPLES, COMPARED_BATCH)]
+
     def meets_budget(model: Predictor) -> bool:
-        return reference.promised.are_met(steering(model, candidate.preprocessing).values)
+        return bool(probes) or reference.promised.are_met(steering(model, steps).values)
 
     threads = work.choices.threads
-    others, warnings = write_portable(candidate, work.calibration, out, meets_budget, threads)
+    others, warnings = write_portable(
+        candidate, work.calibration, out, meets_budget, threads, probes
+    )
     return files | others, warnings
 
 

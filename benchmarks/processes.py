@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="holds fashion.npz")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     parser.add_argument("--processes", type=int, default=2)
-    parser.add_argument("--batch-size", type=int, default=128)
+    parser.add_argument("--batch-size", type=int, default=512)
     given = parser.parse_args()
     one, several = (
         epoch_seconds(given.data.resolve(), given.device, count, given.batch_size)

@@ -19,6 +19,7 @@ from tests.service.running import Server, eventually
 
 SETTINGS = {"compression": {"precision": "f32"}, "search": {"finishing_epochs": 4}}
 OUTAGE_SECONDS = 2
+KILLS_IN_A_JOBS_TIME = 4
 
 
 def soak(trainer: str, postgres: Postgres | None, kills: int, seed: int) -> dict[str, Any]:
@@ -35,7 +36,7 @@ def soak(trainer: str, postgres: Postgres | None, kills: int, seed: int) -> dict
         while struck.total() < kills:
             job_id, jobs = server.submit("slow", **settings), jobs + 1
             while struck.total() < kills and _is_running(server, job_id):
-                time.sleep(chance.uniform(0, seconds))
+                time.sleep(chance.expovariate(KILLS_IN_A_JOBS_TIME / seconds))
                 if postgres and chance.random() < 0.1:
                     postgres.stop()
                     time.sleep(OUTAGE_SECONDS)

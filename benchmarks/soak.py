@@ -18,6 +18,7 @@ from tests.service.postgres import Postgres
 from tests.service.running import Server, eventually
 
 SETTINGS = {"compression": {"precision": "f32"}, "search": {"finishing_epochs": 4}}
+DATABASES = ("sqlite", "postgresql")
 OUTAGE_SECONDS = 2
 KILLS_IN_A_JOBS_TIME = 4
 
@@ -59,21 +60,21 @@ def _is_running(server: Server, job_id: str) -> bool:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--kills", type=int, default=100, help="half on each database")
+    parser.add_argument("--kills", type=int, default=100, help="shared among the databases")
+    parser.add_argument("--databases", nargs="+", choices=DATABASES, default=DATABASES)
     parser.add_argument("--trainer", choices=["real", "scripted"], default="real")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, default=Path("benchmark-runs"))
     options = parser.parse_args()
-    half = options.kills // 2
+    kills, results = options.kills // len(options.databases), {"trainer": options.trainer}
     with Postgres() as postgres:
-        results = {
-            "trainer": options.trainer,
-            "sqlite": soak(options.trainer, None, half, options.seed),
-            "postgresql": soak(options.trainer, postgres, options.kills - half, options.seed + 1),
-        }
+        for seed, name in enumerate(options.databases, options.seed):
+            results[name] = soak(
+                options.trainer, None if name == "sqlite" else postgres, kills, seed
+            )
+            print(name, json.dumps(results[name]), flush=True)
     options.out.mkdir(parents=True, exist_ok=True)
     (options.out / f"soak-{options.trainer}.json").write_text(json.dumps(results, indent=2))
-    print(json.dumps(results, indent=2))
 
 
 if __name__ == "__main__":

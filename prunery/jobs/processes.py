@@ -8,8 +8,9 @@ import os
 import signal
 import subprocess
 import sys
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -22,12 +23,14 @@ from prunery.core.isolation import limited_to
 from prunery.core.team import Team
 from prunery.jobs.from_files import load_workload
 from prunery.jobs.workload import device_for, threads_for
-from prunery.spec.errors import InputError
+from prunery.spec.errors import InputError, ProcessDied
 from prunery.spec.job import Job, parse_job
 from prunery.spec.sources import Locate, Source
 from prunery.trainer.sharing import help_to_train
 
-GRACE_SECONDS = 10
+Helper = subprocess.Popen[bytes]
+READY = b"ready"
+GRACE_SECONDS, NOTICE_SECONDS = 10, 1
 MEETING, PATIENCE = timedelta(minutes=5), timedelta(days=30)
 """A process waits through whole cuts and exports. One that dies closes its sockets at once."""
 
@@ -55,12 +58,31 @@ def leading(job: Job, locate: Locate, scratch: Path, device: str) -> Iterator[Te
         )
     with ExitStack() as stack:
         meeting = None if started > 1 else (scratch / "meeting").as_uri()
-        for rank in range(1, size) if meeting else ():
-            _start(stack, job, locate, meeting, rank)
-        team = _joined(meeting, 0, size)
-        stack.callback(distributed.destroy_process_group)
-        yield team
-        team.order("done")
+        helpers = [_start(stack) for _ in range(1, size) if meeting]
+        with _naming_a_death(helpers):
+            for rank, helper in enumerate(helpers, 1):
+                _instruct(helper, job, locate, meeting, rank)
+            team = _joined(meeting, 0, size)
+            stack.callback(distributed.destroy_process_group)
+            yield team
+        # The result is whole, whatever has become of the others.
+        with suppress(RuntimeError):
+            team.order("done")
+
+
+@contextmanager
+def _naming_a_death(helpers: list[Helper]) -> Iterator[None]:
+    """Rank 0 only sees a connection close, which would pass for a bug."""
+    try:
+        yield
+    except (RuntimeError, OSError) as error:
+        deadline = time.monotonic() + NOTICE_SECONDS
+        for helper in helpers:
+            with suppress(subprocess.TimeoutExpired):
+                if (code := helper.wait(max(deadline - time.monotonic(), 0))) < 0:
+                    cause = f"One of the job's processes died ({signal.strsignal(-code)})."
+                    raise ProcessDied(cause) from error
+        raise
 
 
 def help_with(job: Job, locate: Locate, meeting: str | None = None, rank: int = -1) -> None:
@@ -88,22 +110,30 @@ def _joined(meeting: str | None, rank: int, size: int) -> Team:
     return Team(distributed.new_group(timeout=PATIENCE))
 
 
-def _start(stack: ExitStack, job: Job, locate: Locate, meeting: str | None, rank: int) -> None:
+def _start(stack: ExitStack) -> Helper:
+    command = [sys.executable, "-P", "-m", __name__]
+    helper = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    stack.callback(_end, helper)
+    return helper
+
+
+def _instruct(helper: Helper, job: Job, locate: Locate, meeting: str | None, rank: int) -> None:
+    """Returns once it is about to join. At the meeting, nobody would notice that it had died."""
     sources = (source for _, source in job.sources() if {"id", "path", "job"} & set(source.origins))
     told = {
         "job": job.model_dump(mode="json", exclude_unset=True),
         "paths": {_key(source): str(locate(source)) for source in sources},
         "place": [meeting, rank],
     }
-    command = [sys.executable, "-P", "-m", __name__]
-    process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
-    stack.callback(_end, process)
-    assert process.stdin is not None
-    with process.stdin as pipe:
+    assert helper.stdin is not None and helper.stdout is not None
+    with helper.stdin as pipe:
         pipe.write(json.dumps(told).encode())
+    with helper.stdout as pipe:
+        if not pipe.read().endswith(READY):
+            raise RuntimeError(f"The process of rank {rank} ended as it started.")
 
 
-def _end(process: subprocess.Popen[bytes]) -> None:
+def _end(process: Helper) -> None:
     try:
         process.wait(GRACE_SECONDS)
     except subprocess.TimeoutExpired:
@@ -119,4 +149,6 @@ if __name__ == "__main__":
     # Ctrl-C reaches the whole group, and it is for rank 0 to say what follows.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     given = json.load(sys.stdin)
+    os.write(1, READY)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     help_with(parse_job(given["job"]), lambda at: Path(given["paths"][_key(at)]), *given["place"])

@@ -22,6 +22,8 @@ ONNX_OPSET = 18
 
 # Outputs this close to the f32 model's, as a share of their size, seldom lose a budget.
 HARMLESS_ERROR = 0.08
+# Quantizing is worth its errors if the model then takes at most this share of the time.
+WORTHWHILE = 0.8
 # Enough to tell two ways of quantizing apart, and a layer's least time from its first call's.
 CHOOSING_SECONDS, LAYER_CALLS = 0.3, 8
 # Weights that share a scale in INT4. The scales then add an eighth to the bytes.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from http import HTTPStatus
 
 from prunery.spec.api import FieldError, Problem
-from prunery.spec.errors import InputError, is_disk_full
+from prunery.spec.errors import InputError, ProcessDied, is_disk_full
 
 
 def problem(status: int, code: str, detail: str, errors: Sequence[FieldError] = ()) -> Problem:
@@ -28,6 +28,8 @@ def explain(error: Exception) -> Problem | None:
     """The problem behind an error that the user or the operator can mend, or None for a bug."""
     if isinstance(error, Refusal):
         return error.problem
+    if isinstance(error, ProcessDied):
+        return problem(500, "child_died", str(error))
     if isinstance(error, InputError):
         fields = [FieldError(field=error.field, message=str(error))] if error.field else []
         return problem(422, error.code, str(error), fields)

@@ -29,6 +29,10 @@ class InputError(ValueError):
         return cls("\n".join(lines), code="invalid_job", field=faults[0][0] or None)
 
 
+class ProcessDied(RuntimeError):
+    """One of a job's several processes was killed. The job can be resumed."""
+
+
 def suggestion(wrong: str, valid: Iterable[str]) -> str:
     """A sentence that offers the nearest valid name, or lists them when none is near."""
     names = list(valid)

@@ -89,6 +89,23 @@ def test_the_report_is_what_onnx_runtime_alone_scores_and_the_bundle_needs_no_op
     ).read_bytes()
 
 
+@pytest.mark.parametrize(("dynamic_ms", "chosen"), [(10, "static"), (5, "dynamic")])
+def test_a_way_of_quantizing_wins_by_its_accuracy_only_if_it_saves_time(
+    monkeypatch, dynamic_ms, chosen
+):
+    answers = {"f32": 1.0, "static": 1.5, "dynamic": 1.0}
+    times = {"f32": 10, "static": 3, "dynamic": dynamic_ms}
+    monkeypatch.setattr(
+        "prunery.runtimes.onnx_runtime.runtime.measure_latency",
+        lambda models, *_: [times[model.path.name] for model, _ in models],
+    )
+    runtime = OnnxRuntime(Target(runtime="onnxruntime"), 1)
+    runtime.load = lambda path, threads: lambda: (torch.tensor([answers[path.name]]),)
+    made = {way: Path(way) for way in ("static", "dynamic")}
+
+    assert runtime._best(made, Path("f32"), None, (), ()) == chosen
+
+
 @pytest.mark.parametrize("precision", ["f32", "int8"])
 @pytest.mark.parametrize(
     "shape", [LayerShape(8, 16, (5,)), LayerShape(8, 16, (6, 6), (3, 3), (2, 2), 2)]

@@ -10,7 +10,10 @@ from pathlib import Path
 import psutil
 import pytest
 
+from prunery.jobs import processes
 from prunery.optimizers.registry import FACTORIES
+from prunery.service.problems import explain
+from prunery.spec.errors import ProcessDied
 from prunery.spec.progress import Epoch
 from prunery.spec.report import Report
 from tests.trainer.hosting import Recorder, write_task
@@ -41,10 +44,23 @@ def test_a_job_outlives_a_dead_rank_and_trains_as_one_process_does(job, tmp_path
                 (helper,) = [at for at in children if "prunery.jobs.processes" in at.cmdline()]
                 helper.kill()
 
-    with pytest.raises(RuntimeError):
+    with pytest.raises(ProcessDied) as raised:
         KillsItsHelper(tmp_path).run(with_training(job, processes=2))
+    assert explain(raised.value).code == "child_died"  # which a worker tries again
     resumed = Recorder(tmp_path).run(with_training(job, processes=3))
     assert [epoch.loss for epoch in resumed.history] == losses(alone)
+
+
+def test_a_rank_that_dies_before_it_joins_is_noticed(job, tmp_path, monkeypatch):
+    start = processes._start
+
+    def stillborn(stack):
+        (helper := start(stack)).kill()
+        return helper
+
+    monkeypatch.setattr(processes, "_start", stillborn)
+    with pytest.raises(ProcessDied):
+        Recorder(tmp_path).run(with_training(job, processes=2))
 
 
 def torchrun(*arguments, nodes=1):

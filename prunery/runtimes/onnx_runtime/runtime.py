@@ -7,7 +7,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from timeit import repeat
 
-import numpy as np
 import onnxruntime
 
 from prunery.core.candidate import Candidate
@@ -21,6 +20,7 @@ from prunery.runtimes.constants import (
     CHOOSING_SECONDS,
     HARMLESS_ERROR,
     LAYER_CALLS,
+    WORTHWHILE,
 )
 from prunery.runtimes.fallbacks import NoRoute, first_that_works
 from prunery.runtimes.onnx_runtime.layers import layer_alone
@@ -99,9 +99,16 @@ class OnnxRuntime(Runtime):
     def _best(
         self, made: dict[str, Path], f32: Path, steps: Preprocessing, probe: Tensors, timed: Tensors
     ) -> str:
-        """The fastest of those that stay about as close to the f32 model as the closest does."""
+        """The fastest of those that stay about as close to the f32 model as the closest does.
+
+        A way that saves no time is close only because it leaves most layers in floats.
+        """
         if len(made) == 1:
             return next(iter(made))
+        models = [(ExportedModel(self, at, "int8", steps), timed) for at in (f32, *made.values())]
+        plain, *each = measure_latency(models, self.threads, CHOOSING_SECONDS)
+        times = dict(zip(made, each, strict=True))
+        made = {way: at for way, at in made.items() if times[way] < WORTHWHILE * plain} or made
         right = self.load(f32, self.threads)(*probe)[0]
         errors = {
             way: float((self.load(path, self.threads)(*probe)[0] - right).norm() / right.norm())
@@ -110,5 +117,4 @@ class OnnxRuntime(Runtime):
         near = [
             way for way in made if not errors[way] > max(2 * min(errors.values()), HARMLESS_ERROR)
         ]
-        models = [(ExportedModel(self, made[way], "int8", steps), timed) for way in near]
-        return near[int(np.argmin(measure_latency(models, self.threads, CHOOSING_SECONDS)))]
+        return min(near, key=times.__getitem__)

@@ -14,7 +14,7 @@ from prunery.cli import convert, deployed, either, local, remote, serving
 from prunery.cli.exit_codes import ExitCode
 from prunery.cli.terminal import LogLines, show, show_json, tell
 from prunery.client import ServerError
-from prunery.spec.errors import InputError, is_disk_full
+from prunery.spec.errors import InputError, ProcessDied, is_disk_full
 
 Command = Callable[..., None]
 
@@ -92,7 +92,7 @@ def _explaining(command: Command) -> Command:
                     "disk_full",
                     _disk_is_full(arguments.get("out")),
                 )
-            elif isinstance(error, OSError):
+            elif isinstance(error, OSError | ProcessDied):
                 status, code, detail = ExitCode.FAILED, "system_error", str(error)
             else:
                 raise

@@ -269,7 +269,7 @@ def test_int8_that_misses_when_calibrated_is_fine_tuned(task, tmp_path, monkeypa
 
     def poorly_calibrated(self, candidate, precision, feed, folder):
         calls.append(precision)
-        if precision == "int8" and calls.count("int8") <= 2:
+        if precision == "int8" and calls.count("int8") == 1:
             candidate = candidate.copy()
             candidate.network.body.fc3.weight.data.neg_()
         return export(self, candidate, precision, feed, folder)

@@ -86,7 +86,7 @@ def main():
         (wheel,) = scratch.glob("*.whl")
         for name, requirements in {
             "wheel-pinned": [*pins, wheel],
-            "git-pinned-extras": [*pins, f"prunery[{EXTRAS}] @ git+{ROOT.as_uri()}"],
+            "git-pinned-extras": [*pins, f"prunery[{EXTRAS}] @ git+file://localhost{ROOT}"],
             "git-newest": [f"git+{ROOT.as_uri()}"],
             "wheel-newest-extras": [f"{wheel}[{EXTRAS}]"],
         }.items():

@@ -1,9 +1,10 @@
 """What every runtime answers, and a model that one has written."""
 
+import math
 import tempfile
 import zipfile
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -17,6 +18,7 @@ from prunery.core.evaluation import Evaluation, Predictor, Scorer
 from prunery.core.feed import Feed, Tensors
 from prunery.core.isolation import silenced
 from prunery.reporting.stored_result import StoredResult
+from prunery.runtimes.constants import CALIBRATION_BATCH, CALIBRATION_SAMPLES, FLOAT_SHARE
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.seams import RUNTIMES
 from prunery.spec.settings import Precision, Target
@@ -118,11 +120,18 @@ class Runtime(ABC):
         """A copy that computes as it will at that precision, if the runtime can write one."""
         return None
 
+    def write_partly_float(self, candidate: Candidate, calibration: Feed, path: Path) -> bool:
+        """In INT8, but for the layers that round worst. False if it cannot write that."""
+        return False
+
     def partly_float(
         self, candidate: Candidate, calibration: Feed, folder: Path
     ) -> ExportedModel | None:
-        """In its lowest precision, but for the layers that round worst, if it can write that."""
-        return None
+        with silenced():
+            path = folder / f"model{self.suffixes[0]}"
+            if not self.write_partly_float(candidate, calibration, path):
+                return None
+        return ExportedModel(self, path, "int8", candidate.preprocessing)
 
     def time_layer(
         self, shape: LayerShape, precision: Precision, batch: int, threads: int
@@ -153,6 +162,17 @@ def stored_model(
     path = result.folder / f"{stem}{runtime.suffixes[0]}"
     steps = result.preprocessing if stem == "model" else result.baseline_preprocessing
     return ExportedModel(runtime, path, result.report.files.get(path.name, "f32"), steps)
+
+
+def calibration_batches(calibration: Feed, preprocessing: Preprocessing) -> list[Tensors]:
+    batches = calibration.sample(preprocessing, CALIBRATION_SAMPLES, CALIBRATION_BATCH)
+    return [tuple(tensor.cpu() for tensor in batch.inputs) for batch in batches]
+
+
+def worst_to_round(crests: Mapping[str, float]) -> list[str]:
+    """The layers whose largest input is furthest above their mean one. Never all of them."""
+    count = math.ceil(FLOAT_SHARE * len(crests)) if len(crests) > 1 else 0
+    return sorted(crests, key=crests.__getitem__, reverse=True)[:count]
 
 
 def on_tensors(model: Callable[..., Sequence[np.ndarray]]) -> Predictor:

@@ -15,6 +15,8 @@ FEWEST_CALLS, ROUND_SECONDS = 4, 0.008
 TIMED_VALUES = 2**21
 # When INT8 misses the budget, so many of the layers stay in floats: few enough to keep its speed.
 FLOAT_SHARE = 1 / 8
+# An input is smoothed if a channel's peak is so many times the usual one. Each costs a product.
+NOTABLE_PEAK = 5
 # Ranges settle within about a hundred samples, and small batches bound the memory.
 CALIBRATION_SAMPLES, CALIBRATION_BATCH = 128, 16
 # The oldest that both of torch's exporters write.

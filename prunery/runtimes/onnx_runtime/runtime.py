@@ -13,10 +13,15 @@ from prunery.core.candidate import Candidate
 from prunery.core.evaluation import Predictor
 from prunery.core.feed import Feed, Tensors, example_batch
 from prunery.inference.onnx_session import OnnxSession
-from prunery.runtimes.base import ExportedModel, LayerShape, Runtime, as_arrays, on_tensors
+from prunery.runtimes.base import (
+    ExportedModel,
+    LayerShape,
+    Runtime,
+    as_arrays,
+    calibration_batches,
+    on_tensors,
+)
 from prunery.runtimes.constants import (
-    CALIBRATION_BATCH,
-    CALIBRATION_SAMPLES,
     CHOOSING_SECONDS,
     HARMLESS_ERROR,
     LAYER_CALLS,
@@ -24,7 +29,7 @@ from prunery.runtimes.constants import (
 )
 from prunery.runtimes.fallbacks import NoRoute, first_that_works
 from prunery.runtimes.onnx_runtime.layers import layer_alone
-from prunery.runtimes.onnx_runtime.quantization import WAYS, preprocessed
+from prunery.runtimes.onnx_runtime.quantization import WAYS, Quantizer, preprocessed
 from prunery.runtimes.source import ConversionSource
 from prunery.runtimes.timing import measure_latency
 from prunery.runtimes.to_onnx import onnx_routes
@@ -43,19 +48,14 @@ class OnnxRuntime(Runtime):
     def write(
         self, candidate: Candidate, precision: Precision, calibration: Feed, path: Path
     ) -> None:
-        source = ConversionSource.of(candidate, calibration)
-
-        def check(written: Path) -> None:
-            source.check(self.load(written, self.threads))
-
-        try:
-            first_that_works(onnx_routes(source, source.program, path, check))
-        except NoRoute as failure:
-            message = f"The model does not convert for ONNX Runtime. {failure}"
-            raise InputError(message, code="export_failed", field="model") from failure
+        source = self._write_f32(candidate, calibration, path)
         if precision == "int8":
-            with TemporaryDirectory(dir=path.parent) as scratch:
-                shutil.move(self._quantized(path, source, calibration, Path(scratch)), path)
+            self._quantize(path, source, calibration, partly_float=False)
+
+    def write_partly_float(self, candidate: Candidate, calibration: Feed, path: Path) -> bool:
+        source = self._write_f32(candidate, calibration, path)
+        self._quantize(path, source, calibration, partly_float=True)
+        return True
 
     def load(self, path: Path, threads: int) -> Predictor:
         return on_tensors(OnnxSession(path, threads))
@@ -73,17 +73,38 @@ class OnnxRuntime(Runtime):
     def hardware(self) -> dict[str, str]:
         return {"onnxruntime": self.version} | ({"quantization": self._way} if self._way else {})
 
-    def _quantized(
-        self, f32: Path, source: ConversionSource, calibration: Feed, scratch: Path
-    ) -> Path:
+    def _write_f32(self, candidate: Candidate, calibration: Feed, path: Path) -> ConversionSource:
+        source = ConversionSource.of(candidate, calibration)
+
+        def check(written: Path) -> None:
+            source.check(self.load(written, self.threads))
+
+        try:
+            first_that_works(onnx_routes(source, source.program, path, check))
+        except NoRoute as failure:
+            message = f"The model does not convert for ONNX Runtime. {failure}"
+            raise InputError(message, code="export_failed", field="model") from failure
+        return source
+
+    def _quantize(
+        self, f32: Path, source: ConversionSource, calibration: Feed, partly_float: bool
+    ) -> None:
+        """In place."""
         steps = source.preprocessing
-        batches = [
-            at.inputs for at in calibration.sample(steps, CALIBRATION_SAMPLES, CALIBRATION_BATCH)
-        ]
+        batches = calibration_batches(calibration, steps)
         feeds = [dict(zip(source.input_names, as_arrays(at), strict=True)) for at in batches]
-        plain, made, causes = preprocessed(f32, scratch / "plain.onnx"), dict[str, Path](), []
+        with TemporaryDirectory(dir=f32.parent) as scratch:
+            plain = preprocessed(f32, Path(scratch, "plain.onnx"))
+            quantizer = Quantizer(plain, feeds, self.target, self.threads, partly_float)
+            made = self._each_way(quantizer, Path(scratch))
+            timed = example_batch(calibration, steps, self.target.batch_size)
+            self._way = self._best(made, f32, steps, batches[-1], timed)
+            shutil.move(made[self._way], f32)
+
+    def _each_way(self, quantizer: Quantizer, folder: Path) -> dict[str, Path]:
+        made, causes = dict[str, Path](), []
         for way in [self._way] if self._way else WAYS:
-            write = partial(WAYS[way], plain, path := scratch / f"{way}.onnx", feeds, self.target)
+            write = partial(WAYS[way], quantizer, path := folder / f"{way}.onnx")
             try:
                 first_that_works({f"{way} quantization": write})
                 made[way] = path
@@ -92,9 +113,7 @@ class OnnxRuntime(Runtime):
         if not made:
             message = f"The model cannot be quantized to INT8. {' '.join(causes)}"
             raise InputError(message, code="int8_failed", field="compression.precision")
-        timed = example_batch(calibration, steps, self.target.batch_size)
-        self._way = self._best(made, f32, steps, batches[-1], timed)
-        return made[self._way]
+        return made
 
     def _best(
         self, made: dict[str, Path], f32: Path, steps: Preprocessing, probe: Tensors, timed: Tensors

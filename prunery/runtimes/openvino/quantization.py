@@ -1,6 +1,5 @@
 """INT8 by calibration, through NNCF. Importing this module imports NNCF."""
 
-import math
 from collections.abc import Sequence
 from types import SimpleNamespace
 from typing import Any
@@ -12,28 +11,19 @@ import openvino.opset13 as ops
 from nncf.openvino import engine
 from nncf.quantization.range_estimator import RangeEstimatorParametersSet as Ranges
 
-from prunery.core.feed import Feed, Tensors
+from prunery.core.feed import Tensors
 from prunery.inference.running import CompiledModel, core
 from prunery.runtimes.base import as_arrays
 from prunery.runtimes.constants import (
-    CALIBRATION_BATCH,
-    CALIBRATION_SAMPLES,
-    FLOAT_SHARE,
     INT4_GROUP,
 )
 from prunery.runtimes.openvino.profiling import KERNELS
 from prunery.spec.errors import InputError
-from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.settings import Target
 
 FUSED_ATTENTION = ["ScaledDotProductAttention", "scaled_dot_product_attention"]
 """Left in f32: it multiplies two activations, which the overflow fix does not protect."""
 NOTHING_TO_QUANTIZE = "it has no convolution or matrix product that NNCF can quantize"
-
-
-def calibration_batches(calibration: Feed, preprocessing: Preprocessing) -> list[Tensors]:
-    batches = calibration.sample(preprocessing, CALIBRATION_SAMPLES, CALIBRATION_BATCH)
-    return [tuple(tensor.cpu() for tensor in batch.inputs) for batch in batches]
 
 
 def quantize(
@@ -98,21 +88,20 @@ def with_int4_weights(model: ov.Model) -> ov.Model:
     )
 
 
-def worst_to_round(model: ov.Model, batch: Tensors, threads: int) -> list[str]:
-    """The layers whose input has the furthest outliers, which leave its usual values few levels."""
+def crests(model: ov.Model, batch: Tensors, threads: int) -> dict[str, float]:
+    """For each layer, its largest input over its mean one."""
     watched = model.clone()
     layers = [node for node in watched.get_ordered_ops() if node.get_type_name() in KERNELS]
-    if len(layers) < 2:
-        return []
-    crests = []
+    if not layers:
+        return {}
+    ratios = []
     for layer in layers:
         sizes = ops.reshape(ops.abs(layer.input_value(0)), np.array([-1]), False)
-        crests.append(
+        ratios.append(
             ops.divide(ops.reduce_max(sizes, np.array([0])), ops.reduce_mean(sizes, np.array([0])))
         )
-    ratios = CompiledModel(ov.Model(crests, watched.get_parameters()), threads)(*as_arrays(batch))
-    worst = np.argsort(ratios)[::-1][: math.ceil(FLOAT_SHARE * len(layers))]
-    return [layers[at].get_friendly_name() for at in worst]
+    values = CompiledModel(ov.Model(ratios, watched.get_parameters()), threads)(*as_arrays(batch))
+    return {at.get_friendly_name(): float(each) for at, each in zip(layers, values, strict=True)}
 
 
 def has_attention(model: ov.Model) -> bool:

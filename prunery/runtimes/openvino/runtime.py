@@ -14,7 +14,16 @@ from prunery.core.evaluation import Predictor
 from prunery.core.feed import Feed, Tensors
 from prunery.core.isolation import silenced
 from prunery.inference.running import CompiledModel, core, default_precision
-from prunery.runtimes.base import ExportedModel, LayerShape, Profile, Runtime, as_arrays, on_tensors
+from prunery.runtimes.base import (
+    ExportedModel,
+    LayerShape,
+    Profile,
+    Runtime,
+    as_arrays,
+    calibration_batches,
+    on_tensors,
+    worst_to_round,
+)
 from prunery.runtimes.openvino.conversion import convert, unfuse_reductions
 from prunery.runtimes.openvino.fake_quantizer import FakeQuantizer
 from prunery.runtimes.openvino.low_precision import marked_as_f32, rounded
@@ -48,25 +57,21 @@ class OpenVino(Runtime):
     def trainable(self, candidate: Candidate, precision: Precision, calibration: Feed) -> Candidate:
         """It has fake quantizers. Zero weights stay zero."""
         with silenced():
-            from prunery.runtimes.openvino.quantization import calibration_batches, has_attention
+            from prunery.runtimes.openvino.quantization import has_attention
             from prunery.runtimes.openvino.quantization_aware import with_quantizers
 
             batches = calibration_batches(calibration, candidate.preprocessing)
             attention = has_attention(self._converted(candidate, calibration))
             return with_quantizers(candidate, batches, self.target, attention)
 
-    def partly_float(
-        self, candidate: Candidate, calibration: Feed, folder: Path
-    ) -> ExportedModel | None:
-        with silenced():
-            from prunery.runtimes.openvino.quantization import calibration_batches, worst_to_round
+    def write_partly_float(self, candidate: Candidate, calibration: Feed, path: Path) -> bool:
+        from prunery.runtimes.openvino.quantization import crests
 
-            batch = calibration_batches(calibration, candidate.preprocessing)[-1]
-            spared = worst_to_round(self._converted(candidate, calibration), batch, self.threads)
-            if not spared:
-                return None
-            save(self._in_int8(candidate, calibration, spared), folder / "model.xml")
-        return ExportedModel(self, folder / "model.xml", "int8", candidate.preprocessing)
+        batch = calibration_batches(calibration, candidate.preprocessing)[-1]
+        plain = self._converted(candidate, calibration)
+        if spared := worst_to_round(crests(plain, batch, self.threads)):
+            save(self._in_int8(candidate, calibration, spared), path)
+        return bool(spared)
 
     def time_layer(
         self, shape: LayerShape, precision: Precision, batch: int, threads: int
@@ -114,7 +119,7 @@ class OpenVino(Runtime):
                 cause = f"its quantizers do not convert. {error.__cause__}"
                 raise quantization.no_int8(cause) from error
         else:
-            batches = quantization.calibration_batches(calibration, candidate.preprocessing)
+            batches = calibration_batches(calibration, candidate.preprocessing)
             plain = self._converted(candidate, calibration)
             unfuse_reductions(
                 model := quantization.quantize(plain, batches, self.target, self.threads, spared)

@@ -81,7 +81,7 @@ class ExportCheck:
             if finalist is not None:
                 yield finalist
             elif model in better:
-                self.why_not_int8 = "it misses the budget, even with its worst layers in floats"
+                self.why_not_int8 = "it misses the budget, and could not be repaired"
 
     def _is_better(self, reduced: ExportedModel, f32: ExportedModel) -> bool:
         low, full = self.export.latencies([reduced, f32], CHOOSING_SECONDS)

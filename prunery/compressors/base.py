@@ -50,8 +50,6 @@ class Compressor:
 
     can_cut: bool = True
     """False when there is nothing to search, and only the baseline can be delivered."""
-    leaves_zeros: bool = False
-    """True when the saving shows only in the zipped size."""
     has_penalty: bool = False
 
     def __init__(self, context: CutContext) -> None:

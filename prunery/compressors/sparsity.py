@@ -35,7 +35,6 @@ class MagnitudeSparsity(Compressor):
     """Zeroes the smallest weights of the whole network, each relative to its layer's norm."""
 
     algorithm: ClassVar[str] = "magnitude_sparsity"
-    leaves_zeros = True
 
     def __init__(self, context: CutContext) -> None:
         super().__init__(context)

@@ -8,7 +8,7 @@ from prunery.core.workload import Workload
 from prunery.costs.base import Cost, CostContext, Operation, Pricing
 from prunery.costs.constants import FEWEST_MACS_TO_TIME, WEIGHT_OF_BYTES
 from prunery.costs.size import Bytes
-from prunery.spec.seams import COSTS
+from prunery.spec.seams import COSTS, SEARCHES
 from prunery.spec.text import TokenizerSteps
 
 
@@ -20,8 +20,7 @@ def cost_name(work: Workload) -> str:
         return "bytes"
     if settings.target.max_bytes and not settings.target.speedup:
         return "bytes"
-    # There a rate is the user's own, and means MACs.
-    if settings.search.mode == "early_exit" or not settings.compression.is_priced:
+    if not SEARCHES.load(settings.search.mode).searches or not settings.compression.is_priced:
         return "macs"
     is_slow = work.macs(work.original) * settings.target.batch_size >= FEWEST_MACS_TO_TIME
     return "latency" if is_slow else "macs"

@@ -17,7 +17,7 @@ Annotate = Callable[[np.ndarray, np.random.Generator | None], Any]
 class AnnotatedImages(Raw, ABC):
     def __init__(self, images: Raw, output: str, options: frozenset[str] = frozenset()) -> None:
         self.images, self._output = images, output
-        self.kind, self.options = images.kind, images.options | options
+        self.kind, self.options = images.kind, images.options | options | {"encoding"}
 
     def __len__(self) -> int:
         return len(self.images)

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from itertools import groupby
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -12,7 +11,8 @@ import numpy as np
 from prunery.data.raw import read_unlabelled
 from prunery.inference.answers import Prediction
 from prunery.inference.boxes import LEAST_BOX_SCORE
-from prunery.inference.decoding import decode
+from prunery.inference.decoding import decode, of_whole_samples
+from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.seams import READERS
 
@@ -24,24 +24,24 @@ BATCH_VALUES = 2**21
 def predictions(
     model: Run, steps: Preprocessing, file: Path, least_score: float = LEAST_BOX_SCORE
 ) -> Iterator[Prediction]:
+    has_boxes = any(each.kind in ("boxes", "yolo") for each in steps.outputs)
+    if least_score != LEAST_BOX_SCORE and not has_boxes:
+        raise InputError("This model gives no boxes. Leave out --min-score.")
+    return of_whole_samples(_framed(model, steps, file, least_score))
+
+
+def _framed(
+    model: Run, steps: Preprocessing, file: Path, least_score: float
+) -> Iterator[tuple[Any, Prediction]]:
     with TemporaryDirectory() as scratch:
         names, split = read_unlabelled(file, steps, Path(scratch))
-        size, found = samples_at_once(steps), list[tuple[Any, Prediction]]()
+        size = samples_at_once(steps)
         for start in range(0, len(names), size):
             rows = np.arange(start, min(start + size, len(names)))
             frames = split.features.frames(rows) if steps.task in READERS else None
             answers = decode(steps, model(*split.inputs(rows)), frames, least_score)
             each = map(Prediction, names[start : start + size], answers)
-            if steps.task == "question_answering":
-                found += zip((frame.number for frame in frames or ()), each, strict=True)
-            else:
-                yield from each
-    for _, windows in groupby(found, lambda pair: pair[0]):
-        yield max((each for _, each in windows), key=_answers_score)
-
-
-def _answers_score(prediction: Prediction) -> float:
-    return max(span.score for span in prediction.answers[0].spans or ())
+            yield from zip(frames or [None] * len(rows), each, strict=True)
 
 
 def samples_at_once(preprocessing: Preprocessing) -> int:

@@ -12,16 +12,9 @@ from prunery.data.loading import as_split
 from prunery.data.samples import Request, Samples
 from prunery.spec.dataset import DatasetSource
 from prunery.spec.preprocessing import Expectations, Preprocessing
-from prunery.spec.seams import Purpose
+from prunery.spec.seams import TASK_FACTS, Purpose
 
 logger = logging.getLogger(__name__)
-
-MEANINGS = {
-    "segmentation": ("ignore_label", "classes"),
-    "token_classification": ("classes",),
-    "embedding": ("text", "label"),
-}
-"""The keys of a job's dataset that say what its labels mean, and that no fitted step holds."""
 
 
 def read_unlabelled(
@@ -42,7 +35,7 @@ def read_labelled(
     dataset: Mapping[str, Any] | None = None,
 ) -> Split:
     """Samples to score by these metrics, in any form that a job takes. `dataset` is the job's."""
-    keys = {key: (dataset or {}).get(key) for key in MEANINGS.get(preprocessing.task, ())}
+    keys = {key: (dataset or {}).get(key) for key in TASK_FACTS[preprocessing.task].label_keys}
     source = DatasetSource.model_validate({"path": str(path), **keys})
     return as_split(_read(path, _request(source, preprocessing, scratch, metrics)), preprocessing)
 

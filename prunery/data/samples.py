@@ -69,6 +69,11 @@ class Request:
         return fitted.outputs[0].classes if fitted and fitted.outputs else self.expects.classes
 
     @property
+    def first_mask_value(self) -> int:
+        fitted = self.expects.fitted
+        return (fitted.outputs[0] if fitted and fitted.outputs else self.expects).first_mask_value
+
+    @property
     def reads_tokens(self) -> bool:
         fitted = self.expects.fitted
         return bool(self.expects.tokenizer or (fitted and fitted.text))

@@ -36,6 +36,7 @@ class EquivalenceCheck:
         self.inputs = next((each for each in probes if self._takes(uncut, each)), ())
         self._expected: tuple[Tensor, ...] = ()
         files = StoredResult(folder).report.files if (folder / REPORT).exists() else {}
+        # Whatever the runtime, OpenVINO is installed and reads both.
         for name in ("model.xml", "model.onnx"):
             if self.inputs and files.get(name) == "f32" and (folder / name).exists():
                 self._expected = on_tensors(CompiledModel(folder / name, threads=1))(*self.inputs)

@@ -15,6 +15,7 @@ from prunery.reporting.bundle.contents import Contents
 from prunery.reporting.stored_result import StoredResult
 from prunery.runtimes.openvino.saving import save
 from prunery.spec.errors import InputError
+from prunery.spec.seams import TASK_FACTS
 from prunery.spec.text import TokenizerSteps
 
 
@@ -23,7 +24,7 @@ def transformers_contents(result: StoredResult) -> Contents:
     if (
         not file.is_file()
         or report.runtime != "openvino"
-        or steps.task in ("detection", "segmentation")
+        or TASK_FACTS[steps.task].sees_whole_images
     ):
         raise InputError(
             "This layout needs a transformers model, compressed for OpenVINO by version 0.2 or "

@@ -7,12 +7,8 @@ from typing import TypeVar, cast
 from safetensors import SafetensorError
 from torch import nn
 
-from prunery.compressors.channels.surgery import Surgery, operate, plan_surgery, survivors
-from prunery.compressors.channels.tracing import trace_channels
-from prunery.compressors.filter_pruning import ALGORITHM
 from prunery.compressors.registry import finished, replay
-from prunery.compressors.structures.blocks import Blocks
-from prunery.compressors.structures.residuals import find_branches
+from prunery.compressors.retracing import retrace
 from prunery.core.candidate import Candidate
 from prunery.data.samples import listing
 from prunery.deployed.equivalence import EquivalenceCheck, NotEquivalent
@@ -49,14 +45,7 @@ def load(module: Module, folder: str | PathLike[str]) -> Module:
         return body
 
     def retraced(body: nn.Module) -> nn.Module:
-        """Cuts made on an upload know nothing of the class's own sizes or its training heads."""
-        channels = trace_channels(check.caller(body), check.inputs, set(), cuts_hidden=True)
-        surgeries = [Surgery.model_validate(c.details) for c in cuts if c.algorithm == ALGORITHM]
-        operate(body, plan_surgery(body, channels, survivors(channels, surgeries)))
-        gone = tuple(f"{path}." for cut in cuts for path in cut.details.get("blocks", ()))
-        for branch in find_branches(check.caller(body), check.inputs) if gone else ():
-            if branch.last_layer.startswith(gone):
-                Blocks.replay(Candidate(Network(body), steps), branch.modules)
+        retrace(Candidate(check.caller(body), steps), cuts, check.inputs)
         if unknown := body.load_state_dict(weights, strict=False).unexpected_keys:
             raise LookupError(f"it has no {listing(unknown)}")
         return body

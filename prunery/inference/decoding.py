@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,10 +14,11 @@ if TYPE_CHECKING:
 
 from scipy.special import expit, softmax
 
-from .answers import Answer
+from .answers import Answer, Prediction
 from .boxes import LEAST_BOX_SCORE, boxes_and_scores, boxes_in
 from .masks import mask_answer
 from .pixels import Placement
+from .spans import Passage
 
 TINY = 1e-12
 
@@ -32,10 +34,15 @@ def logits_by_position(spec: OutputSpec, output: Any, xp: Any = np) -> Any:
     )
     if output.ndim > 2 and axis == 1:
         output = xp.moveaxis(output, 1, -1)
-    scores = output.reshape(len(output), -1, output.shape[-1])
+    return as_logits(spec, output.reshape(len(output), -1, output.shape[-1]), -1, xp)
+
+
+def as_logits(spec: OutputSpec, scores: Any, axis: int, xp: Any) -> Any:
+    """One for each class along `axis`, where two classes may have shared a score."""
     are_chances = spec.kind == "probabilities"
-    if scores.shape[-1] == 1:
-        scores = xp.concatenate([1 - scores if are_chances else xp.zeros_like(scores), scores], -1)
+    if scores.shape[axis] == 1:
+        other = 1 - scores if are_chances else xp.zeros_like(scores)
+        scores = xp.concatenate([other, scores], axis)
     return xp.log(scores.clip(min=TINY)) if are_chances else scores
 
 
@@ -67,6 +74,20 @@ def decode(
         ]
     each = (DECODERS[spec.kind](spec, y) for spec, y in zip(specs, outputs, strict=True))
     return zip(*each, strict=True)
+
+
+def of_whole_samples(framed: Iterable[tuple[Any, Prediction]]) -> Iterator[Prediction]:
+    """A question's prediction is the best of its windows'. Any other stands alone."""
+
+    def score(prediction: Prediction) -> float:
+        return max(span.score for span in prediction.answers[0].spans or ())
+
+    def question(pair: tuple[Any, Prediction]) -> int | None:
+        return pair[0].number if isinstance(pair[0], Passage) else None
+
+    for number, pairs in groupby(framed, question):
+        predictions = (prediction for _, prediction in pairs)
+        yield from predictions if number is None else [max(predictions, key=score)]
 
 
 def _values(spec: OutputSpec, output: np.ndarray) -> list[Answer]:

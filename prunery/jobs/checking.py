@@ -11,7 +11,6 @@ from prunery.costs.macs import Macs
 from prunery.jobs.from_files import load_workload
 from prunery.jobs.tracking import require_tracking
 from prunery.jobs.workload import device_for, threads_for
-from prunery.runtimes.base import stored_model
 from prunery.search.budget import Thresholds
 from prunery.spec.job import Job
 from prunery.spec.preflight import Preflight
@@ -21,7 +20,7 @@ from prunery.tasks.scoring import Scorers, scorers_for
 from prunery.trainer.diagnosis import budget_is_visible, diagnose_baseline, refuse_undefined
 from prunery.trainer.exporter import Exporter
 from prunery.trainer.pace import epoch_seconds
-from prunery.trainer.reference import earlier_result
+from prunery.trainer.reference import earlier_baseline, earlier_result
 from prunery.tuning.registry import tuner_for
 
 
@@ -55,6 +54,8 @@ def _check(work: Workload) -> Preflight:
     )
     if not answer.needs_baseline_training:
         return _with_scores(work, scorers, answer)
+    if earlier := earlier_result(work):
+        earlier_baseline(work, earlier)
     return answer.model_copy(update={"warnings": [*answer.warnings, *_too_coarse(work)]})
 
 
@@ -69,7 +70,7 @@ def _too_coarse(work: Workload) -> Iterator[Notice]:
 
 def _with_scores(work: Workload, scorers: Scorers, answer: Preflight) -> Preflight:
     if earlier := earlier_result(work):
-        scored = stored_model(earlier, "baseline", work.choices.threads).scored_by(scorers.steering)
+        scored = earlier_baseline(work, earlier).scored_by(scorers.steering)
     else:
         scored = scorers.in_torch(work.original)
     allowances, main = work.settings.allowances, scored.scores[0]

@@ -22,8 +22,9 @@ from prunery.models.sources import open_model
 from prunery.spec.dataset import DatasetSource
 from prunery.spec.errors import InputError
 from prunery.spec.job import Job
+from prunery.spec.preprocessing import Expectations
 from prunery.spec.report import Notice
-from prunery.spec.seams import TASK_FACTS
+from prunery.spec.seams import TASK_FACTS, kinds_listed
 from prunery.spec.settings import Training
 from prunery.spec.sources import Locate
 
@@ -112,20 +113,13 @@ def _load(
     has_classes = source.label is not None or source.classes is not None
     implied = implied or ("classification" if has_classes and len(source.texts) < 2 else None)
     blueprint = open_model(
-        job.model, locate, Asked(job.stated_task, implied, len(source.texts) > 1)
+        job.model, locate, Asked(job.stated_task, implied, len(source.texts) > 1, source.classes)
     )
     expects = blueprint.expectations
-    if (
-        expects.kinds
-        and job.model.outputs
-        and job.model.outputs not in (expects.kinds, *expects.kinds)
-    ):
-        raise InputError(
-            f"This model's outputs are {', '.join(expects.kinds)}. Remove model.outputs.",
-            field="model.outputs",
-        )
+    _refuse_other_kinds(job.model.outputs, expects)
     task = job.stated_task or expects.task or job.budget.task
-    is_guessed = task == "embedding" and not (job.stated_task or implied)
+    facts = TASK_FACTS[task]
+    is_guessed = facts.is_a_bare_body and not (job.stated_task or implied)
 
     def read(job: Job) -> Dataset:
         return load_dataset(
@@ -139,8 +133,8 @@ def _load(
             purpose=replace(job.purpose, is_guessed=is_guessed),
         )
 
-    has_similarities = task == "embedding" and len(source.texts) > 1 and source.label is not None
-    settled = job.settled(task, "spearman" if has_similarities else None)
+    has_similarities = facts.metrics_of_pairs and len(source.texts) > 1 and source.label is not None
+    settled = job.settled(task, facts.metrics_of_pairs[0] if has_similarities else None)
     try:
         dataset = read(settled)
     except NoLabels as error:
@@ -148,7 +142,7 @@ def _load(
             job.budget.names_metric
             or job.model.new_head
             or not expects.has_head
-            or task == "regression"
+            or "agreement" not in facts.metrics
         ):
             raise
         dataset = read(settled := job.settled(task, "agreement"))
@@ -163,6 +157,15 @@ def _load(
         if originals := split.features.originals(split.rows[some]):
             model.confirm_inputs(originals, tuple(map(torch.from_numpy, split.inputs(some))))
     return settled, dataset, model
+
+
+def _refuse_other_kinds(stated: Any, expects: Expectations) -> None:
+    own = expects.kinds or (expects.fitted and [each.kind for each in expects.fitted.outputs])
+    if own and not set(kinds_listed(stated)) <= set(own):
+        raise InputError(
+            f"This model's outputs are {', '.join(own)}. Remove model.outputs.",
+            field="model.outputs",
+        )
 
 
 def _seen_splits(job: Job, dataset: Dataset, model: Model) -> list[Notice]:

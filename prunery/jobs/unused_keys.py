@@ -5,36 +5,58 @@ from prunery.spec.idle_keys import SCHEDULE, STEPS, Rule, idle_keys
 from prunery.spec.job import Job
 from prunery.spec.optimizers import Backtracking
 from prunery.spec.report import Notice
-from prunery.spec.seams import COMPRESSORS
+from prunery.spec.seams import COMPRESSORS, PRECISION_HINTS, RUNTIMES, SEARCHES
+from prunery.spec.settings import Settings
 
 SEARCH = (
     *(*SCHEDULE, *STEPS, "compression.target_rate", "search.initial_training_phase_epochs"),
     *("search.mode", "search.finishing_epochs", "search.maximal_compression_rate"),
 )
 TEACHER = ("training.distillation.weight", "training.distillation.temperature")
-OWN_BATCHES = ("training.optimizer.min_batch_size", "training.optimizer.max_batch_size")
+OWN_BATCHES = tuple(
+    f"training.optimizer.{key}" for key in ("min_batch_size", "max_batch_size", "variance")
+)
+FINE_TUNING = (*TEACHER, "search.patience_epochs", "search.maximal_total_epochs")
+TRAINING = tuple(
+    f"training.{key}"
+    for key in ("optimizer", "weight_decay", "batch_size", "processes", "federated")
+)
 
 
 def unused_keys(work: Workload) -> list[Notice]:
-    return idle_keys(work.settings, [*_of_the_search(work), *_of_training(work)])
+    settings = work.settings
+    rules = [*_of_the_search(work), *_of_the_target(settings), *_of_training(work)]
+    return idle_keys(settings, [*rules, *_of_a_job_that_cuts_nothing(work)])
 
 
 def _of_the_search(work: Workload) -> list[Rule]:
-    compression, mode = work.settings.compression, work.settings.search.mode
+    compression, search = work.settings.compression, work.settings.search
     has_rate = hasattr(work.settings.training.optimizer, "lr") or work.user.configure_optimizers
+    searcher = SEARCHES.load(search.mode)
     return [
         (not has_rate, ["search.lr_reduction_factor"], "the optimizer finds its own step"),
-        (not compression.is_priced, ["target.channel_multiple"], "no channels are cut"),
+        (not compression.pruning_steps, SCHEDULE[:1], "the first cut is to target_rate"),
         (
-            mode == "reach_target",
-            (*SCHEDULE, "compression.target_rate"),
-            "the target sets the rate",
+            searcher.searches and search.initial_training_phase_epochs <= 1,
+            SCHEDULE,
+            "the initial phase is too short for a schedule",
         ),
-        (mode == "early_exit", STEPS, "early_exit has one phase"),
+        (True, searcher.unread_keys, f"search.mode is {search.mode}"),
+    ]
+
+
+def _of_the_target(settings: Settings) -> list[Rule]:
+    compression, target = settings.compression, settings.target
+    cuts_channels = compression.is_priced and (
+        compression.structures is None or {"channels", "hidden"} & set(compression.structures)
+    )
+    may_round_floats = target.runtime in PRECISION_HINTS and not target.precision_hint
+    return [
+        (not cuts_channels, ["target.channel_multiple"], "no channels are cut"),
         (
-            not COMPRESSORS.load(compression.algorithm).can_cut,
-            SEARCH,
-            f"the algorithm {compression.algorithm} cuts nothing",
+            "int8" not in compression.precisions and not may_round_floats,
+            ["target.cpu"],
+            "the model computes alike on every CPU",
         ),
     ]
 
@@ -46,9 +68,10 @@ def _of_training(work: Workload) -> list[Rule]:
     return [
         (
             isinstance(training.optimizer, Backtracking),
-            OWN_BATCHES if training.federated else ["training.batch_size"],
+            ["training.batch_size"],
             "the optimizer chooses its own",
         ),
+        (work.model.is_users_code, OWN_BATCHES, "the loader makes the batches"),
         (
             training.federated,
             ["training.batch_size", *OWN_BATCHES],
@@ -57,12 +80,6 @@ def _of_training(work: Workload) -> list[Rule]:
         (not has_logits, TEACHER[1:], "no output holds logits"),
         (not weight, TEACHER[1:], "the teacher has no weight"),
         (weight and not has_labels, TEACHER[:1], "the teacher is all that there is to learn from"),
-        (compression.only_trains, TEACHER, "there is no teacher"),
-        (
-            compression.only_trains and not work.trains_baseline,
-            ["training.optimizer", "training.weight_decay", "search.maximal_total_epochs"],
-            "nothing is trained",
-        ),
         (
             COMPRESSORS.load(compression.algorithm).has_penalty and not work.trains_baseline,
             ["training.processes"],
@@ -71,11 +88,33 @@ def _of_training(work: Workload) -> list[Rule]:
     ]
 
 
+def _of_a_job_that_cuts_nothing(work: Workload) -> list[Rule]:
+    compression, target = work.settings.compression, work.settings.target
+    if COMPRESSORS.load(compression.algorithm).can_cut:
+        return []
+    repairs = set(compression.precisions) & set(RUNTIMES.load(target.runtime).trainable_for)
+    is_given = not work.trains_baseline
+    # A solver and a new head weigh the classes too.
+    weighs = work.model.fit or work.model.new_head
+    return [
+        (True, SEARCH, f"the algorithm {compression.algorithm} cuts nothing"),
+        (not repairs, FINE_TUNING, "nothing is fine-tuned"),
+        (is_given, ["training.processes"], "INT8 is repaired in one process"),
+        (is_given and not repairs, TRAINING, "nothing is trained"),
+        (is_given and not repairs and not weighs, ["training.class_weights"], "nothing is trained"),
+    ]
+
+
 def unused_data_keys(job: Job) -> list[Notice]:
     federated = job.training.federated
     is_natural = federated is not None and federated.partition == "natural"
     rules: list[Rule] = [
         (not is_natural, ["dataset.client"], "training.federated.partition is not natural"),
+        (
+            job.compression.only_trains,
+            ["dataset.unlabelled"],
+            "there is no teacher to label them",
+        ),
         (job.model.job, ["dataset.categorical"], "the earlier job's columns are kept"),
     ]
     return idle_keys(job, rules)

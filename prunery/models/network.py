@@ -76,6 +76,7 @@ class Asked:
     implied: str | None = None
     """By its metric or its labels."""
     reads_pairs: bool = False
+    classes: list[str] | None = None
 
 
 class Blueprint(Protocol):

@@ -20,7 +20,7 @@ from prunery.core.isolation import silenced
 from prunery.reporting.stored_result import StoredResult
 from prunery.runtimes.constants import CALIBRATION_BATCH, CALIBRATION_SAMPLES, FLOAT_SHARE
 from prunery.spec.preprocessing import Preprocessing
-from prunery.spec.seams import RUNTIMES
+from prunery.spec.seams import MODEL_FILES, RUNTIMES
 from prunery.spec.settings import Precision, Target
 
 
@@ -86,6 +86,8 @@ class Runtime(ABC):
     suffixes: ClassVar[tuple[str, ...]]
     """Of a model's files. The first is the one to load."""
     precisions: ClassVar[tuple[Precision, ...]] = ("f32",)
+    trainable_for: ClassVar[tuple[Precision, ...]] = ()
+    """The precisions for which it can give a `trainable` copy."""
     version: ClassVar[str] = ""
 
     def __init__(self, target: Target, threads: int) -> None:
@@ -162,6 +164,10 @@ def stored_model(
     path = result.folder / f"{stem}{runtime.suffixes[0]}"
     steps = result.preprocessing if stem == "model" else result.baseline_preprocessing
     return ExportedModel(runtime, path, result.report.files.get(path.name, "f32"), steps)
+
+
+def suffixes_of(runtime: str) -> tuple[str, ...]:
+    return tuple(Path(name).suffix for name in MODEL_FILES[runtime])
 
 
 def calibration_batches(calibration: Feed, preprocessing: Preprocessing) -> list[Tensors]:

@@ -57,6 +57,9 @@ class Searcher(ABC):
     finishes: ClassVar[bool] = False
     """Whether a job goes on to train its best model, and so divides its time limit.
     If that cannot spare an epoch for each trial, `Hurry` picks them in this searcher's place."""
+    searches: ClassVar[bool] = True
+    """False if it only goes to the user's own rate, which then means MACs."""
+    unread_keys: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, settings: Settings, state: SearchState) -> None:
         self.settings, self.state = settings, state

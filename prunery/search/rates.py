@@ -4,6 +4,7 @@ import math
 
 from prunery.search.base import Searcher, Trial
 from prunery.search.schedule import exact, exponential_rate
+from prunery.spec.idle_keys import STEPS
 from prunery.spec.report import StopReason
 
 
@@ -53,7 +54,8 @@ class RateSearch(Searcher):
 class EarlyExit(RateSearch):
     """Only the initial phase, with all of the epochs."""
 
-    finishes = False
+    finishes = searches = False
+    unread_keys = STEPS
 
     @property
     def _initial_epochs(self) -> int:

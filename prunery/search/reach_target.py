@@ -6,11 +6,14 @@ from dataclasses import replace
 from prunery.search.base import GainAt, Trial
 from prunery.search.constants import AIMING_PROBES, TIMING_HEADROOM
 from prunery.search.rates import RateSearch
+from prunery.spec.idle_keys import SCHEDULE
 from prunery.spec.report import StopReason
 
 
 class ReachTarget(RateSearch):
     """If a budget binds and the model misses it there, the search goes on at lower rates."""
+
+    unread_keys = (*SCHEDULE, "compression.target_rate")
 
     def prepare(self, gain_at: GainAt) -> None:
         if self.state.aim is not None:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from prunery.spec.base import Section, refusal
-from prunery.spec.seams import METRICS_OF_A_CLASS, TASK_FACTS, OneOf, task_by_metric
+from prunery.spec.seams import AIMED_SEARCH, METRICS_OF_A_CLASS, TASK_FACTS, OneOf, task_by_metric
 
 CUSTOM_METRIC = "custom"
 DEFAULT_RELATIVE_BUDGET = 1.0
@@ -99,4 +99,4 @@ class Budget(Allowance):
 def sets_a_limit(search_mode: str | None, budget: Mapping[str, Any]) -> bool:
     """A job that asks for a speed or a size has only a budget that it names."""
     named = (value for key, value in budget.items() if key.endswith("degradation"))
-    return search_mode != "reach_target" or any(value is not None for value in named)
+    return search_mode != AIMED_SEARCH or any(value is not None for value in named)

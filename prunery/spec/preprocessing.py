@@ -58,6 +58,8 @@ class OutputSpec(Record):
     """What the delivered files do to the hub model's own output, such as pooling it."""
     may_be_empty: bool = False
     """For a `span`: whether the first token may win, which means that there is no answer."""
+    first_mask_value: int = 0
+    """For a segmenter: what stands for class 0 in a labelled mask. Lower values are not scored."""
 
 
 class ImageSteps(Section):
@@ -165,6 +167,7 @@ class Expectations:
     """What the model says that it is for."""
     kinds: list[OutputKind] | None = None
     derived: list[str] | None = None
+    first_mask_value: int = 0
     image: ImageSteps | None = None
     sound: SoundSteps | None = None
     classes: list[str] | None = None

@@ -51,6 +51,8 @@ COMPRESSORS = Seam(
 )
 PRICED_COMPRESSORS = {"filter_pruning"}
 """Those that cut channels to save `compression.cost`. A rate means something else to the others."""
+SPARSE_COMPRESSORS = {"magnitude_sparsity", "rb_sparsity"}
+"""Those that leave zeros, and so shrink only the zipped file."""
 COSTS = Seam(
     macs="prunery.costs.macs:Macs",
     latency="prunery.costs.latency:Latency",
@@ -61,12 +63,16 @@ SEARCHES = Seam(
     early_exit="prunery.search.rates:EarlyExit",
     reach_target="prunery.search.reach_target:ReachTarget",
 )
+AIMED_SEARCH = "reach_target"
+"""The one that reads a target's speed or size, and needs no budget."""
 RUNTIMES = Seam(
     openvino="prunery.runtimes.openvino.runtime:OpenVino",
     onnxruntime="prunery.runtimes.onnx_runtime.runtime:OnnxRuntime",
 )
 MODEL_FILES = {"openvino": ("model.xml", "model.bin"), "onnxruntime": ("model.onnx",)}
 """What each runtime delivers."""
+PRECISION_HINTS = {"openvino": "INFERENCE_PRECISION_HINT"}
+"""For a runtime that may compute floats in a lower precision, the option that forbids it."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +91,14 @@ class TaskFacts:
     """What its reader takes. `rows` are tables, and whatever a table or a folder can label."""
     points_at_places: bool = False
     """Whether its answers are masks, boxes or spans, which a report can draw."""
+    metrics_of_pairs: tuple[str, ...] = ()
+    """Those that score two texts, each run alone. The first is its own where pairs have values."""
+    is_a_bare_body: bool = False
+    """Whether a model for it could serve a classifier too."""
+    letterboxes: bool = False
+    """Whether its images keep their proportions, unless the job says."""
+    label_keys: tuple[str, ...] = ()
+    """The keys of a job's dataset that say what its labels mean, and that no fitted step holds."""
 
     @property
     def sees_whole_images(self) -> bool:
@@ -110,7 +124,11 @@ TASK_FACTS = {
     ),
     "regression": TaskFacts("values", scores=("r2", "spearman"), errors=("mae", "rmse")),
     "segmentation": TaskFacts(
-        "logits", ("mean_iou", "dice", "agreement"), data=("images",), points_at_places=True
+        "logits",
+        ("mean_iou", "dice", "agreement"),
+        data=("images",),
+        points_at_places=True,
+        label_keys=("ignore_label", "classes"),
     ),
     "detection": TaskFacts(
         "yolo",
@@ -118,26 +136,40 @@ TASK_FACTS = {
         learns_labels=False,
         data=("images",),
         points_at_places=True,
+        letterboxes=True,
     ),
     "token_classification": TaskFacts(
-        "logits", ("entity_f1", "agreement"), data=("texts",), points_at_places=True
+        "logits",
+        ("entity_f1", "agreement"),
+        data=("texts",),
+        points_at_places=True,
+        label_keys=("classes",),
     ),
     "question_answering": TaskFacts(
         "span", ("answer_f1", "agreement"), data=("texts",), points_at_places=True
     ),
     "embedding": TaskFacts(
-        "embedding", ("cosine", "neighbour_recall", "spearman", "ndcg"), learns_labels=False
+        "embedding",
+        ("cosine", "neighbour_recall", "spearman", "ndcg"),
+        learns_labels=False,
+        metrics_of_pairs=("spearman", "ndcg"),
+        is_a_bare_body=True,
+        label_keys=("text", "label"),
     ),
 }
 
 
+def kinds_listed(kinds: Any) -> list[str]:
+    """Those in a job's `model.outputs`, whichever form it has."""
+    if isinstance(kinds, str):
+        return [kinds]
+    return list(kinds.values() if isinstance(kinds, dict) else kinds or ())
+
+
 def task_of_kinds(kinds: Any) -> str | None:
     """The task that a job's `model.outputs` implies, if any."""
-    listed = (
-        kinds.values() if isinstance(kinds, dict) else [kinds] if isinstance(kinds, str) else kinds
-    )
     tasks = {"boxes": "detection", "yolo": "detection", "embedding": "embedding"}
-    return next(filter(None, map(tasks.get, listed or ())), None)
+    return next(filter(None, map(tasks.get, kinds_listed(kinds))), None)
 
 
 @dataclass(frozen=True)

@@ -5,15 +5,18 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from prunery.spec.base import Section, refusal
-from prunery.spec.budget import Allowance, Budget, sets_a_limit
+from prunery.spec.budget import CUSTOM_METRIC, Allowance, Budget, sets_a_limit
 from prunery.spec.federated import Federation
 from prunery.spec.optimizers import AdaptiveSgdOptions, OptimizerOptions
 from prunery.spec.seams import (
+    AIMED_SEARCH,
     COMPRESSORS,
     COSTS,
+    PRECISION_HINTS,
     PRICED_COMPRESSORS,
     RUNTIMES,
     SEARCHES,
+    SPARSE_COMPRESSORS,
     TASK_FACTS,
     TASKS,
     OneOf,
@@ -98,6 +101,10 @@ class Compression(Section):
             return (self.precision,)
         only: dict[str, tuple[Precision, ...]] = {"quantization": ("int8",), "none": ("f32",)}
         return only.get(self.algorithm, ("f32", "int8"))
+
+    @property
+    def leaves_zeros(self) -> bool:
+        return self.algorithm in SPARSE_COMPRESSORS
 
     @property
     def is_priced(self) -> bool:
@@ -241,21 +248,23 @@ class Settings(Section):
         """Where there is no budget, the first allows any score."""
         main: Allowance = self.budget
         if not self.has_budget:
-            percent = 100_000 if main.is_an_error else 100
+            percent = 100_000 if main.is_an_error or main.metric == CUSTOM_METRIC else 100
             main = main.model_copy(update={"maximal_relative_accuracy_degradation": percent})
         return [main, *self.budget.also]
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
         aims = [key for key in ("speedup", "max_bytes") if getattr(self.target, key)]
-        if self.search.mode == "reach_target" and not aims:
+        if self.search.mode == AIMED_SEARCH and not aims:
             raise refusal("search.mode", "reach_target needs target.speedup or target.max_bytes.")
-        if self.search.mode != "reach_target" and aims:
+        if self.search.mode != AIMED_SEARCH and aims:
             raise refusal(f"target.{aims[0]}", "It needs search.mode: reach_target.")
-        if aims and self.compression.algorithm.endswith("sparsity"):
+        if aims and self.compression.leaves_zeros:
             raise refusal("compression.algorithm", "Zeros make a model no faster and no smaller.")
-        if self.target.precision_hint and self.target.runtime != "openvino":
-            raise refusal("target.precision_hint", "It applies only to openvino.")
+        if self.target.precision_hint and self.target.runtime not in PRECISION_HINTS:
+            raise refusal(
+                "target.precision_hint", f"It applies only to {', '.join(PRECISION_HINTS)}."
+            )
         if self.budget.confidence is not None and not self.has_budget:
             raise refusal("budget.confidence", "With reach_target, it needs a budget to certify.")
         if self.compression.target_rate > self.search.maximal_compression_rate:

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from torch import Tensor
@@ -14,7 +14,7 @@ from prunery.core.feed import Tensors
 from prunery.models.network import Model
 from prunery.spec.budget import Allowance
 from prunery.spec.errors import InputError, suggestion
-from prunery.spec.preprocessing import OutputSpec, Preprocessing
+from prunery.spec.preprocessing import OutputKind, OutputSpec, Preprocessing
 from prunery.spec.seams import TASKS
 
 LabelLoss = Callable[[Any, Any], Tensor]
@@ -42,8 +42,27 @@ class Task(ABC):
     has_rich_outputs = False
     """Then a sample's outputs teach so much that the teacher runs on varied samples too."""
 
+    # What `compress` must know of a bare module.
+    class_axis: ClassVar[int] = 1
+    joint_outputs: ClassVar[tuple[OutputKind, ...]] = ()
+    """What a module's several outputs hold, if they answer together and share their classes."""
+    classes_needed: ClassVar[str | None] = None
+    """What the classes' names must be, if it reads them."""
+    beyond_loaders: ClassVar[str | None] = None
+    """What it needs that a loader's batches do not hold."""
+
     def __init__(self, outputs: Sequence[OutputSpec]) -> None:
         self.outputs = outputs
+
+    @classmethod
+    def classes_in(cls, answer: Tensor, by_kind: Mapping[str, Tensor]) -> int:
+        """How many classes a module's output scores. `by_kind` has all of its outputs."""
+        return 2 if answer.ndim == 1 else max(2, answer.shape[cls.class_axis])
+
+    @staticmethod
+    def frames_in(targets: Any, needs_labels: bool) -> Any:
+        """A loader's targets as the first output's labels. None if they are plain tensors."""
+        return None
 
     def label_loss(self, model: Model, balanced: Mapping[str, np.ndarray] | None) -> LabelLoss:
         """`balanced` has the training labels, if each class is to weigh the same."""

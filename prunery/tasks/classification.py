@@ -13,7 +13,7 @@ from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import OutputSpec
 from prunery.tasks.base import Metric, chosen_class
 from prunery.tasks.class_metrics import class_metrics, multilabel_metrics
-from prunery.tasks.head import Head
+from prunery.tasks.head import Head, soft_target_loss
 
 IGNORED = -100
 """Torch's own label for what is not scored."""
@@ -33,11 +33,11 @@ class Logits(Head):
         return total / scored.sum().clamp_min(1)
 
     def distillation_loss(self, output: Tensor, teacher: Tensor, temperature: float) -> Tensor:
-        student, teacher = (
-            F.log_softmax(self.by_position(scores).flatten(0, 1) / temperature, dim=1)
-            for scores in (output, teacher)
+        own, taught = (self._classes_second(each) for each in (output, teacher))
+        # After a softmax there is no temperature to choose.
+        return soft_target_loss(
+            own, taught, 1 if self.spec.kind == "probabilities" else temperature
         )
-        return F.kl_div(student, teacher, reduction="batchmean", log_target=True) * temperature**2
 
     def answers(self, output: Tensor, labels: Tensor) -> Tensor:
         """Logits as (samples, positions, classes)."""
@@ -77,6 +77,9 @@ class Logits(Head):
     def by_position(self, output: Tensor) -> Tensor:
         return logits_by_position(self.spec, output, torch)
 
+    def _classes_second(self, output: Tensor) -> Tensor:
+        return self.by_position(output).flatten(0, 1)
+
 
 class OneAgainstTheRest(Logits):
     """Each class's score is a margin of its own: positive for its members, else negative."""
@@ -92,13 +95,6 @@ class OneAgainstTheRest(Logits):
         if self._class_weights is not None:
             losses = losses * self._class_weights.to(labels.device)[labels]
         return losses.mean()
-
-
-class Probabilities(Logits):
-    """A softmax has been applied, so there is no temperature to choose."""
-
-    def distillation_loss(self, output: Tensor, teacher: Tensor, temperature: float) -> Tensor:
-        return super().distillation_loss(output, teacher, 1.0)
 
 
 class Multilabel(Head):

@@ -30,6 +30,38 @@ RECALLS = np.linspace(0, 1, 101)
 
 class Detection(Task):
     has_rich_outputs = True
+    joint_outputs = ("boxes", "scores")
+
+    @classmethod
+    def classes_in(cls, answer: Tensor, by_kind: Mapping[str, Tensor]) -> int:
+        if "yolo" in by_kind:
+            return by_kind["yolo"].shape[1] - 4
+        if not by_kind.keys() >= set(cls.joint_outputs):
+            raise InputError("A detector's outputs are boxes and scores, or yolo.", field="outputs")
+        return by_kind["scores"].shape[-1]
+
+    @staticmethod
+    def frames_in(targets: Any, needs_labels: bool) -> list[np.ndarray] | None:
+        """From torchvision's form: for each image, a dict of `boxes` and `labels`."""
+        if not needs_labels:
+            return None
+        try:
+            return [
+                np.column_stack(
+                    [
+                        np.reshape(each["boxes"].tolist(), (-1, 4)),
+                        each["labels"].tolist(),
+                        each.get("iscrowd", 0 * each["labels"]).tolist(),
+                    ]
+                )
+                for each in targets
+            ]
+        except (TypeError, LookupError, AttributeError, ValueError):
+            raise InputError(
+                "A detector's batch is the images, and a list with a dict for each: `boxes` as "
+                "x1, y1, x2, y2 in pixels, and `labels` from 0.",
+                code="invalid_loader",
+            ) from None
 
     def distillation_loss(
         self, outputs: Tensors, taught: Tensors, labelled: Collection[str], temperature: float

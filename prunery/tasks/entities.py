@@ -14,12 +14,31 @@ from prunery.core.feed import Tensors
 from prunery.inference.spans import Sentence, entities, entity_types
 from prunery.models.network import Model, tensors_in
 from prunery.spec.budget import Allowance
+from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import OutputSpec
 from prunery.tasks.base import LabelLoss, Metric, Task, chosen_class
 from prunery.tasks.classification import Logits
 
 
 class Entities(Task):
+    class_axis = -1
+    classes_needed = "the tags, such as O and B-PER"
+
+    @staticmethod
+    def frames_in(targets: Any, needs_labels: bool) -> list[Sentence]:
+        """From transformers' form: a tag at each word's first token, and -100 elsewhere."""
+        tags = targets.get("labels") if isinstance(targets, Mapping) else targets
+        if not isinstance(tags, Tensor) or tags.ndim != 2:
+            raise InputError(
+                "A tagger's batch needs labels of (samples, tokens), with -100 where no word "
+                "starts.",
+                code="invalid_loader",
+            )
+        rows = tags.cpu().numpy()
+        return [
+            Sentence("", [], np.flatnonzero(at >= 0).tolist(), at[at >= 0].tolist()) for at in rows
+        ]
+
     def label_loss(self, model: Model, balanced: Mapping[str, np.ndarray] | None) -> LabelLoss:
         def loss(outputs: Any, targets: Any) -> Tensor:
             sentences, logits = targets[self.outputs[0].name], tensors_in(outputs)[0]

@@ -56,6 +56,12 @@ class Head(ABC):
         )
 
 
+def soft_target_loss(logits: Tensor, teacher: Tensor, temperature: float) -> Tensor:
+    """The mean divergence from the teacher, with the classes along the second axis."""
+    own, taught = (F.log_softmax(each / temperature, 1) for each in (logits, teacher))
+    return (taught.exp() * (taught - own)).sum(1).mean() * temperature**2
+
+
 def drift_loss(output: Tensor, teacher: Tensor) -> Tensor:
     """Squared error, as a fraction of the teacher's own mean square."""
     known = teacher.isfinite()

@@ -14,14 +14,14 @@ from prunery.spec.budget import Allowance
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import OutputSpec
 from prunery.tasks.base import LabelLoss, Metric, Task
-from prunery.tasks.classification import Logits, Multilabel, OneAgainstTheRest, Probabilities
+from prunery.tasks.classification import Logits, Multilabel, OneAgainstTheRest
 from prunery.tasks.constants import MOST_CHANCE_VALUES
 from prunery.tasks.head import Head, drift_loss
 from prunery.tasks.regression import Values
 
 HEADS: dict[str, type[Head]] = {
     "logits": Logits,
-    "probabilities": Probabilities,
+    "probabilities": Logits,
     "multilabel": Multilabel,
     "values": Values,
 }

@@ -17,6 +17,7 @@ from prunery.models.network import Model, tensors_in
 from prunery.spec.budget import Allowance
 from prunery.spec.preprocessing import OutputSpec
 from prunery.tasks.base import LabelLoss, Metric, Task
+from prunery.tasks.head import soft_target_loss
 
 ARTICLES = re.compile(r"\b(a|an|the)\b")
 WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
@@ -24,6 +25,8 @@ WITHOUT_PUNCTUATION = str.maketrans("", "", string.punctuation)
 
 class Questions(Task):
     """A question has a sample for each window of its context. Its answer is the best of theirs."""
+
+    beyond_loaders = "the contexts' texts"
 
     def label_loss(self, model: Model, balanced: Mapping[str, np.ndarray] | None) -> LabelLoss:
         def loss(outputs: Any, targets: Any) -> Tensor:
@@ -38,8 +41,7 @@ class Questions(Task):
     def distillation_loss(
         self, outputs: Tensors, taught: Tensors, labelled: Collection[str], temperature: float
     ) -> Tensor:
-        own, wanted = (F.log_softmax(torch.cat(at) / temperature, 1) for at in (outputs, taught))
-        return F.kl_div(own, wanted, reduction="batchmean", log_target=True) * temperature**2
+        return soft_target_loss(torch.cat(outputs), torch.cat(taught), temperature)
 
     def answers(self, name: str, outputs: Mapping[str, Tensor], labels: Any) -> list[Any]:
         starts, ends = (each.numpy() for each in outputs.values())

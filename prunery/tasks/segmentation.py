@@ -1,6 +1,6 @@
 """A class for each pixel."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from prunery.core.evaluation import ByClass
-from prunery.inference.decoding import TINY
+from prunery.inference.decoding import as_logits
 from prunery.spec.budget import Allowance
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import OutputSpec
@@ -24,6 +24,10 @@ from prunery.tasks.regression import Values
 class Segmentation(PerOutput):
     has_rich_outputs = True
 
+    @classmethod
+    def classes_in(cls, answer: Tensor, by_kind: Mapping[str, Tensor]) -> int:
+        return 2 if answer.ndim == 3 else super().classes_in(answer, by_kind)
+
     def head_for(self, output: OutputSpec, class_weights: Tensor | None = None) -> Head:
         is_the_map = output.name == self.outputs[0].name
         return _Map(output) if is_the_map else Values(output)
@@ -36,10 +40,6 @@ class _Map(Logits):
         logits, labels = self._logits(output, labels), self._scored(labels)
         total = F.cross_entropy(logits, labels, reduction="sum")
         return total / (labels != IGNORED).sum().clamp_min(1)
-
-    def distillation_loss(self, output: Tensor, teacher: Tensor, temperature: float) -> Tensor:
-        own, taught = (F.log_softmax(self._logits(at) / temperature, 1) for at in (output, teacher))
-        return (taught.exp() * (taught - own)).sum(1).mean() * temperature**2
 
     def answers(self, output: Tensor, labels: Tensor) -> Tensor:
         self._scored(labels)
@@ -66,16 +66,16 @@ class _Map(Logits):
             "agreement": Metric(name, equal_shares, is_judged=True),
         }
 
+    def _classes_second(self, output: Tensor) -> Tensor:
+        return self._logits(output)
+
     def _logits(self, output: Tensor, labels: Tensor | None = None) -> Tensor:
         maps = output[:, None] if output.ndim == 3 else output
         if maps.ndim != 4 or (labels is not None and labels.ndim not in (3, 4)):
             raise self._misfit(output, output if labels is None else labels)
         if labels is not None and maps.shape[2:] != labels.shape[-2:]:
             maps = F.interpolate(maps, labels.shape[-2:], mode="bilinear")
-        are_chances = self.spec.kind == "probabilities"
-        if maps.shape[1] == 1:
-            maps = torch.cat([1 - maps if are_chances else torch.zeros_like(maps), maps], 1)
-        return maps.clamp(min=TINY).log() if are_chances else maps
+        return as_logits(self.spec, maps, 1, torch)
 
     def _scored(self, labels: Tensor) -> Tensor:
         labels, count = labels.flatten(0, -3).long(), len(self.spec.classes or ())

@@ -42,16 +42,24 @@ def plan_finishing(
     return Finishing(stop_reason=stop_reason, epochs=min(epochs, searcher.epochs_left), step=step)
 
 
-def _chosen_epochs(work: Workload, journal: Journal, searcher: Searcher) -> float:
+def will_finish(work: Workload, searcher: Searcher) -> bool:
     settings, search = work.settings, work.settings.search
+    if search.finishing_epochs is not None:
+        return search.finishing_epochs > 0
     is_literal = not searcher.finishes or settings.budget.confidence is not None
-    if is_literal or not search.patience_epochs or work.pooled is None:
+    # With no budget every cut passes untrained, so finishing is all the training that it gets.
+    is_wanted = work.pooled is not None or not settings.has_budget
+    return is_wanted and not is_literal and search.patience_epochs > 0
+
+
+def _chosen_epochs(work: Workload, journal: Journal, searcher: Searcher) -> float:
+    if not will_finish(work, searcher):
         return 0
-    if search.time_limit_seconds:
+    if work.settings.search.time_limit_seconds:
         return MOST_FINISHING_EPOCHS
     if not journal.frontier:
         return 0
-    if searcher.state.aim is not None:
+    if searcher.state.aim is not None or work.pooled is None:
         return EPOCHS_FOR_A_TARGET
     epoch = len(work.pooled) * max(journal.frontier[-1].point.macs, LEAST_MACS_OF_A_SAMPLE)
     return min(

@@ -38,9 +38,10 @@ from prunery.trainer.fine_tuning import FineTuning
 from prunery.trainer.finishing import finish, plan_finishing
 from prunery.trainer.reference import Reference, measure_reference
 from prunery.trainer.searching import search_rates, untrained_gain
-from prunery.trainer.sharing import shared
+from prunery.trainer.sharing import describe_for_others
 from prunery.trainer.trials import Trials
 from prunery.tuning.registry import tuner_for
+from prunery.tuning.shared import shared
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +57,8 @@ class Method:
             journal,
             Exporter(work, scratch, journal.still_at),
         )
-        self.scorers, self.tuner = scorers_for(work), shared(tuner_for(work), team)
+        self.scorers = scorers_for(work)
+        self.tuner = shared(tuner_for(work), team, describe_for_others)
         self.fine_tune = FineTuning(work, self.tuner, self.scorers, journal)
         self.restore = partial(journal.restore, work=work)
         self.search: Searcher = SEARCHES.load(work.settings.search.mode)(
@@ -191,7 +193,8 @@ class Method:
         portable: bool = True,
         **fields: Any,
     ) -> Report:
-        work, winner, zipped = self.work, selection.winner, compressor.leaves_zeros
+        work, winner = self.work, selection.winner
+        zipped = work.settings.compression.leaves_zeros
         fields |= gather_evidence(work, self.scorers, self.export, reference, selection, zipped)
         if out is not None and winner is not None:
             fields["files"], left_out = write_model(

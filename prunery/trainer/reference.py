@@ -54,6 +54,18 @@ def earlier_result(work: Workload) -> StoredResult | None:
     return StoredResult(work.model.earlier_job) if work.model.earlier_job else None
 
 
+def earlier_baseline(work: Workload, earlier: StoredResult) -> ExportedModel:
+    """Raises `InputError` if this job cannot be judged against it."""
+    _refuse_steered_certification(work, earlier.report)
+    if (runtime := earlier.report.runtime) != work.settings.target.runtime:
+        raise InputError(
+            f"The earlier job's baseline is a file for {runtime}, and this job is compared with "
+            f"it. Set target.runtime to {runtime}, or start again from the first model.",
+            field="target.runtime",
+        )
+    return stored_model(earlier, "baseline", work.choices.threads)
+
+
 def _refuse_steered_certification(work: Workload, earlier: Report) -> None:
     """An earlier search on these samples has seen the half that would be set aside."""
     if work.settings.budget.confidence is None:
@@ -77,8 +89,7 @@ def measure_reference(
     """Raises `InputError` if the baseline's score shows that the job makes no sense."""
     budget, candidate = work.settings.budget, baseline.candidate
     if earlier := earlier_result(work):
-        _refuse_steered_certification(work, earlier.report)
-        model = stored_model(earlier, "baseline", work.choices.threads)
+        model = earlier_baseline(work, earlier)
         parameters, macs = earlier.report.baseline.parameters, earlier.report.baseline.macs
     else:
         model, parameters, macs = (

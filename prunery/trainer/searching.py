@@ -20,6 +20,7 @@ from prunery.trainer.constants import (
     TRIAL_SHARE,
 )
 from prunery.trainer.exporter import Exporter
+from prunery.trainer.finishing import will_finish
 from prunery.trainer.pace import epochs_in_time
 from prunery.trainer.reference import Reference
 from prunery.trainer.trials import Trials
@@ -32,10 +33,11 @@ def search_rates(trials: Trials, searcher: Searcher, journal: Journal) -> StopRe
     )
     epochs = epochs_in_time(trials.work, journal) if is_timed else math.inf
     if state.for_finishing is None:
-        can_hurry = bool(settings.patience_epochs) and trials.work.user.configure_optimizers is None
+        can_hurry = bool(settings.patience_epochs) and trials.fine_tune.tuner.pauses_part_way
         state.is_hurried = can_hurry and not state.search.trials and TRIAL_SHARE * epochs < 1
         # A hurried search trains to the end by itself.
         finishes = is_timed and (settings.finishing_epochs or not state.is_hurried)
+        finishes = finishes and will_finish(trials.work, searcher)
         state.for_finishing = journal.seconds_left * (1 - SEARCH_SHARE) if finishes else 0
     if epochs < EPOCHS_TO_STORE_ANSWERS:
         trials.teacher.store_nothing()

@@ -12,10 +12,9 @@ from prunery.tasks.features import Feature
 from prunery.tasks.objective import DistillingObjective, objective_for
 from prunery.tasks.teacher import Teacher
 from prunery.trainer.checkpoint.journal import rebuilt
-from prunery.tuning.base import Tuner, Window
-from prunery.tuning.central import CentralTuner
+from prunery.tuning.base import Window
 from prunery.tuning.registry import tuner_for
-from prunery.tuning.shared import SharedTuner, follow
+from prunery.tuning.shared import follow
 
 
 @dataclass(frozen=True)
@@ -25,12 +24,6 @@ class _Described:
     """None when there is no teacher."""
     feature: Feature | None
     window: tuple[float | None, float, bool]
-
-
-def shared(tuner: Tuner, team: Team | None) -> Tuner:
-    return (
-        SharedTuner(tuner, team, _describe) if team and isinstance(tuner, CentralTuner) else tuner
-    )
 
 
 def help_to_train(work: Workload, team: Team) -> tuple[Any, ...]:
@@ -52,10 +45,10 @@ def help_to_train(work: Workload, team: Team) -> tuple[Any, ...]:
         )
 
     with closing(tuner := tuner_for(work)):
-        return follow(tuner, team, rebuild) if isinstance(tuner, CentralTuner) else team.order()
+        return follow(tuner, team, rebuild)
 
 
-def _describe(candidate: Candidate, window: Window) -> _Described | None:
+def describe_for_others(candidate: Candidate, window: Window) -> _Described | None:
     if not window.can_be_shared:
         return None
     taught = window.objective if isinstance(window.objective, DistillingObjective) else None

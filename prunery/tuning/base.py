@@ -32,6 +32,9 @@ class Window:
     copies_features: bool = False
     """Whether the model learns to repeat what goes on inside its teacher."""
 
+    def penalised(self, loss: Tensor, network: Network) -> Tensor:
+        return loss if (penalty := self.penalty(network)) is None else loss + penalty
+
     def prepare(self, team: Team) -> None:
         """Every rank of a team calls this before it trains."""
         if isinstance(self.objective, Shareable):
@@ -93,6 +96,9 @@ class Session(ABC):
 
 
 class Tuner(ABC):
+    pauses_part_way = True
+    """Whether it can train for a part of an epoch."""
+
     @abstractmethod
     def start(self, candidate: Candidate, window: Window) -> Session: ...
 

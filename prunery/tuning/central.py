@@ -153,8 +153,7 @@ class CentralSession(Session):
     def _loss(self, batch: Batch) -> Tensor:
         with self._tuner.accelerator.mixed_precision():
             loss = self._objective(self._live, batch)
-        penalty = self._window.penalty(self._live)
-        return loss if penalty is None else loss + penalty
+        return self._window.penalised(loss, self._live)
 
     @torch.no_grad()
     def _average(self) -> None:

@@ -36,6 +36,11 @@ class SharedTuner(Tuner):
         return _Leading(self.alone, candidate, window, self.team)
 
 
+def shared(tuner: Tuner, team: Team | None, describe: Callable[[Candidate, Window], Any]) -> Tuner:
+    """The tuner itself, if there is no team or its batches cannot be divided."""
+    return SharedTuner(tuner, team, describe) if team and isinstance(tuner, CentralTuner) else tuner
+
+
 class _Sharing(CentralSession):
     def __init__(self, tuner: CentralTuner, candidate: Candidate, window: Window, team: Team):
         super().__init__(tuner, candidate, window)
@@ -113,9 +118,11 @@ class _Leading(_Sharing):
 
 
 def follow(
-    tuner: CentralTuner, team: Team, rebuild: Callable[[Any], tuple[Candidate, Window]]
+    tuner: Tuner, team: Team, rebuild: Callable[[Any], tuple[Candidate, Window]]
 ) -> tuple[Any, ...]:
     """Until rank 0 says that it is done. Returns its last words."""
+    if not isinstance(tuner, CentralTuner):
+        return team.order()
     pauses: Iterator[Pause] = iter(())
     while True:
         match team.order():

@@ -24,6 +24,7 @@ class UserTuner(Tuner):
     train_epoch: TrainEpoch | None
     train: Feed | None
     device: torch.device
+    pauses_part_way = False
 
     def start(self, candidate: Candidate, window: Window) -> "UserSession":
         return UserSession(self, candidate, window)
@@ -86,8 +87,7 @@ class UserSession(Session):
         for batch in train.shuffled(self._candidate.preprocessing, lambda: 0, seed):
             self._optimizer.zero_grad()
             loss = objective(network, batch.to(self._tuner.device))
-            penalty = self._window.penalty(network)
-            (loss if penalty is None else loss + penalty).backward()
+            self._window.penalised(loss, network).backward()
             self._optimizer.step()
             losses.append(loss.item())
             if (seen := seen + len(batch)) < len(train) and interrupted():

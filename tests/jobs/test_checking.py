@@ -7,6 +7,7 @@ from torch import nn
 
 from prunery import export_model
 from prunery.jobs.checking import check_job
+from prunery.jobs.unused_keys import unused_comparison_keys
 from prunery.spec.errors import InputError
 from prunery.spec.job import parse_job
 from tests.trainer.hosting import Recorder, write_task
@@ -136,6 +137,40 @@ def test_a_bare_file_name_is_told_how_to_write_a_source():
             {"training": {"distillation": {"weight": 0, "temperature": 7}}},
             "training.distillation.temperature",
         ),
+        ({"compression": {"pruning_steps": 0, "initial_rate": 0.01}}, "compression.initial_rate"),
+        (
+            {"search": {"initial_training_phase_epochs": 1}, "compression": {"pruning_steps": 4}},
+            "compression.pruning_steps",
+        ),
+        (
+            {"compression": {"structures": ["blocks"]}, "target": {"channel_multiple": 4}},
+            "target.channel_multiple",
+        ),
+        ({"compression": {"precision": "f32"}, "target": {"cpu": "host"}}, None),
+        (
+            {
+                "compression": {"precision": "f32"},
+                "target": {"cpu": "host", "precision_hint": "f32"},
+            },
+            "target.cpu",
+        ),
+        ({"compression": {"algorithm": "quantization"}, "search": {"patience_epochs": 2}}, None),
+        (
+            {
+                "compression": {"algorithm": "quantization"},
+                "search": {"patience_epochs": 2},
+                "target": {"runtime": "onnxruntime"},
+            },
+            "search.patience_epochs",
+        ),
+        (
+            {"compression": {"algorithm": "none"}, "search": {"maximal_total_epochs": 2}},
+            "search.maximal_total_epochs",
+        ),
+        (
+            {"budget": {"metric": "agreement"}, "training": {"distillation": {"weight": 0.9}}},
+            "training.distillation.weight",
+        ),
     ],
 )
 def test_a_key_with_no_effect_is_named(sections, key):
@@ -143,3 +178,24 @@ def test_a_key_with_no_effect_is_named(sections, key):
     warnings = check_job(job, lambda source: None).warnings
     named = [each.message.split()[0] for each in warnings if each.code == "key_not_used"]
     assert named == ([key] if key else [])
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "training"),
+    [
+        ("none", {"batch_size": 8}),
+        ("quantization", {"processes": 2}),
+        ("rb_sparsity", {"processes": 2}),
+    ],
+)
+def test_a_trained_model_leaves_some_keys_of_training_without_effect(tmp_path, algorithm, training):
+    job = write_task(tmp_path) | {"compression": {"algorithm": algorithm}, "training": training}
+    warnings = check_job(parse_job(job), Recorder(tmp_path).locate).warnings
+    named = [each.message.split()[0] for each in warnings if each.code == "key_not_used"]
+    assert named == [f"training.{key}" for key in training]
+
+
+def test_a_key_of_a_classifier_that_is_not_compared_is_named():
+    job = {"model": {"builtin": "mlp"}, "dataset": {"builtin": "digits"}}
+    job = parse_job(job | {"compare": {"models": ["knn"], "c": [3], "neighbours": [2]}})
+    assert [each.message.split()[0] for each in unused_comparison_keys(job)] == ["compare.c"]

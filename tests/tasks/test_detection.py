@@ -1,4 +1,5 @@
 import json
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,12 +10,16 @@ from torch import nn
 from torch.nn import functional as F
 
 import prunery
+from prunery.data.images.objects import ObjectReader
+from prunery.data.samples import Raw, Request, Samples
 from prunery.deployed.predict import predict
 from prunery.deployed.verify import verify
 from prunery.inference.boxes import distinct
+from prunery.models.hub.heads import HUB_HEADS, derivation
 from prunery.spec.budget import Allowance
+from prunery.spec.dataset import DatasetSource
 from prunery.spec.errors import InputError
-from prunery.spec.preprocessing import OutputSpec
+from prunery.spec.preprocessing import Expectations, OutputSpec
 from prunery.tasks.detection import Detection
 from tests.tasks.jobs import fitted, one_cut, pixel_network, read_images, save_image
 
@@ -193,7 +198,7 @@ def trained(layout, folder):
 def test_a_detector_is_cut_with_no_loss_and_predicts_in_the_original_pixels(tmp_path, layout):
     data = write(tmp_path / "data", as_yolo, THINGS)
     model, x = trained(layout, data)
-    prunery.export_model(model, x[:2], tmp_path / "net.pt2")
+    prunery.export_model(model, x[:2], tmp_path / "net.pt2", preprocessing={"mean": [0.0]})
     report, out = one_cut(
         tmp_path,
         {"path": tmp_path / "net.pt2", "outputs": layout},
@@ -202,6 +207,7 @@ def test_a_detector_is_cut_with_no_loss_and_predicts_in_the_original_pixels(tmp_
         search={"mode": "early_exit", "finishing_epochs": 2},
     )
     assert report.compressed.macs < report.baseline.macs
+    assert json.loads((out / "preprocessing.json").read_text())["image"]["letterbox"]
     assert min(report.baseline.validation, report.compressed.validation) > 0.95
     assert [row.name for row in report.classes] == NAMES
     assert verify(out, data, seconds=0.01).passed
@@ -230,3 +236,45 @@ def test_compress_takes_torchvisions_targets(tmp_path):
         compression={"precision": "f32"},
     ).report
     assert report.compressed.validation > 0.95
+
+
+@pytest.mark.parametrize(
+    "names", ["Train Validation", "autosplit_train autosplit_val", "train2017 val2017"]
+)
+def test_lists_of_each_splits_images_are_not_taken_for_boxes(tmp_path, names):
+    write(tmp_path, as_yolo, THINGS)
+    for name, own in zip(names.split(), (range(25), range(25, 40)), strict=True):
+        (tmp_path / f"{name}.txt").write_text("".join(f"./images/{at:02}.png\n" for at in own))
+    dataset = read(tmp_path, validation=None)
+    assert (len(dataset.train), len(dataset.validation)) == (25, 15)
+
+
+def test_a_list_of_classes_is_read_in_the_jobs_encoding(tmp_path):
+    (write(tmp_path, as_yolo, THINGS[:6]) / "data.yaml").unlink()
+    (tmp_path / "classes.txt").write_text("ch\u00e2t\ndog", encoding="cp1252")
+    assert read(tmp_path, encoding="cp1252").preprocessing.outputs[0].classes[0] == "ch\u00e2t"
+
+
+def test_a_job_cannot_list_fewer_classes_than_a_hub_detector_has(tmp_path):
+    expects = Expectations(output_names=["boxes", "scores"], classes=[*NAMES, "bird"])
+    source = DatasetSource(path=".", classes=NAMES)
+    request = Request(source, expects, {"boxes": "boxes", "scores": "scores"}, tmp_path)
+    with pytest.raises(InputError, match="has 3 classes, but there are 2"):
+        ObjectReader().outputs(Samples(Raw(), {}), request)
+
+
+@pytest.mark.parametrize(
+    ("classifier", "scores"),
+    [
+        (nn.Linear(8, 4), "softmax"),
+        (nn.Sequential(nn.Linear(8, 2), nn.Linear(2, 4)), "softmax"),
+        (nn.Linear(8, 3), "sigmoid"),
+    ],
+    ids=["detr", "yolos", "conditional_detr"],
+)
+def test_only_a_head_with_a_class_for_no_object_gets_a_softmax(tmp_path, classifier, scores):
+    module = SimpleNamespace(
+        class_labels_classifier=classifier, config=SimpleNamespace(num_labels=3)
+    )
+    (head,) = (each for each in HUB_HEADS if each.task == "detection")
+    assert derivation(head, tmp_path, module) == ["corners", scores]

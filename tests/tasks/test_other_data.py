@@ -12,6 +12,7 @@ from torch import nn
 from torch.nn import functional as F
 
 import prunery
+from prunery.data.tables.json_rows import json_objects
 from prunery.deployed.predict import predict
 from prunery.deployed.verify import verify
 from prunery.models.sources import open_model
@@ -186,3 +187,12 @@ def test_a_hub_model_of_sound_hears_what_its_own_extractor_gives(tmp_path):
 def test_a_missing_extra_is_named_before_any_download():
     with pytest.raises(InputError, match=r"prunery\[timm\]"):
         open_model(ModelSource(hub="timm/no-such-model"), None)
+
+
+def test_a_json_object_labels_recordings_as_it_does_images(tmp_path):
+    (file := tmp_path / "labels.json").write_text('{"1.wav": "dog", "2.wav": "cat"}')
+    rows, _ = json_objects(file, None, whole=True)
+    assert [row for _, row in rows] == [
+        {"file": "1.wav", "label": "dog"},
+        {"file": "2.wav", "label": "cat"},
+    ]

@@ -7,9 +7,12 @@ from sklearn.metrics import jaccard_score
 from torch.nn import functional as F
 
 import prunery
+from prunery.data.raw import read_labelled
 from prunery.deployed.predict import predict
 from prunery.deployed.verify import verify
+from prunery.jobs.from_files import load_workload
 from prunery.spec.errors import InputError
+from prunery.spec.job import parse_job
 from tests.tasks.jobs import fitted, one_cut, pixel_network, read_images, save_image
 
 COLOURS = np.array([(0, 0, 0), (128, 0, 0), (0, 128, 0)], np.uint8)
@@ -137,14 +140,27 @@ def test_a_job_scores_as_scikit_learn_does_and_predicts_masks(tmp_path, model, f
     assert (answer.mask.pixels() == MASKS[0].repeat(2, 0).repeat(3, 1)).mean() > 0.8
 
 
-def test_a_hub_segmenter_with_a_small_map_needs_no_labels(tmp_path):
+def save_segformer(folder, **options):
     sizes = {"hidden_sizes": [16], "depths": [1], "num_attention_heads": [1], "sr_ratios": [1]}
     config = hub.SegformerConfig(
         num_encoder_blocks=1, decoder_hidden_size=16, num_labels=3, **sizes
     )
-    hub.SegformerForSemanticSegmentation(config).save_pretrained(tmp_path / "model")
+    hub.SegformerForSemanticSegmentation(config).save_pretrained(folder)
     size = {"height": 16, "width": 16}
-    hub.SegformerImageProcessorPil(size=size).save_pretrained(tmp_path / "model")
+    hub.SegformerImageProcessorPil(size=size, **options).save_pretrained(folder)
+
+
+def test_masks_count_from_one_where_the_models_processor_says_so(tmp_path):
+    save_segformer(tmp_path / "model", do_reduce_labels=True)
+    data = write(tmp_path / "data", count=30)
+    job = parse_job({"model": {"path": "model"}, "dataset": {"path": "data"}})
+    steps = load_workload(job, lambda at: tmp_path / at.path, tmp_path, "cpu", {}).preprocessing
+    (first,) = read_labelled(data, steps, tmp_path).targets(np.arange(1))["logits"]
+    assert (first == np.where(MASKS[0], MASKS[0] - 1, -100)).all()
+
+
+def test_a_hub_segmenter_with_a_small_map_needs_no_labels(tmp_path):
+    save_segformer(tmp_path / "model")
     photos = write(tmp_path / "data", count=30) / "images"
     report, out = one_cut(tmp_path, {"path": tmp_path / "model"}, {"path": photos})
     assert (report.metric, report.baseline.validation) == ("agreement", pytest.approx(1, abs=0.01))

@@ -4,6 +4,8 @@ import json
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 import torch
 import transformers as hub
@@ -12,6 +14,7 @@ from sklearn.metrics import ndcg_score, roc_auc_score
 from torch.nn import functional as F
 
 import prunery
+from prunery.data.raw import read_unlabelled
 from prunery.deployed.predict import predict
 from prunery.deployed.verify import verify
 from prunery.inference.spans import entities
@@ -116,6 +119,8 @@ def test_an_encoder_gets_a_head_for_the_tags_and_predicts_entities(tmp_path):
         ("PER", "ann", 11),
         ("LOC", "oslos", 18),
     ]
+    with pytest.raises(InputError, match="no boxes"):
+        predict(out, tmp_path / "new.txt", 0.5)
 
 
 @pytest.mark.parametrize(
@@ -312,3 +317,87 @@ def test_further_pairs_are_read_from_their_own_columns(tmp_path):
     job = parse_job({"model": {"path": "model"}, "dataset": dataset | {"screen": False}})
     work = load_workload(job, lambda at: tmp_path / at.path, tmp_path, "cpu", {})
     assert len(work.train) == work.splits["train"].samples + 100
+
+
+def as_parquet(path, rows):
+    pq.write_table(pa.Table.from_pylist(rows), path)
+    return path
+
+
+def test_a_tagger_under_placeholder_names_keeps_its_head_and_reads_parquet(tmp_path):
+    model, tokenizer = save_bert(tmp_path / "model", hub.BertForTokenClassification, num_labels=5)
+    texts = [text for text in TEXTS if "oslos" not in text]
+    best = (model(**tokenizer(text, return_tensors="pt")).logits[0, 1:-1] for text in texts)
+    rows = [
+        {"tokens": text.split(), "ner_tags": logits.argmax(1).tolist()}
+        for text, logits in zip(texts, best, strict=True)
+    ]
+    answer = checked(tmp_path, as_parquet(tmp_path / "a.parquet", rows), {"classes": TAGS})
+    assert (answer.needs_baseline_training, answer.budgets[0].baseline) == (False, 1)
+
+
+def test_a_new_heads_tags_are_in_the_jobs_order(tmp_path):
+    save_bert(tmp_path / "model", hub.BertModel)
+    (tmp_path / "tags.conll").write_text(conll())
+    job = {"model": {"path": "model"}, "task": "token_classification"}
+    job["dataset"] = {"path": "tags.conll", "classes": TAGS}
+    work = load_workload(parse_job(job), lambda at: tmp_path / at.path, tmp_path, "cpu", {})
+    assert work.preprocessing.outputs[0].classes == TAGS
+
+
+def test_questions_in_parquet_score_as_they_do_in_json(tmp_path):
+    save_bert(tmp_path / "model", hub.BertForQuestionAnswering)
+    data = squad(tmp_path / "squad.json")
+    rows = [
+        qa | {"context": at["context"], "answers": pd.DataFrame(qa["answers"]).to_dict("list")}
+        for at in json.loads(data.read_text())["data"][0]["paragraphs"]
+        for qa in at["qas"]
+    ]
+    (budget,) = checked(tmp_path, as_parquet(tmp_path / "squad.parquet", rows)).budgets
+    assert (budget.metric, [budget]) == ("answer_f1", checked(tmp_path, data).budgets)
+
+
+@pytest.mark.parametrize("max_tokens", [None, 30])
+def test_new_questions_are_read_in_the_jobs_own_windows(tmp_path, monkeypatch, max_tokens):
+    monkeypatch.setattr("prunery.data.text.questions.WINDOW_TOKENS", 20)
+    save_bert(tmp_path / "model", hub.BertForQuestionAnswering)
+    source = {"path": (data := squad(tmp_path / "squad.json")).name}
+    dataset = source | {"validation": source, "max_tokens": max_tokens}
+    job = parse_job({"model": {"path": "model"}, "dataset": dataset})
+    work = load_workload(job, lambda at: tmp_path / at.path, tmp_path, "cpu", {})
+    names, _ = read_unlabelled(data, work.preprocessing, tmp_path)
+    assert len(names) == work.splits["validation"].samples
+
+
+@pytest.mark.parametrize("column", ["label", "Score"])
+def test_ndcg_reads_a_plainly_named_relevance(tmp_path, column):
+    vectors = save_embedder(tmp_path / "model")(TEXTS[:60])
+    table = pd.DataFrame({"a": TEXTS[:30], "b": TEXTS[30:60], column: np.arange(30) % 2})
+    table.to_csv(data := tmp_path / "pairs.csv", index=False)
+    (budget,) = checked(tmp_path, data, {"text": ["a", "b"]}, budget={"metric": "ndcg"}).budgets
+    cosines = vectors[:30] @ vectors[30:].T
+    assert budget.baseline == pytest.approx(
+        ndcg_score(np.diag(table[column])[1::2], cosines[1::2], k=10)
+    )
+
+
+def test_an_embedder_of_plain_lines_finds_the_texts_in_a_table(tmp_path):
+    save_embedder(tmp_path / "model")
+    (tmp_path / "lines.txt").write_text("\n".join(TEXTS))
+    job = parse_job({"model": {"path": "model"}, "dataset": {"path": "lines.txt"}})
+    steps = load_workload(job, lambda at: tmp_path / at.path, tmp_path, "cpu", {}).preprocessing
+    table = pd.DataFrame({"id": range(20), "sentence": TEXTS[:20]})
+    table.to_csv(data := tmp_path / "new.csv", index=False)
+    assert read_unlabelled(data, steps, tmp_path)[1].features.originals(np.arange(20)) == TEXTS[:20]
+    table.assign(sentence=sentences(20, 12), reply=sentences(20, 13)).to_csv(data, index=False)
+    with pytest.raises(InputError, match="sentence, reply"):
+        read_unlabelled(data, steps, tmp_path)
+
+
+@pytest.mark.parametrize("columns", [["id", "a"], ["a", "b"]])
+def test_a_table_of_texts_and_ids_has_no_labels(tmp_path, columns):
+    save_bert(tmp_path / "model", hub.BertForSequenceClassification)
+    table = pd.DataFrame({"id": range(99), "a": sentences(99, 9), "b": sentences(99, 8)})
+    table[columns].to_csv(data := tmp_path / "texts.csv", index=False)
+    dataset = {"text": columns} if "b" in columns else {}
+    assert checked(tmp_path, data, dataset).budgets[0].metric == "agreement"

@@ -178,3 +178,11 @@ def test_a_large_jobs_portable_files_are_compared_on_validation_samples(
     monkeypatch.setattr(portable, "_save_pt2", wrong_on_whole_batches)
     report = Recorder(tmp_path).run(task | {"search": ONE_CUT, "budget": LOOSE})
     assert ("model.onnx" in report.files, "model.pt2" in report.files) == (True, False)
+
+
+def test_no_time_is_held_back_for_a_finishing_that_will_not_run(task, tmp_path, monkeypatch):
+    monkeypatch.setattr("prunery.trainer.searching.SEARCH_SHARE", 0)
+    search = {"time_limit_seconds": 3600, "maximal_compression_rate": 0.2}
+    job = task | {"search": search, "compression": {"precision": "f32"}}
+    report = Recorder(tmp_path).run(job | {"budget": LOOSE | {"confidence": 0.9}})
+    assert report.stop_reason == "maximal_rate"

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 
+from prunery.jobs.checking import check_job
 from prunery.jobs.running import export_point
 from prunery.runtimes.openvino.runtime import OpenVino
 from prunery.search.certification import worth_testing
@@ -224,10 +225,22 @@ def test_a_continued_job_is_judged_against_the_first_model(task, finished, tmp_p
     assert all_cuts["cuts"][: len(earlier["cuts"])] == earlier["cuts"]
 
 
-def test_samples_that_steered_an_earlier_job_cannot_certify(task, finished, tmp_path):
-    job = task | {"model": {"job": str(finished[0].out)}, "budget": {"confidence": 0.9}}
-    with pytest.raises(InputError, match="steered the earlier job"):
-        Recorder(tmp_path).run(job)
+@pytest.mark.parametrize(
+    ("sections", "words"),
+    [
+        ({"budget": {"confidence": 0.9}}, "steered the earlier job"),
+        ({"target": {"runtime": "onnxruntime"}}, "Set target.runtime to openvino"),
+        ({"model": {"outputs": "probabilities"}}, "outputs are logits"),
+    ],
+)
+def test_what_an_earlier_job_cannot_be_judged_with_is_refused(
+    task, finished, tmp_path, sections, words
+):
+    model = {"job": str(finished[0].out)} | sections.get("model", {})
+    job, host = task | sections | {"model": model}, Recorder(tmp_path)
+    for attempt in (lambda: check_job(parse_job(job), host.locate), lambda: host.run(job)):
+        with pytest.raises(InputError, match=words):
+            attempt()
 
 
 def test_another_budget_holds_too(task, finished, tmp_path):

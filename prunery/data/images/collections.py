@@ -26,14 +26,22 @@ def stem(file: str) -> str:
     return PurePosixPath(file).stem.casefold()
 
 
+def split_lists(files: list[str]) -> dict[str, SplitName]:
+    """Those such as `val.txt` or `autosplit_train.txt`, unless an image has that name."""
+    images = {stem(file) for file in files if kind_of(file) == "image"}
+    texts = (file for file in files if suffix_of(file) == "txt" and stem(file) not in images)
+    last = {file: re.sub(r"^.*[\W_]|\d{4}$", "", stem(file)) for file in texts}
+    return {file: SPLIT_WORDS[word] for file, word in last.items() if word in SPLIT_WORDS}
+
+
 def splitter(folder: Path, files: list[str], request: Request) -> Callable[[str], SplitName | None]:
-    """An image's split: by its folder, or else by a list such as VOC's `val.txt`."""
+    """An image's split: by its folder, or else by a list."""
     listed: dict[str, SplitName] = {}
-    for file in files:
-        if suffix_of(file) == "txt" and (split := SPLIT_WORDS.get(stem(file))):
-            for line in filter(None, map(str.strip, lines_of(folder / file, None, file))):
-                first = line.replace("\\", "/").rpartition("/")[2]
-                listed[stem(first) if kind_of(first) == "image" else first.casefold()] = split
+    for file, split in split_lists(files).items():
+        lines = lines_of(folder / file, request.source.encoding, file)
+        for line in filter(None, map(str.strip, lines)):
+            first = line.replace("\\", "/").rpartition("/")[2]
+            listed[stem(first) if kind_of(first) == "image" else first.casefold()] = split
     return lambda file: (split_of(file) or listed.get(stem(file))) if request.has_splits else None
 
 
@@ -46,7 +54,7 @@ def legend(folder: Path, files: list[str], request: Request) -> dict[str, Colour
         if LEGENDS.fullmatch(name) and name.endswith(".csv"):
             return _from_table(open_table(folder / file, replace(request, warnings=[]), ["name"]))
         if LEGENDS.fullmatch(name):
-            lines = (line.strip() for line in lines_of(folder / file, None, file))
+            lines = map(str.strip, lines_of(folder / file, request.source.encoding, file))
             return dict(_entry(line) for line in lines if line and not line.startswith("#"))
     return {}
 

@@ -130,7 +130,8 @@ def _for_whole_images(
         raise fault("A mask or a box cannot follow a zoom. Remove it.", "preprocessing.zoom")
     if steps.crop or isinstance(steps.resize, tuple):
         return steps
-    pads = request.purpose.task == "detection" and "letterbox" not in steps.model_fields_set
+    is_open = "letterbox" not in steps.model_fields_set
+    pads = is_open and TASK_FACTS[request.purpose.task].letterboxes
     size = fixed or resized(usual, steps)
     return steps.model_copy(update={"resize": size, "letterbox": steps.letterbox or pads})
 

@@ -79,7 +79,13 @@ class MaskReader(Reader):
     def outputs(self, train: Samples, request: Request) -> list[OutputSpec]:
         listed = train.raw.names if isinstance(train.raw, _Masked) else []
         classes, (first, *others) = _classes(request, listed), request.kinds.items()
-        main = OutputSpec(name=first[0], kind=first[1], classes=classes, class_axis=1)
+        main = OutputSpec(
+            name=first[0],
+            kind=first[1],
+            classes=classes,
+            class_axis=1,
+            first_mask_value=request.first_mask_value,
+        )
         return [main, *(OutputSpec(name=name, kind=kind) for name, kind in others)]
 
 
@@ -201,7 +207,8 @@ def _meanings(
 ) -> dict[int, int]:
     """The class of each value in the masks. -1 is not scored."""
     classes, stated = _classes(request, list(listed)), request.source.ignore_label
-    numbers = {at: at for at in range(len(classes))} | {NOT_SCORED: -1}
+    first = request.first_mask_value
+    numbers = {at: at - first for at in range(first + len(classes))} | {NOT_SCORED: -1}
     numbers[USUAL_IGNORED if stated is None else stated] = -1
     greys = {value: value & 255 if value >= COLOURED else value for value in first_with}
     are_grey = all(value in (grey, COLOURED + 0x010101 * grey) for value, grey in greys.items())
@@ -216,8 +223,9 @@ def _meanings(
             meanings[value] = found
         elif by_number:
             raise fault(
-                f"The mask {mask} has the value {greys[value]}, but the model's classes are 0 to "
-                f"{len(classes) - 1}. If that value is not to be scored, set dataset.ignore_label.",
+                f"The mask {mask} has the value {greys[value]}, but the model's classes are "
+                f"{first} to {first + len(classes) - 1}. If that value is not to be scored, set "
+                "dataset.ignore_label.",
                 "ignore_label",
                 "unknown_label",
             )

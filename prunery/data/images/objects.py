@@ -13,6 +13,7 @@ from prunery.data.images.box_files import Labelled, Thing, in_pixels, read_coco,
 from prunery.data.images.collections import (
     legend,
     paired,
+    split_lists,
     splitter,
     stem,
     unlabelled_images,
@@ -28,9 +29,7 @@ from prunery.spec.dataset import Augmentation
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import ImageSteps, OutputSpec, Preprocessing
 
-NOT_BOXES = re.compile(
-    r"classes|labels|labelmap|readme.*|licen[cs]e.*|train|val|valid|trainval|test|default"
-)
+NOT_BOXES = re.compile(r"classes|labels|labelmap|readme.*|licen[cs]e.*|trainval|default")
 
 
 class ObjectReader(Reader):
@@ -63,7 +62,7 @@ class ObjectReader(Reader):
     def outputs(self, train: Samples, request: Request) -> list[OutputSpec]:
         listed = train.raw.names if isinstance(train.raw, _Boxed) else []
         own = request.source.classes or request.model_classes
-        count = _class_count(request) or len(own or ())
+        count = _class_count(request) or len(request.model_classes or own or ())
         classes = own or listed or [str(at) for at in range(count)]
         if len(classes) != count:
             raise fault(
@@ -107,7 +106,8 @@ def _labels(
         # CVAT's list starts with a class that no box has.
         listed = [name for name in listed if name != "background"]
         return {image: read_voc(folder, file) for image, file in pairs.items()}, listed
-    texts = [file for file in ending("txt") if not NOT_BOXES.fullmatch(stem(file))]
+    lists = split_lists(files)
+    texts = [at for at in ending("txt") if at not in lists and not NOT_BOXES.fullmatch(stem(at))]
     if not (pairs := paired(images, texts, stem, "file of boxes")):
         return {}, []
     # YOLO's tools write no file for an image with nothing in it.
@@ -120,7 +120,6 @@ class _Boxed(AnnotatedImages):
         self, folder: Path, labelled: dict[str, Labelled], names: list[str], request: Request
     ) -> None:
         super().__init__(ImageFiles(folder, request.scratch, list(labelled)), request.main_output)
-        self.options |= {"encoding"}
         self.names, self._files = names, [each.file for each in labelled.values()]
         self._sizes = [upright_size(folder, image) for image in labelled]
         self._things = list(map(in_pixels, labelled.values(), labelled, self._sizes))

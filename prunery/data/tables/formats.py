@@ -171,7 +171,7 @@ def _flat(row: dict[str, Any]) -> Iterator[tuple[str, Any]]:
             yield key, value
 
 
-def parquet_columns(path: Path) -> tuple[list[int], dict[str, Any]]:
+def parquet_table(path: Path) -> pa.Table:
     import pyarrow.parquet as parquet
 
     try:
@@ -183,11 +183,15 @@ def parquet_columns(path: Path) -> tuple[list[int], dict[str, Any]]:
             limits.check_limit(path.name, cells, limits.MAX_TABLE_CELLS, "cells")
             table = file.read()
         table.validate(full=True)
-        while any(pa.types.is_struct(field.type) for field in table.schema):
-            table = table.flatten()
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise fault(f"Cannot read the Parquet file {path.name}: {error}") from None
-    columns = {}
+    return table
+
+
+def parquet_columns(path: Path) -> tuple[list[int], dict[str, Any]]:
+    table, columns = parquet_table(path), {}
+    while any(pa.types.is_struct(field.type) for field in table.schema):
+        table = table.flatten()
     for name, column in zip(table.column_names, table.columns, strict=True):
         if not name.startswith("__index_level_"):
             try:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from prunery.data.file_kinds import kind_of
+from prunery.data.file_kinds import MEDIA, kind_of
 from prunery.data.labels import folded
 from prunery.data.lines import check_size, lines_of, text_of
 from prunery.data.samples import fault
@@ -66,7 +66,7 @@ def _rows_in(document: Any, name: str) -> list[dict[str, Any]]:
 
 def _rows_by_key(document: dict[str, Any]) -> list[dict[str, Any]] | None:
     values = list(document.values())
-    if all(kind_of(key) == "image" for key in document):
+    if all(kind_of(key) in MEDIA for key in document):
         return [
             {"file": key} | (value if isinstance(value, dict) else {"label": value})
             for key, value in document.items()

@@ -8,7 +8,14 @@ from prunery.data.samples import ColumnRoles, Parts, Raw, Request, Samples, faul
 from prunery.data.tables.features import TableRows
 from prunery.data.tables.formats import sheets_of_splits
 from prunery.data.tables.lists import spread
-from prunery.data.tables.roles import aligned, assign_roles, fitted_roles, named_columns, overridden
+from prunery.data.tables.roles import (
+    aligned,
+    assign_roles,
+    fitted_roles,
+    named_columns,
+    only_text,
+    overridden,
+)
 from prunery.data.tables.stated_splits import stated_splits
 from prunery.data.tables.table import WORKBOOKS, Table, open_table
 from prunery.data.tables.targets import labelled_rows, marks, target, times
@@ -47,7 +54,7 @@ def _read_sheet(path: Path, request: Request, like: Samples | None) -> Parts:
         table = spread(table, [*named_columns(source), *known, *(roles.inputs if roles else ())])
     if roles is None and not request.has_splits:
         texts = [table.column(each, "text") for each in source.texts]
-        texts = texts or [table.find("text") or table.columns[0]]
+        texts = texts or [only_text(table)]
         roles = ColumnRoles(Values(table, source, None).layout, {}, texts, is_text=True)
     if roles is None:
         if len(table.cells) < 2:

@@ -184,6 +184,12 @@ def _plain_label(table: Table, free: list[str], text: str | None) -> str:
     rest = [name for name in free if not is_row_id(table, name)]
     if not plain and (text or any(_is_prose(table, name) for name in rest)):
         plain = [name for name in rest if not _is_prose(table, name)]
+        if not plain:
+            raise NoLabels(
+                f"{table.name} has only texts and ids: {listing(table.columns)}. Add a column of "
+                "labels, or name it in dataset.label.",
+                "label",
+            )
     if len(plain) != 1:
         how = "" if table.has_header else ", by its position from 0"
         raise fault(
@@ -195,13 +201,29 @@ def _plain_label(table: Table, free: list[str], text: str | None) -> str:
     return plain[0]
 
 
+def only_text(table: Table) -> str:
+    """For a model that knows no columns, where there is no job to name one."""
+    likely = [named] if (named := table.find("text")) else _likely_texts(table, table.columns)
+    if len(likely) > 1:
+        raise fault(
+            f"The model reads one text, but {table.name} has the columns {listing(likely)}. "
+            "Give the right one the heading text."
+        )
+    return likely[0]
+
+
+def _likely_texts(table: Table, columns: list[str]) -> list[str]:
+    named = [name for name in columns if folded(name) in TEXT_NAMES]
+    others = [name for name in columns if name not in table.plain and not is_row_id(table, name)]
+    return [name for name in columns if _is_prose(table, name)] or named or others or columns
+
+
 def _text(table: Table, inputs: list[str], request: Request) -> str | None:
     """The column of texts, if the model or the job asks for texts or the table plainly has them."""
     named = [name for name in inputs if folded(name) in TEXT_NAMES]
     fitted = request.expects.fitted
     if request.expects.tokenizer or request.source.terms or (fitted and fitted.text):
-        likely = [name for name in inputs if _is_prose(table, name)] or named or inputs
-        if len(likely) > 1:
+        if len(likely := _likely_texts(table, inputs)) > 1:
             raise fault(f"Name the column of texts in dataset.text: {listing(inputs)}.", "text")
         return likely[0]
     rest = [name for name in inputs if len(inputs) == 1 or not is_row_id(table, name)]

@@ -7,11 +7,15 @@ import numpy as np
 import pandas as pd
 
 from prunery.data.base import Reader
+from prunery.data.labels import folded
 from prunery.data.samples import Parts, RawLabels, Request, Samples, fault
+from prunery.data.tables.roles import PLAIN_LABELS
 from prunery.data.text.texts import Texts
 from prunery.spec.preprocessing import Expectations
+from prunery.spec.seams import TASK_FACTS
 
-PAIR_METRICS = ("spearman", "ndcg")
+PAIR_METRICS = TASK_FACTS["embedding"].metrics_of_pairs
+RELEVANCE_NAMES = {*PLAIN_LABELS, "score", "relevance", "relevant"}
 
 
 class PairReader(Reader):
@@ -28,14 +32,23 @@ class PairReader(Reader):
                     "text",
                 )
             return super().read(path, request, like)
-        has_values = source.label is not None or "spearman" in request.purpose.metrics
-        as_pairs = replace(request, kinds={request.main_output: "values"}, labelled=has_values)
+        as_pairs = replace(request, kinds={request.main_output: "values"}, labelled=False)
         if fitted:
             as_pairs = replace(
                 as_pairs, expects=Expectations(fitted=fitted.model_copy(update={"layout": None}))
             )
-        parts = super().read(path, as_pairs, like)
+        if source.label is None and "ndcg" in request.purpose.metrics:
+            source = source.model_copy(update={"label": self._relevance(path, as_pairs, like)})
+        has_values = source.label is not None or "spearman" in request.purpose.metrics
+        parts = super().read(path, replace(as_pairs, source=source, labelled=has_values), like)
         return {name: _side_by_side(pairs, path.name, request) for name, pairs in parts.items()}
+
+    def _relevance(self, path: Path, request: Request, like: Samples | None) -> str | None:
+        """The column that is plainly named for it. With none, every pair is relevant."""
+        pairs = like or next(iter(super().read(path, replace(request, warnings=[])).values()))
+        ignored = {folded(str(name)) for name in request.source.ignore}
+        columns = pairs.roles.layout.columns if pairs.roles else ()
+        return next((at for at in columns if folded(at) in RELEVANCE_NAMES - ignored), None)
 
 
 def _side_by_side(pairs: Samples, origin: str, request: Request) -> Samples:

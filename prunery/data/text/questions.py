@@ -1,7 +1,7 @@
 """Questions about a context: SQuAD's JSON, or rows with a question, a context and answers."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
@@ -12,8 +12,9 @@ from prunery.data.base import Reader
 from prunery.data.copies import digests
 from prunery.data.file_kinds import suffix_of
 from prunery.data.samples import MALFORMED, NoLabels, Parts, Request, Samples, fault
-from prunery.data.tables.json_rows import json_document, json_objects
+from prunery.data.tables.json_rows import json_document
 from prunery.data.tables.table import open_table
+from prunery.data.text.records import RECORD_SUFFIXES, records
 from prunery.data.text.split_files import read_each
 from prunery.data.text.texts import FramedTexts
 from prunery.data.text.tokens import tokenizer_of
@@ -39,7 +40,7 @@ class _Question:
 
 class QuestionReader(Reader):
     def read(self, path: Path, request: Request, like: Samples | None = None) -> Parts:
-        return read_each(path, request, ("json", "jsonl"), partial(_read, request))
+        return read_each(path, request, RECORD_SUFFIXES, partial(_read, request))
 
     def outputs(self, train: Samples, request: Request) -> list[OutputSpec]:
         assert isinstance(train.raw, _Passages)
@@ -76,14 +77,14 @@ def _read(request: Request, path: Path) -> Samples:
 
 def _rows(path: Path, request: Request) -> Iterable[dict[str, Any]]:
     encoding, suffix = request.source.encoding, suffix_of(path.name)
-    if suffix not in ("json", "jsonl", "ndjson"):
+    if suffix not in RECORD_SUFFIXES:
         cells = open_table(path, request, ["question", "context"]).cells
         return cells.rename(columns=str.casefold).to_dict("records")
     document = json_document(path, encoding) if suffix == "json" else None
     if not isinstance(document, dict) or "paragraphs" not in next(
         iter(document.get("data", ())), ()
     ):
-        return (row for _, row in json_objects(path, encoding, whole=suffix == "json")[0])
+        return (row for _, row in records(path, encoding))
     paragraphs = (each for article in document["data"] for each in article["paragraphs"])
     return (row | {"context": each["context"]} for each in paragraphs for row in each["qas"])
 
@@ -106,7 +107,8 @@ class _Passages(FramedTexts):
     def __init__(self, questions: list[_Question], origin: str, request: Request) -> None:
         tokenizer, texts = tokenizer_of(request), []
         limit = tokenizer.truncation["max_length"]
-        size = min(limit, request.source.max_tokens or WINDOW_TOKENS)
+        is_settled = request.expects.fitted or request.source.max_tokens
+        size = self._window = limit if is_settled else min(limit, WINDOW_TOKENS)
         size -= tokenizer.num_special_tokens_to_add(True) + min(RESPELLING, size // 8)
         tokenizer.no_truncation()
         tokenizer.no_padding()
@@ -125,6 +127,11 @@ class _Passages(FramedTexts):
                 self.windows.append((number, start))
                 texts.append((each.text, each.context[start:end]))
         super().__init__(texts, origin, request)
+
+    def fit(self, rows: np.ndarray, request: Request) -> Preprocessing:
+        """The tokenizer's limit keeps the size of a window."""
+        source = request.source.model_copy(update={"max_tokens": self._window})
+        return super().fit(rows, replace(request, source=source))
 
     def frame(self, row: int, encoding: Any, preprocessing: Preprocessing) -> Passage:
         number, start = self.windows[row]

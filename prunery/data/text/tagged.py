@@ -1,4 +1,4 @@
-"""Sentences with a tag for each word: CoNLL's columns, or JSON lines."""
+"""Sentences with a tag for each word: CoNLL's columns, JSON lines or Parquet."""
 
 import csv
 import re
@@ -15,12 +15,13 @@ from prunery.data.dataset import Features
 from prunery.data.file_kinds import suffix_of
 from prunery.data.lines import check_size, lines_of
 from prunery.data.samples import NoLabels, Parts, Request, Samples, fault, listing
-from prunery.data.tables.json_rows import json_objects
+from prunery.data.text.records import RECORD_SUFFIXES, records
 from prunery.data.text.split_files import read_each
 from prunery.data.text.texts import FramedTexts
 from prunery.data.text.tokens import tokenizer_of
 from prunery.inference.spans import PREFIXED, Sentence, entities, entity_types
 from prunery.spec.dataset import Augmentation
+from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import OutputSpec, Preprocessing
 
 WORD = regex.compile(r"\p{Han}|\w+|[^\w\s]")
@@ -35,22 +36,19 @@ Tagged = tuple[int, list[str], list[str]]
 
 class TagReader(Reader):
     def read(self, path: Path, request: Request, like: Samples | None = None) -> Parts:
-        suffixes = ("conll", "bio", "iob", "iob2", "txt", "tsv", "jsonl", "json")
+        suffixes = ("conll", "bio", "iob", "iob2", "txt", "tsv", *RECORD_SUFFIXES)
         return read_each(path, request, suffixes, partial(_read, request))
 
     def outputs(self, train: Samples, request: Request) -> list[OutputSpec]:
         assert isinstance(train.raw, _Sentences)
         own, kinds = request.model_classes or [], train.raw.kinds
-        if len(named := request.source.classes or []) == len(own) and not _kinds(named) & _kinds(
-            own
-        ):
-            own = named  # The model's own are placeholders, such as LABEL_0.
         if not own or not {kind for kind, _ in kinds} <= _kinds(own):
             tags = (
                 [f"B-{kind}", f"I-{kind}"] if spans else [kind] for kind, spans in sorted(kinds)
             )
-            own = list(dict.fromkeys(["O", *chain.from_iterable(tags)]))
-        name = request.main_output
+            own = request.source.classes or list(dict.fromkeys(["O", *chain.from_iterable(tags)]))
+        if request.kinds[name := request.main_output] != "logits":
+            raise InputError("A tagger gives logits. Remove model.outputs.", field="model.outputs")
         return [OutputSpec(name=name, kind="logits", classes=own, width=len(own), class_axis=-1)]
 
 
@@ -60,8 +58,8 @@ def _kinds(tags: Iterable[str]) -> set[str]:
 
 def _read(request: Request, path: Path) -> Samples:
     check_size(path)
-    if suffix_of(path.name) in ("json", "jsonl", "ndjson"):
-        found = list(_from_json(path, request))
+    if suffix_of(path.name) in RECORD_SUFFIXES:
+        found = list(_from_records(path, request))
     else:
         lines = [line.strip() for line in lines_of(path, request.source.encoding)]
         rows = _cells(lines)
@@ -127,9 +125,9 @@ def _is_a_remark(cells: list[str]) -> bool:
     return cells[0].startswith("#") and not TAG.fullmatch(cells[-1])
 
 
-def _from_json(path: Path, request: Request) -> Iterator[Tagged]:
-    whole, names = suffix_of(path.name) == "json", request.source.classes or []
-    for at, row in json_objects(path, request.source.encoding, whole=whole)[0]:
+def _from_records(path: Path, request: Request) -> Iterator[Tagged]:
+    names = request.source.classes or []
+    for at, row in records(path, request.source.encoding):
         row = {key.casefold(): value for key, value in row.items()}
         words, tags = (
             next((row[key] for key in keys if key in row), None) for keys in (WORD_KEYS, TAG_KEYS)

@@ -8,12 +8,11 @@ from pydantic import ValidationError
 from torch import Tensor
 
 from prunery.core.workload import ConfigureOptimizers, TrainEpoch
-from prunery.data.text.pairs import PAIR_METRICS
 from prunery.jobs.from_module.user_scores import ScoreFunction
 from prunery.spec.budget import CUSTOM_METRIC
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import ImageSteps, OutputKind, SoundSteps
-from prunery.spec.seams import COMPRESSORS, task_of_kinds
+from prunery.spec.seams import COMPRESSORS, TASK_FACTS, TASKS, task_of_kinds
 from prunery.spec.settings import Settings
 
 
@@ -92,9 +91,9 @@ class Arguments:
             (settings.training.batch_size, "training.batch_size", "is the loader's. Set it there"),
             (settings.training.class_weights, "training.class_weights", "belongs in loss_fn"),
             (
-                settings.task_name == "question_answering",
+                missing := TASKS.load(settings.task_name).beyond_loaders,
                 "task",
-                "question_answering needs the contexts' texts, so it needs a job with a dataset",
+                f"{settings.task_name} needs {missing}, so it needs a job with a dataset",
             ),
             (settings.training.federated, "training.federated", "needs a job with a dataset"),
         ]
@@ -111,7 +110,7 @@ class Arguments:
             (theirs and self.test_loader is not None, "test_loader", "goes with validation_loader"),
             (not theirs and self.test_fn, "test_fn", "goes with validate_fn"),
             (
-                settings.task_name == "embedding" and budget.metric in PAIR_METRICS,
+                budget.metric in TASK_FACTS[settings.task_name].metrics_of_pairs,
                 "budget.metric",
                 f"{budget.metric} needs pairs of texts, so it needs a job with a dataset",
             ),

@@ -8,10 +8,12 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from prunery.jobs.from_module.arguments import Arguments
-from prunery.spec.budget import CUSTOM_METRIC, Budget
+from prunery.spec.budget import CUSTOM_METRIC
 from prunery.spec.errors import InputError
 from prunery.spec.model import kinds_by_name
 from prunery.spec.preprocessing import OutputKind, OutputSpec
+from prunery.spec.seams import TASK_FACTS
+from prunery.spec.settings import Settings
 from prunery.tasks.classification import IGNORED
 
 CLASS_LOSSES = (nn.CrossEntropyLoss, nn.NLLLoss, F.cross_entropy, F.nll_loss)
@@ -22,14 +24,14 @@ Answered = tuple[dict[str, Tensor], dict[str, Tensor]]
 
 
 def describe_outputs(
-    samples: Callable[[], Iterable[Answered]], given: Arguments, budget: Budget
+    samples: Callable[[], Iterable[Answered]], given: Arguments, settings: Settings
 ) -> list[OutputSpec]:
     """Most outputs are settled by the first batch. `samples` starts again at each call."""
     answers, labels = next(iter(samples()))
     names, kinds = list(answers), given.outputs
     if kinds is None:
         scored = list(labels) or names[:1]
-        kinds = {name: _kind(answers[name], labels.get(name), given, budget) for name in scored}
+        kinds = {name: _kind(answers[name], labels.get(name), given, settings) for name in scored}
     by_name, outputs = kinds_by_name(kinds, names, "outputs"), []
     for name, answer in answers.items():
         if (kind := by_name.get(name, "values")) not in ("logits", "probabilities"):
@@ -48,10 +50,10 @@ def describe_outputs(
     return outputs
 
 
-def may_hold_classes(name: str, names: list[str], given: Arguments, budget: Budget) -> bool:
-    """False if the user's `outputs` or metric says otherwise."""
+def may_hold_classes(name: str, names: list[str], given: Arguments, settings: Settings) -> bool:
+    """False if the user's `outputs`, task or metric says otherwise."""
     if given.outputs is None:
-        return budget.task != "regression"
+        return not _gives_numbers(settings)
     return kinds_by_name(given.outputs, names, "outputs").get(name) in ("logits", "probabilities")
 
 
@@ -67,18 +69,24 @@ def are_one_hot(answer: Tensor, batches: Iterable[Tensor]) -> bool:
     )
 
 
-def _kind(answer: Tensor, labels: Tensor | None, given: Arguments, budget: Budget) -> OutputKind:
+def _gives_numbers(settings: Settings) -> bool:
+    return TASK_FACTS[settings.task_name].outputs == "values"
+
+
+def _kind(
+    answer: Tensor, labels: Tensor | None, given: Arguments, settings: Settings
+) -> OutputKind:
     if labels is None:
         loss = given.loss_fn
         return "logits" if loss in CLASS_LOSSES or type(loss) in CLASS_LOSSES else "values"
     are_binary = bool(((labels == 0) | (labels == 1) | (labels == IGNORED)).all())
     one_each = answer.numel() == labels.numel()
     if labels.is_floating_point():
-        may_be_numbers = one_each or budget.metric == CUSTOM_METRIC
+        may_be_numbers = one_each or settings.budget.metric == CUSTOM_METRIC
     else:
         # A mask's integers may hold a value to ignore, but a sample's own is a count or a rating.
         may_be_numbers = one_each and answer.ndim < 3
-    if budget.task == "regression" or (may_be_numbers and not are_binary):
+    if _gives_numbers(settings) or (may_be_numbers and not are_binary):
         return "values"
     if not one_each:
         return "logits"

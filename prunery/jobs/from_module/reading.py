@@ -12,8 +12,6 @@ from prunery.core.workload import HeldOut, UserCode, Workload
 from prunery.jobs.from_module.arguments import Arguments
 from prunery.jobs.from_module.loaders import HalfOf, LoaderFeed
 from prunery.jobs.from_module.other_tasks import (
-    as_boxes,
-    as_sentences,
     outputs_of_task,
     with_class_names,
 )
@@ -33,7 +31,7 @@ from prunery.models.network import Model, tensors_in
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import InputSpec, OutputSpec, Preprocessing
 from prunery.spec.report import SplitInfo
-from prunery.spec.seams import READERS, TASK_FACTS
+from prunery.spec.seams import READERS, TASK_FACTS, TASKS
 from prunery.spec.settings import Settings
 
 LABEL_KEYS = ("labels", "label", "targets", "target", "y")
@@ -48,7 +46,7 @@ class ModuleReader:
         self._as_float32 = has_other_floats(module) and not given.feeds_the_module
         if given.feeds_the_module and any(w.dtype == torch.bfloat16 for w in module.parameters()):
             raise InputError(
-                "A module in bfloat16 cannot be converted to OpenVINO. Pass module.float(), and "
+                "A module in bfloat16 cannot be converted for a runtime. Pass module.float(), and "
                 "feed it float32 in your functions.",
                 field="module",
             )
@@ -69,7 +67,7 @@ class ModuleReader:
 
     def _describe_outputs(self) -> list[OutputSpec]:
         """From the module's answer to the first batch that has labels which we read."""
-        given, budget, names = self._given, self._settings.budget, self._output_names
+        given, settings, names = self._given, self._settings, self._output_names
         if self._task in READERS or not self._needs_labels:
             answers = dict(zip(names, tensors_in(self._answer), strict=True))
             return outputs_of_task(answers, given, self._task)
@@ -77,7 +75,7 @@ class ModuleReader:
         feed = self._feed("validation_loader") or (trains_on_labels and self._feed("train_loader"))
         if not feed:
             named = dict(zip(names, tensors_in(self._answer), strict=True))
-            return describe_outputs(lambda: [(named, {})], given, budget)
+            return describe_outputs(lambda: [(named, {})], given, settings)
 
         def answered() -> Iterator[Answered]:
             for batch in feed.ordered():
@@ -88,10 +86,10 @@ class ModuleReader:
         self._one_hot = {
             name
             for name in labels
-            if may_hold_classes(name, names, given, budget)
+            if may_hold_classes(name, names, given, settings)
             and are_one_hot(named[name], (each.targets[name] for each in feed.ordered()))
         }
-        return describe_outputs(answered, given, budget)
+        return describe_outputs(answered, given, settings)
 
     def workload(self, device: str) -> Workload:
         given = self._given
@@ -153,12 +151,10 @@ class ModuleReader:
 
     def _labels_by_output(self, targets: Any) -> dict[str, Any]:
         names = self._output_names
-        if self._task == "token_classification":
-            return {names[0]: as_sentences(targets)}
+        if (frames := TASKS.load(self._task).frames_in(targets, self._needs_labels)) is not None:
+            return {names[0]: frames}
         if not self._needs_labels:
             return {}
-        if self._task == "detection":
-            return {names[0]: as_boxes(targets)}
         if isinstance(targets, Mapping):
             usual = (targets[key] for key in LABEL_KEYS if key in targets)
             labels = {name: targets[name] for name in names if name in targets}

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from prunery.models.fit import check_inputs, describe, misfit
 from prunery.models.hub.folders import CONFIG, model_folder, read_settings, refusal, require
-from prunery.models.hub.labels import are_the_same, distinct_labels, new_head_notices
+from prunery.models.hub.labels import are_the_same, distinct_labels, new_head_notices, tag_names
 from prunery.models.network import Asked, Blueprint, Model, Network
 from prunery.models.pt2.refusals import cause
 from prunery.spec.errors import InputError
@@ -65,12 +65,14 @@ class HubBlueprint:
         head, copied = loaded.head, Path(scratch.name, "processor")
         processors.copy_processor_files(folder, copied)
         names, kinds = zip(*head.outputs, strict=True)
+        labels = distinct_labels(loaded.labels)
+        labels = tag_names(labels, asked.classes) if head.task == "token_classification" else labels
         says = Expectations(
             output_names=list(names),
             task=head.task if head.task in READERS else None,
             kinds=list(kinds) if all(kinds) else None,
             derived=heads.derivation(head, folder, loaded.module),
-            classes=None if head.task == "question_answering" else distinct_labels(loaded.labels),
+            classes=None if head.task == "question_answering" else labels,
         )
         reads_pairs = head.task == "question_answering" or (asked.reads_pairs and not says.derived)
         self.expectations = self._with_inputs(says, copied, reads_pairs)
@@ -100,7 +102,8 @@ class HubBlueprint:
         if head.task == "detection" and steps:
             steps, sides = processors.for_a_detector(steps, self._processor), [None, None]
         pixels = InputSpec(name="pixel_values", dtype="float32", shape=[None, channels, *sides])
-        return replace(says, inputs=[pixels], image=steps)
+        first = int(bool(getattr(self._processor, "do_reduce_labels", False)))
+        return replace(says, inputs=[pixels], image=steps, first_mask_value=first)
 
     def build(self, preprocessing: Preprocessing, train_samples: int) -> Model:
         from prunery.models.hub.heads import HubCall

@@ -109,8 +109,10 @@ def head_for(config: Any, folder: Path, asked: Asked) -> tuple[HubHead, Any]:
 def derivation(head: HubHead, folder: Path, module: Any) -> list[str] | None:
     """What is done to the module's own outputs."""
     if head.task == "detection":
-        extra = getattr(module, "class_labels_classifier", None)
-        return ["corners", "sigmoid" if extra is None else "softmax"]
+        # A softmax has one more class, for no object.
+        layers = getattr(module, "class_labels_classifier", nn.Identity()).modules()
+        width = next((at.out_features for at in [*layers][::-1] if isinstance(at, nn.Linear)), 0)
+        return ["corners", "softmax" if width > module.config.num_labels else "sigmoid"]
     if head.task != "embedding":
         return None
     if head.takes == "image":

@@ -12,6 +12,11 @@ def distinct_labels(labels: list[str] | None) -> list[str] | None:
     ]
 
 
+def tag_names(own: list[str] | None, given: list[str] | None) -> list[str] | None:
+    """The job's, for a head that was trained under transformers' placeholders."""
+    return given if given and own == [f"LABEL_{at}" for at in range(len(given))] else own
+
+
 def are_the_same(one: list[str] | None, other: list[str]) -> bool:
     return [at.strip().casefold() for at in one or ()] == [at.strip().casefold() for at in other]
 

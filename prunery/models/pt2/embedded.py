@@ -2,9 +2,10 @@
 
 import io
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import torch
+from pydantic import field_serializer
 from torch.export import ExportedProgram
 
 from prunery.spec.base import Record
@@ -24,6 +25,11 @@ class Embedded(Record):
     """The labels of the first output's scores."""
     fitted: Preprocessing | None = None
     """For a delivered model of tables or texts: the steps that its weights depend on."""
+
+    @field_serializer("image")
+    def _as_stated(self, image: ImageSteps | None) -> dict[str, Any] | None:
+        """What the user left open, such as a letterbox, is the job's to choose."""
+        return None if image is None else image.model_dump(exclude_unset=True)
 
     @classmethod
     def of(cls, preprocessing: Preprocessing) -> Self:

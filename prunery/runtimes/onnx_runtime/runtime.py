@@ -20,6 +20,7 @@ from prunery.runtimes.base import (
     as_arrays,
     calibration_batches,
     on_tensors,
+    suffixes_of,
 )
 from prunery.runtimes.constants import (
     CHOOSING_SECONDS,
@@ -39,7 +40,7 @@ from prunery.spec.settings import Precision
 
 
 class OnnxRuntime(Runtime):
-    suffixes = (".onnx",)
+    suffixes = suffixes_of("onnxruntime")
     precisions = ("f32", "int8")
     version = onnxruntime.__version__
     _way: str | None = None

@@ -1,15 +1,14 @@
 """Writes and loads `model.xml` with its `model.bin`."""
 
-import hashlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import openvino as ov
-import torch
 
 from prunery.core.candidate import Candidate
+from prunery.core.digest import digest_of
 from prunery.core.evaluation import Predictor
 from prunery.core.feed import Feed, Tensors
 from prunery.core.isolation import silenced
@@ -22,6 +21,7 @@ from prunery.runtimes.base import (
     as_arrays,
     calibration_batches,
     on_tensors,
+    suffixes_of,
     worst_to_round,
 )
 from prunery.runtimes.openvino.conversion import convert, unfuse_reductions
@@ -35,8 +35,9 @@ from prunery.spec.settings import Precision
 
 
 class OpenVino(Runtime):
-    suffixes = (".xml", ".bin")
+    suffixes = suffixes_of("openvino")
     precisions = ("f32", "int8", "int4_weights")
+    trainable_for = ("int8",)
     version = ov.__version__
     _last: tuple[bytes, ov.Model] | None = None
 
@@ -140,7 +141,5 @@ class OpenVino(Runtime):
 def _fingerprint(candidate: Candidate) -> bytes:
     """By content, because training changes a network in place."""
     network = candidate.network
-    digest = hashlib.sha256(f"{network}{candidate.preprocessing}{candidate.cuts}".encode())
-    for tensor in (*network.parameters(), *network.buffers()):
-        digest.update(tensor.detach().cpu().flatten().view(torch.uint8).numpy().data)
-    return digest.digest()
+    text = f"{network}{candidate.preprocessing}{candidate.cuts}"
+    return digest_of(text, (*network.parameters(), *network.buffers())).digest()

@@ -29,7 +29,9 @@ _ONLY_FOR = {
     ),
     _taking("images"): ("preprocessing", "augmentation"),
     _taking("texts"): ("max_tokens",),
-    ("segmentation",): ("ignore_label",),
+    tuple(task for task, facts in TASK_FACTS.items() if "ignore_label" in facts.label_keys): (
+        "ignore_label",
+    ),
 }
 """The keys under `dataset` that only some tasks read."""
 

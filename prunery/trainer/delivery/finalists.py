@@ -11,6 +11,7 @@ from prunery.runtimes.base import ExportedModel
 from prunery.search.budget import Thresholds
 from prunery.search.pass_mark import PassMark
 from prunery.spec.report import ExportAttempt
+from prunery.spec.seams import PRECISION_HINTS
 from prunery.spec.settings import Precision
 from prunery.tasks.scoring import Scorers
 from prunery.trainer.constants import CHOOSING_SECONDS, CLEARLY_FASTER, MUCH_FASTER, SLOWER
@@ -21,7 +22,7 @@ log = logging.getLogger(__name__)
 
 NEEDS_THE_HINT = (
     "A model was passed over because it misses the budget in this CPU's default precision. If you "
-    "set INFERENCE_PRECISION_HINT to f32 where it runs, say so with target.precision_hint: f32."
+    "set {} to f32 where it runs, say so with target.precision_hint: f32."
 )
 
 
@@ -130,7 +131,8 @@ class ExportCheck:
         if passed and not self._holds_by_default(model):
             model = model.runtime.kept_in_f32(model)
             if not (passed := self._holds_by_default(model)):
-                self.warnings["needs_precision_hint"] = NEEDS_THE_HINT
+                option = PRECISION_HINTS[model.runtime.target.runtime]
+                self.warnings["needs_precision_hint"] = NEEDS_THE_HINT.format(option)
         attempt = ExportAttempt(
             rate=candidate.rate,
             precision=model.precision,

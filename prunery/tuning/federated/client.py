@@ -78,8 +78,7 @@ class LocalTraining:
         def loss() -> Tensor:
             assert self._window.objective is not None
             value = self._window.objective(self._network, batch)
-            penalty = self._window.penalty(self._network)
-            return value if penalty is None else value + penalty
+            return self._window.penalised(value, self._network)
 
         return stepper.step(loss, progress)
 

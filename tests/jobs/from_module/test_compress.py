@@ -1,5 +1,5 @@
 from copy import deepcopy
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import pytest
 import torch
@@ -8,6 +8,8 @@ from torch.utils.data import DataLoader, TensorDataset
 
 import prunery
 from examples import segmentation
+from prunery.jobs.from_module.arguments import Arguments
+from prunery.jobs.from_module.reading import ModuleReader
 
 F32 = {"precision": "f32"}
 TO_HALF = {"compression": F32 | {"initial_rate": 0.5, "target_rate": 0.5}}
@@ -208,3 +210,31 @@ def test_a_sigmoid_is_read_as_a_probability(loss_fn):
     loaders = {"train_loader": batches, "validation_loader": batches, "loss_fn": loss_fn}
     report = prunery.compress(model, x[:2], budget=LOOSE, **loaders, **TO_HALF).report
     assert report.baseline.validation == 1
+
+
+def test_the_users_own_loop_trains_a_model_that_is_cut_to_a_size(two_ways):
+    sizes, scored = [], samples(32)[:2]
+    report = prunery.compress(
+        two_ways,
+        samples(2)[:2],
+        train_epoch_fn=lambda module, *_: sizes.append(module.left.out_features),
+        configure_optimizers_fn=lambda module: torch.optim.SGD(module.parameters(), 0.01),
+        calibration_loader=loader(64),
+        validate_fn=lambda module: float(module(*scored)["label"].softmax(1).amin(1).mean()),
+        higher_is_better=False,
+        search={"mode": "reach_target", "maximal_compression_rate": 0.5},
+        target={"max_bytes": 100},
+        compression=F32,
+    ).report
+    assert report.threshold > 100 * report.baseline.validation
+    assert len(sizes) == 10
+    assert max(sizes) < 32
+
+
+def test_a_stated_regression_holds_for_targets_that_look_like_classes():
+    x = torch.randn(64, 4)
+    batches = [(x, (x[:, :1] > 0).float())]
+    given = dict.fromkeys(each.name for each in fields(Arguments))
+    given = Arguments(**given | {"train_loader": batches, "validate_fn": lambda _: 1.0})
+    reader = ModuleReader(nn.Linear(4, 1), x, given, given.settings(task="regression"))
+    assert reader.workload("cpu").preprocessing.outputs[0].kind == "values"

@@ -1,6 +1,7 @@
 """What can be known about a job in seconds, before any training."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -8,6 +9,7 @@ from prunery.compressors.registry import compressor_for
 from prunery.core.isolation import limited_to
 from prunery.core.workload import Workload
 from prunery.costs.macs import Macs
+from prunery.jobs.fingerprint import input_digests
 from prunery.jobs.from_files import load_workload
 from prunery.jobs.tracking import require_tracking
 from prunery.jobs.workload import device_for, threads_for
@@ -31,6 +33,9 @@ def check_job(job: Job, locate: Locate) -> Preflight:
     device = device_for("auto", job, {})
     with TemporaryDirectory(prefix="prunery-") as scratch, limited_to(threads_for(job, {})):
         work = load_workload(job, locate, Path(scratch), device, {}, quick=True)
+        if job.model.job and job.budget.confidence is not None:
+            # Only these tell whether the samples steered the earlier job.
+            work = replace(work, sha256=input_digests(job, locate))
         answer = _check(work)
         Exporter(work, Path(scratch))(work.original, "f32")
         return answer

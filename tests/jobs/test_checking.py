@@ -167,10 +167,6 @@ def test_a_bare_file_name_is_told_how_to_write_a_source():
             {"compression": {"algorithm": "none"}, "search": {"maximal_total_epochs": 2}},
             "search.maximal_total_epochs",
         ),
-        (
-            {"budget": {"metric": "agreement"}, "training": {"distillation": {"weight": 0.9}}},
-            "training.distillation.weight",
-        ),
     ],
 )
 def test_a_key_with_no_effect_is_named(sections, key):
@@ -195,7 +191,13 @@ def test_a_trained_model_leaves_some_keys_of_training_without_effect(tmp_path, a
     assert named == [f"training.{key}" for key in training]
 
 
+def test_with_no_labels_the_teachers_weight_has_no_effect(tmp_path):
+    job = {"budget": {"metric": "agreement"}, "training": {"distillation": {"weight": 0.9}}}
+    warnings = check_job(parse_job(write_task(tmp_path) | job), Recorder(tmp_path).locate).warnings
+    assert any("distillation.weight has no effect" in each.message for each in warnings)
+
+
 def test_a_key_of_a_classifier_that_is_not_compared_is_named():
     job = {"model": {"builtin": "mlp"}, "dataset": {"builtin": "digits"}}
-    job = parse_job(job | {"compare": {"models": ["knn"], "c": [3], "neighbours": [2]}})
+    job = parse_job(job | {"compare": {"models": ["knn"], "c": [3], "neighbours": 2}})
     assert [each.message.split()[0] for each in unused_comparison_keys(job)] == ["compare.c"]

@@ -58,9 +58,11 @@ class Hurry:
         last = steps[-1]
         same = [step for step in steps if step.rate == last.rate]
         best = max((step.rate for step in steps if step.passed), default=0.0)
-        is_near = best > 0 and self._miss(last) <= self.noise and clock.share_left > BOLD_SHARE
+        is_early = clock.share_left > BOLD_SHARE
+        is_near = best > 0 and self._miss(last) <= self.noise and is_early
         if (last.passed or is_near) and last.rate < highest:
-            stride = LONG_STRIDE if last.passed and len(same) == 1 else SHORT_STRIDE
+            was_easy = last.passed and len(same) == 1 and (is_early or not last.epochs)
+            stride = LONG_STRIDE if was_easy else SHORT_STRIDE
             rate = min(_further(last, stride), highest)
             return _trial(rate, last.rate, max(clock.turn, last.epochs), clock, goes_on=True)
         if last.passed:

@@ -47,6 +47,8 @@ SEARCH_SHARE = 0.5
 # If this share of it is less than an epoch, the search is hurried, and a new cut gets that much.
 # With less than the second share left, a cut and its scoring would leave no time to train.
 TRIAL_SHARE, LEAST_SHARE_OF_TIME = 0.07, 0.04
+# A cut is trained for at least so many times as long as it takes to score.
+TRAINING_PER_SCORING = 2
 # A pass to store the teacher's answers pays only if they are read again.
 EPOCHS_TO_STORE_ANSWERS = 2
 # Without one, it gets so many times the search's epochs, as far as about a minute's work.

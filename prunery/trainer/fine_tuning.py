@@ -63,18 +63,31 @@ class _Stretch:
         self._resumed, journal.state.tuning = journal.state.tuning, None
         self._diverged = False
         if self._resumed is None:
-            will_train = plan.epochs > 0 and journal.interruption() is None
-            scored = how.scorers.in_training(
-                candidate, plan.goal.early_verdict if will_train else None
-            )
-            scores, (margin, needed) = scored.values, plan.goal.margin(scored.scores)
-            self._trend = Trend(best_scores=scores, best_margin=margin, best_threshold=needed)
-            self._trend.is_provisional = scored.is_estimate or not plan.goal.counts_the_start
-            self._best = candidate
-            log.debug("Rate %g scores %s untrained", candidate.rate, scores)
+            self._trend, self._best = self._at_the_start(), candidate
         else:
             self._trend = self._resumed.trend
             self._best = journal.restore(self._resumed.best_model, how.work)
+
+    def _at_the_start(self) -> Trend:
+        goal = self._plan.goal
+        will_train = self._plan.epochs > 0 and self._journal.interruption() is None
+        if will_train and not goal.scores_the_start:
+            unknown = (math.nan,) * len(self._how.scorers.higher_is_better)
+            return Trend(best_scores=unknown, best_margin=-math.inf, is_provisional=True)
+        began = self._journal.seconds
+        scored = self._how.scorers.in_training(
+            self._candidate, goal.early_verdict if will_train else None
+        )
+        if self._journal.state.is_hurried and not scored.is_estimate:
+            self._journal.state.scoring_seconds = self._journal.seconds - began
+        log.debug("Rate %g scores %s untrained", self._candidate.rate, scored.values)
+        margin, needed = goal.margin(scored.scores)
+        return Trend(
+            best_scores=scored.values,
+            best_margin=margin,
+            best_threshold=needed,
+            is_provisional=scored.is_estimate or not goal.counts_the_start,
+        )
 
     def to_the_end(self) -> Tuned:
         if not self._is_over():

@@ -19,6 +19,8 @@ class Goal(ABC):
     """Whether it may be reached in the middle of an epoch."""
     counts_the_start = True
     """Whether the model as it was given competes with the trained ones."""
+    scores_the_start = True
+    """False if that model is sure to need training."""
     first_scoring = 0.0
     """The share of its epochs in which the step is too large for a score to be worth its time."""
     keeps_the_latest = False
@@ -86,6 +88,7 @@ class WithinBudget(Goal):
 class CarriedOn(WithinBudget):
     """For a trial whose model is trained on if it fails, so that a lucky score must not undo it."""
 
+    scores_the_start: bool = True
     keeps_the_latest = True
     first_scoring = 0.5
 

@@ -17,6 +17,7 @@ from prunery.trainer.constants import (
     LEAST_GAIN,
     LEAST_SHARE_OF_TIME,
     SEARCH_SHARE,
+    TRAINING_PER_SCORING,
     TRIAL_SHARE,
 )
 from prunery.trainer.exporter import Exporter
@@ -69,12 +70,14 @@ def _in_a_hurry(trials: Trials, searcher: Searcher) -> Trial | StopReason:
     if share < LEAST_SHARE_OF_TIME:
         return "time_limit"
     left = epochs_in_time(trials.work, journal)
-    clock = Clock(min(left, searcher.epochs_left), TRIAL_SHARE * left / share, share)
+    least_seconds = TRAINING_PER_SCORING * state.scoring_seconds
+    turn = left * max(TRIAL_SHARE / share, least_seconds / journal.seconds_left)
+    clock = Clock(min(left, searcher.epochs_left), turn, share)
     aim, noise = searcher.state.aim, trials.reference.noise * main.unit
     if aim is None or searcher.state.best_rate < aim:
         hurry = Hurry(searcher.settings, main, noise, aim)
         trial = state.hurried_trial = hurry.upcoming(journal.rows.steps, clock)
-        if trial and trial.step and journal.seconds_left < state.cut_seconds:
+        if trial and trial.step and journal.seconds_left < state.cut_seconds + least_seconds:
             return "time_limit"
         return trial or "maximal_rate"
     return searcher.upcoming()

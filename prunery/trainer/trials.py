@@ -113,7 +113,9 @@ class Trials:
         scores_part_way = self.work.settings.budget.confidence is None
         pass_mark, baseline = self.reference.for_trials, self.reference.steering.scores
         if self.journal.state.is_hurried:
-            carried = CarriedOn(pass_mark, None, scores_part_way, baseline)
+            # If the last model needed training, so does the same model or a deeper cut of it.
+            may_pass = not (trial.goes_on and self.journal.rows.steps[-1].epochs)
+            carried = CarriedOn(pass_mark, None, scores_part_way, baseline, may_pass)
             return Plan(carried, self._window(candidate, trial.patience), trial.patience, number)
         longest = max(settings.patience_epochs, settings.initial_training_phase_epochs, 1)
         length = min(round(trial.patience), longest) or 1

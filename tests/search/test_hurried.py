@@ -21,6 +21,7 @@ def step(rate, metric, epochs=0.4):
     [
         ([], EARLY, 0.1, 0.4, False),
         ([step(0.2, 0.9)], EARLY, 0.4, 0.4, True),
+        ([step(0.2, 0.9)], LATE, 0.304, 0.4, True),
         ([step(0.2, 0.89), step(0.2, 0.9, 0.8)], EARLY, 0.304, 0.8, True),
         ([step(0.1, 0.9), step(0.2, 0.894)], EARLY, 0.304, 0.4, True),
         ([step(0.2, 0.894)], EARLY, 0.2, 0.8, True),
@@ -33,7 +34,8 @@ def step(rate, metric, epochs=0.4):
     ids=[
         "the first",
         "a long stride after a quick pass",
-        "a short one after a slow pass",
+        "a short one if that is late",
+        "or after a slow pass",
         "on past a near miss",
         "but not before any pass",
         "nor late",

@@ -1,5 +1,6 @@
 """Finishing, targets, and what is delivered beside plain INT8."""
 
+import re
 from itertools import pairwise
 from pathlib import Path
 
@@ -186,3 +187,22 @@ def test_no_time_is_held_back_for_a_finishing_that_will_not_run(task, tmp_path, 
     job = task | {"search": search, "compression": {"precision": "f32"}}
     report = Recorder(tmp_path).run(job | {"budget": LOOSE | {"confidence": 0.9}})
     assert report.stop_reason == "maximal_rate"
+
+
+def test_a_hurried_search_scores_no_untrained_cut_of_a_model_that_needed_training(
+    task, tmp_path, monkeypatch, caplog
+):
+    monkeypatch.setattr("prunery.trainer.searching.epochs_in_time", lambda *_: 10)
+    search = {
+        "time_limit_seconds": 3600,
+        "maximal_total_epochs": 3,
+        "initial_compression_rate_step": 0.3,
+    }
+    job = task | {"search": search, "compression": {"precision": "f32", "target_rate": 0.6}}
+    with caplog.at_level("DEBUG", "prunery.trainer.fine_tuning"):
+        report = Recorder(tmp_path).run(job | {"budget": LOOSE})
+    untrained = re.findall(r"Rate (\S+) scores .* untrained", caplog.text)
+    first = next(step.index for step in report.steps if step.epochs)
+    assert report.steps[first + 1].rate >= report.steps[first].rate
+    assert list(map(float, untrained)) == [step.rate for step in report.steps[: first + 1]]
+    assert "key_not_used" in codes(report)

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -29,9 +29,7 @@ class Blocks(Structure):
     def __init__(
         self, network: Network, channels: ChannelMap, branches: list[Branch], probe: Tensors
     ) -> None:
-        self.branches = [
-            each for each in branches if _can_go(network, each, probe, channels.trains)
-        ]
+        self.branches = _removable(network, branches, probe, channels.trains)
         self.pieces = [_piece(channels, branch) for branch in self.branches]
 
     def levels(self, details: Sequence[Any]) -> list[int]:
@@ -89,21 +87,21 @@ def _without(body: nn.Module, branch: Branch) -> Iterator[None]:
             body.set_submodule(path, module)
 
 
-def _can_go(network: Network, branch: Branch, probe: Tensors, trains: bool) -> bool:
-    """Not if anything else reads what it computes, or its code cannot do without it."""
+def _removable(
+    network: Network, branches: list[Branch], probe: Tensors, trains: bool
+) -> list[Branch]:
+    """Not one whose result something else reads, or that the model's code cannot do without."""
 
-    def shapes() -> list[torch.Size]:
-        return [output.shape for output in network(*(tensor.clone() for tensor in probe))]
+    def shapes(branch: Branch | None) -> list[torch.Size] | None:
+        try:
+            with _without(network.body, branch) if branch else nullcontext():
+                return [output.shape for output in network(*(tensor.clone() for tensor in probe))]
+        except MODEL_FAULTS:
+            return None
 
-    try:
-        for training in (False, True) if trains else (False,):
-            network.train(training)
-            expected = shapes()
-            with _without(network.body, branch):
-                if shapes() != expected:
-                    return False
-    except MODEL_FAULTS:
-        return False
-    finally:
-        network.eval()
-    return True
+    for training in (False, True) if trains and branches else (False,):
+        network.train(training)
+        expected = shapes(None)
+        branches = [each for each in branches if expected and shapes(each) == expected]
+    network.eval()
+    return branches

@@ -82,6 +82,8 @@ class State(_Part):
     """The seconds of a time limit that the search leaves. Null until it starts."""
     cut_seconds: float = 0.0
     """How long the latest cut of a hurried search took. A cut cannot be interrupted."""
+    scoring_seconds: float = 0.0
+    """The same for a whole scoring."""
     is_hurried: bool = False
     """Whether the time limit cannot spare an epoch for each trial of the search."""
     hurried_trial: Trial | None = None

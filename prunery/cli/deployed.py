@@ -26,8 +26,9 @@ def predict(
     ],
     as_json: AsJson = False,
     min_score: Annotated[
-        float, typer.Option(min=0, max=1, help="For a detector: the least score of a box.")
-    ] = 0.25,
+        float | None,
+        typer.Option(min=0, max=1, help="For a detector: a box's least score. Without it: 0.25."),
+    ] = None,
     masks: Annotated[
         Path | None, typer.Option(file_okay=False, help="For a segmenter: write PNG masks here.")
     ] = None,

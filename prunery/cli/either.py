@@ -85,6 +85,8 @@ def _ask(
     url: str | None,
     upload: bool,
 ) -> Answer:
+    if url is None and not upload:
+        raise InputError("--no-upload takes the paths as a server's. Name that with --url.")
     if url is None:
         with job_progress():
             return here(job_file)

@@ -22,11 +22,12 @@ BATCH_VALUES = 2**21
 
 
 def predictions(
-    model: Run, steps: Preprocessing, file: Path, least_score: float = LEAST_BOX_SCORE
+    model: Run, steps: Preprocessing, file: Path, least_score: float | None = None
 ) -> Iterator[Prediction]:
     has_boxes = any(each.kind in ("boxes", "yolo") for each in steps.outputs)
-    if least_score != LEAST_BOX_SCORE and not has_boxes:
+    if least_score is not None and not has_boxes:
         raise InputError("This model gives no boxes. Leave out --min-score.")
+    least_score = LEAST_BOX_SCORE if least_score is None else least_score
     return of_whole_samples(_framed(model, steps, file, least_score))
 
 

@@ -5,13 +5,12 @@ from pathlib import Path
 
 from prunery.data.predicting import predictions
 from prunery.inference.answers import Prediction
-from prunery.inference.boxes import LEAST_BOX_SCORE
 from prunery.inference.opening import open_file
 from prunery.reporting.result_folder import REPORT
 from prunery.reporting.stored_result import StoredResult
 
 
-def predict(folder: Path, file: Path, least_score: float = LEAST_BOX_SCORE) -> Iterator[Prediction]:
+def predict(folder: Path, file: Path, least_score: float | None = None) -> Iterator[Prediction]:
     """The answers of the model in `folder` for each sample of `file`, in order."""
     result = StoredResult(folder)
     # The model and its preprocessing are enough, where OpenVINO is the runtime.

@@ -22,9 +22,10 @@ from prunery.models.sources import open_model
 from prunery.spec.dataset import DatasetSource
 from prunery.spec.errors import InputError
 from prunery.spec.job import Job
+from prunery.spec.model import kinds_by_name
 from prunery.spec.preprocessing import Expectations
 from prunery.spec.report import Notice
-from prunery.spec.seams import TASK_FACTS, kinds_listed
+from prunery.spec.seams import TASK_FACTS
 from prunery.spec.settings import Training
 from prunery.spec.sources import Locate
 
@@ -160,10 +161,18 @@ def _load(
 
 
 def _refuse_other_kinds(stated: Any, expects: Expectations) -> None:
-    own = expects.kinds or (expects.fitted and [each.kind for each in expects.fitted.outputs])
-    if own and not set(kinds_listed(stated)) <= set(own):
+    outputs = expects.fitted.outputs if expects.fitted else []
+    own = dict(zip(expects.output_names or (), expects.kinds or (), strict=False))
+    own = own or {each.name: each.kind for each in outputs}
+    if not (stated and own):
+        return
+    if isinstance(stated, str):
+        fits = stated in own.values()
+    else:
+        fits = kinds_by_name(stated, list(own), "model.outputs").items() <= own.items()
+    if not fits:
         raise InputError(
-            f"This model's outputs are {', '.join(own)}. Remove model.outputs.",
+            f"This model's outputs are {', '.join(own.values())}. Remove model.outputs.",
             field="model.outputs",
         )
 

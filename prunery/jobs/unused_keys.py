@@ -18,8 +18,7 @@ OWN_BATCHES = tuple(
 )
 FINE_TUNING = (*TEACHER, "search.patience_epochs", "search.maximal_total_epochs")
 TRAINING = tuple(
-    f"training.{key}"
-    for key in ("optimizer", "weight_decay", "batch_size", "processes", "federated")
+    f"training.{key}" for key in ("optimizer", "weight_decay", "batch_size", "processes")
 )
 
 
@@ -101,6 +100,12 @@ def _of_a_job_that_cuts_nothing(work: Workload) -> list[Rule]:
         (not repairs, FINE_TUNING, "nothing is fine-tuned"),
         (is_given, ["training.processes"], "INT8 is repaired in one process"),
         (is_given and not repairs, TRAINING, "nothing is trained"),
+        # It also keeps the clients' samples out of INT8's calibration.
+        (
+            is_given and "int8" not in compression.precisions,
+            ["training.federated"],
+            "nothing is trained",
+        ),
         (is_given and not repairs and not weighs, ["training.class_weights"], "nothing is trained"),
     ]
 
@@ -111,7 +116,7 @@ def unused_data_keys(job: Job) -> list[Notice]:
     rules: list[Rule] = [
         (not is_natural, ["dataset.client"], "training.federated.partition is not natural"),
         (
-            job.compression.only_trains,
+            job.compression.only_trains and "int8" not in job.compression.precisions,
             ["dataset.unlabelled"],
             "there is no teacher to label them",
         ),

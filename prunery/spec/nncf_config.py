@@ -101,7 +101,10 @@ def convert_nncf_config(path: Path, is_percent: Callable[[float], bool]) -> Conv
         raise _fault(f"Cannot read {path} as JSON with comments: {error}") from None
     result = Conversion()
     algorithms = _algorithms(config)
-    _convert_loop(config.part("accuracy_aware_training"), is_percent, result)
+    loop = config.part("accuracy_aware_training")
+    _convert_budget(loop, is_percent, result)
+    if algorithms.keys() & SEARCHED:
+        _convert_search(loop, result)
     _convert_compression(config, algorithms, result)
     _convert_training(config, algorithms, result)
     for keys in (config, *algorithms.values()):
@@ -136,20 +139,25 @@ def _claim(algorithms: dict[str, _Keys], name: str) -> _Keys:
     return algorithms[name]
 
 
-def _convert_loop(loop: _Keys, is_percent: Callable[[float], bool], result: Conversion) -> None:
+def _convert_budget(loop: _Keys, is_percent: Callable[[float], bool], result: Conversion) -> None:
     params = loop.part("params")
     budget = params.present(RELATIVE, ABSOLUTE)
     if budget.get(ABSOLUTE) and RELATIVE not in budget and is_percent(budget[ABSOLUTE]):
         budget[ABSOLUTE] = round(budget[ABSOLUTE] / 100, 12)
     if not budget:
         result.notes.append("There was no accuracy budget. The job's is 1% of the baseline.")
+    result.settings["budget"] = budget
+
+
+def _convert_search(loop: _Keys, result: Conversion) -> None:
+    params = loop.part("params")
     if "mode" not in loop.values:
         result.notes.append(
             "There was no accuracy-aware mode. The job trains at the target rate until it passes: "
             "bound that with search.maximal_total_epochs."
         )
     search = {"mode": loop.values.pop("mode", "early_exit"), **params.present(*SEARCH_KEYS)}
-    result.settings.update(budget=budget, search=search)
+    result.settings["search"] = search
 
 
 def _convert_compression(config: _Keys, algorithms: dict[str, _Keys], result: Conversion) -> None:

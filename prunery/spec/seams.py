@@ -159,7 +159,7 @@ TASK_FACTS = {
 }
 
 
-def kinds_listed(kinds: Any) -> list[str]:
+def _listed(kinds: Any) -> list[str]:
     """Those in a job's `model.outputs`, whichever form it has."""
     if isinstance(kinds, str):
         return [kinds]
@@ -169,7 +169,7 @@ def kinds_listed(kinds: Any) -> list[str]:
 def task_of_kinds(kinds: Any) -> str | None:
     """The task that a job's `model.outputs` implies, if any."""
     tasks = {"boxes": "detection", "yolo": "detection", "embedding": "embedding"}
-    return next(filter(None, map(tasks.get, kinds_listed(kinds))), None)
+    return next(filter(None, map(tasks.get, _listed(kinds))), None)
 
 
 @dataclass(frozen=True)

@@ -129,6 +129,23 @@ def test_short_work_is_done_while_a_job_trains_and_stop_delivers_the_best(server
     eventually(lambda: sum(job_id in str(file) for file in server.stored_files()) == 10)
 
 
+def test_an_export_is_made_again_once_its_job_has_been_resumed(server):
+    job_id = server.submit("hold")
+    server.wait_for_epochs(job_id, 4)
+    server.http.post(f"/v1/jobs/{job_id}/stop")
+    server.wait(job_id)
+    export = f"/v1/jobs/{job_id}/frontier/1/export"
+    server.http.post(export)
+    eventually(lambda: server.http.get(export).json()["status"] == "succeeded")
+
+    server.http.post(f"/v1/jobs/{job_id}/resume")
+    server.wait(job_id)
+
+    assert server.http.get(export).json()["error"]["code"] == "export_outdated"
+    assert server.http.post(export).json()["status"] == "queued"
+    eventually(lambda: server.http.get(export).json()["status"] == "succeeded")
+
+
 def test_delivered_files_stay_until_new_ones_replace_them(server, tmp_path):
     job_id = server.submit("hold")
     url = f"/v1/jobs/{job_id}"

@@ -167,6 +167,7 @@ def test_quantization_alone(convert):
 
     assert conversion.settings["compression"] == {"algorithm": "quantization"}
     assert conversion.settings["target"] == {"cpu": "host"}
+    assert "search" not in conversion.settings
 
 
 @pytest.mark.parametrize(

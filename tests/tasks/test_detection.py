@@ -245,6 +245,7 @@ def test_lists_of_each_splits_images_are_not_taken_for_boxes(tmp_path, names):
     write(tmp_path, as_yolo, THINGS)
     for name, own in zip(names.split(), (range(25), range(25, 40)), strict=True):
         (tmp_path / f"{name}.txt").write_text("".join(f"./images/{at:02}.png\n" for at in own))
+    (tmp_path / "train_val.txt").write_text("".join(f"{at:02}\n" for at in range(40)))
     dataset = read(tmp_path, validation=None)
     assert (len(dataset.train), len(dataset.validation)) == (25, 15)
 

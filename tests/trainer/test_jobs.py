@@ -231,6 +231,7 @@ def test_a_continued_job_is_judged_against_the_first_model(task, finished, tmp_p
         ({"budget": {"confidence": 0.9}}, "steered the earlier job"),
         ({"target": {"runtime": "onnxruntime"}}, "Set target.runtime to openvino"),
         ({"model": {"outputs": "probabilities"}}, "outputs are logits"),
+        ({"model": {"outputs": {"typo": "logits"}}}, "no output 'typo'"),
     ],
 )
 def test_what_an_earlier_job_cannot_be_judged_with_is_refused(

@@ -13,7 +13,7 @@ from prunery.data.folders import by_split, split_of
 from prunery.data.images.files import ImageFiles
 from prunery.data.lines import lines_of
 from prunery.data.samples import Parts, Request, Samples, fault, listing
-from prunery.data.split_names import SPLIT_WORDS, SplitName
+from prunery.data.split_names import SPLIT_WORDS, SplitName, split_named, words_of
 from prunery.data.tables.table import Table, open_table
 from prunery.spec.job_text import from_yaml
 
@@ -26,18 +26,22 @@ def stem(file: str) -> str:
     return PurePosixPath(file).stem.casefold()
 
 
-def split_lists(files: list[str]) -> dict[str, SplitName]:
+def split_lists(files: list[str]) -> dict[str, SplitName | None]:
     """Those such as `val.txt` or `autosplit_train.txt`, unless an image has that name."""
     images = {stem(file) for file in files if kind_of(file) == "image"}
     texts = (file for file in files if suffix_of(file) == "txt" and stem(file) not in images)
-    last = {file: re.sub(r"^.*[\W_]|\d{4}$", "", stem(file)) for file in texts}
-    return {file: SPLIT_WORDS[word] for file, word in last.items() if word in SPLIT_WORDS}
+    names = {file: re.sub(r"\d{4}$", "", stem(file)) for file in texts}
+    # The split comes last, so `train_001.txt` is no list, and `train_val.txt` is of no one split.
+    ending = (file for file, name in names.items() if SPLIT_WORDS.keys() & words_of(name)[-1:])
+    return {file: split_named(names[file]) for file in ending}
 
 
 def splitter(folder: Path, files: list[str], request: Request) -> Callable[[str], SplitName | None]:
     """An image's split: by its folder, or else by a list."""
     listed: dict[str, SplitName] = {}
     for file, split in split_lists(files).items():
+        if split is None:
+            continue
         lines = lines_of(folder / file, request.source.encoding, file)
         for line in filter(None, map(str.strip, lines)):
             first = line.replace("\\", "/").rpartition("/")[2]

@@ -9,13 +9,13 @@ import pandas as pd
 from prunery.data.base import Reader
 from prunery.data.labels import folded
 from prunery.data.samples import Parts, RawLabels, Request, Samples, fault
-from prunery.data.tables.roles import PLAIN_LABELS
+from prunery.data.tables.roles import named_columns
 from prunery.data.text.texts import Texts
 from prunery.spec.preprocessing import Expectations
 from prunery.spec.seams import TASK_FACTS
 
 PAIR_METRICS = TASK_FACTS["embedding"].metrics_of_pairs
-RELEVANCE_NAMES = {*PLAIN_LABELS, "score", "relevance", "relevant"}
+RELEVANCE_NAMES = {"label", "labels", "score", "relevance"}
 
 
 class PairReader(Reader):
@@ -46,7 +46,8 @@ class PairReader(Reader):
     def _relevance(self, path: Path, request: Request, like: Samples | None) -> str | None:
         """The column that is plainly named for it. With none, every pair is relevant."""
         pairs = like or next(iter(super().read(path, replace(request, warnings=[])).values()))
-        ignored = {folded(str(name)) for name in request.source.ignore}
+        taken = (*request.source.ignore, *named_columns(request.source))
+        ignored = {folded(str(name)) for name in taken}
         columns = pairs.roles.layout.columns if pairs.roles else ()
         return next((at for at in columns if folded(at) in RELEVANCE_NAMES - ignored), None)
 

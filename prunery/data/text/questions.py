@@ -84,7 +84,8 @@ def _rows(path: Path, request: Request) -> Iterable[dict[str, Any]]:
     if not isinstance(document, dict) or "paragraphs" not in next(
         iter(document.get("data", ())), ()
     ):
-        return (row for _, row in records(path, encoding))
+        rows = (row for _, row in records(path, encoding))
+        return ({key.casefold(): value for key, value in row.items()} for row in rows)
     paragraphs = (each for article in document["data"] for each in article["paragraphs"])
     return (row | {"context": each["context"]} for each in paragraphs for row in each["qas"])
 

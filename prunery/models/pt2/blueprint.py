@@ -39,6 +39,7 @@ class Pt2Blueprint:
             output_shapes=self.pt2.output_shapes,
             task=fitted.task if fitted and fitted.task in READERS else None,
             classes=embedded.classes,
+            first_mask_value=embedded.first_mask_value,
             fitted=fitted,
         )
 

@@ -23,6 +23,7 @@ class Embedded(Record):
     sound: SoundSteps | None = None
     classes: list[str] | None = None
     """The labels of the first output's scores."""
+    first_mask_value: int = 0
     fitted: Preprocessing | None = None
     """For a delivered model of tables or texts: the steps that its weights depend on."""
 
@@ -39,6 +40,7 @@ class Embedded(Record):
             image=preprocessing.image,
             sound=preprocessing.sound,
             classes=next((spec.classes for spec in preprocessing.outputs), None),
+            first_mask_value=next((spec.first_mask_value for spec in preprocessing.outputs), 0),
             fitted=preprocessing if preprocessing.table or preprocessing.text else None,
         )
 

@@ -6,7 +6,7 @@ from uuid import uuid4
 
 import sqlalchemy as sa
 
-from prunery.service.problems import Refusal, refuse
+from prunery.service.problems import Refusal, problem, refuse
 from prunery.service.settings import ServiceSettings
 from prunery.service.store import garbage
 from prunery.service.store.database import Database, has_no_room, now
@@ -172,6 +172,7 @@ class Jobs:
             self._queue.require_room(connection, jobs)
             undone = {"outcome": None, "compression_rate": None, "phase": None}
             self._queue.put(connection, jobs, jobs.c.id == job_id, **FRESH_START, **undone)
+            _outdate_exports(connection, job_id)
             append_log(connection, job_id, "Resumed.")
             return _detail(connection, job_id)
 
@@ -203,6 +204,14 @@ def _change_if_live(connection: sa.Connection, job_id: str, changes: dict[str, A
 def _has_ended(job: JobSummary, action: str) -> Refusal:
     detail = f"The job has ended ({job.status}), so there is nothing to {action}."
     return refuse(409, "job_has_ended", detail)
+
+
+def _outdate_exports(connection: sa.Connection, job_id: str) -> None:
+    """Finishing may replace a step's model. As a failed one, an export is made again on request."""
+    detail = "The job has been resumed since this export, and may have trained its model on."
+    error = problem(409, "export_outdated", detail).model_dump(mode="json")
+    done = sa.update(tasks).where(tasks.c.job_id == job_id, tasks.c.status == "succeeded")
+    connection.execute(done.values(status="failed", error=error, result=None))
 
 
 def _require_unused(connection: sa.Connection, job_id: str) -> None:

@@ -30,7 +30,7 @@ LEAST_RIDGE, RIDGE = 1e-3, 0.2
 # model to model, so a cut is drafted with each of these, and the better draft is kept.
 CHANNEL_HARMS = (30, 2)
 # The first is kept unless another's harm is below this share of its own: training mends a lost
-# block better than lost channels, and the time that a block saves is surer.
+# block better than lost channels, and the time that a block saves is surer. Tokens count in full.
 CLEARLY_LESS = 0.6
 # Drafts are compared on batches of this size, which hold little padding.
 JUDGING_BATCH = 16

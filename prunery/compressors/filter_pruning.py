@@ -220,9 +220,9 @@ class FilterPruning(Compressor):
 
         def price(draft: Draft) -> float:
             after = (outputs_of(draft.child.network, batch) for batch in batches)
-            harm = sum(map(drift, before, after)) / len(batches) + draft.unseen_harm
+            harm = sum(map(drift, before, after)) / len(batches)
+            harm = harm * (CLEARLY_LESS if draft is drafts[0] else 1) + draft.unseen_harm
             log.debug("Levels %s do a harm of %.4g", draft.levels.tolist(), harm)
-            harm *= CLEARLY_LESS if draft is drafts[0] else 1
             return harm / max(float(cost - self._cost(draft.levels)), 1e-12)
 
         with self._quickly():

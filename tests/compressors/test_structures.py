@@ -18,7 +18,7 @@ from torch.nn import functional as F
 
 import prunery
 from prunery.compressors.base import CutContext
-from prunery.compressors.filter_pruning import FilterPruning
+from prunery.compressors.filter_pruning import Draft, FilterPruning
 from prunery.core.mac_counter import count_macs
 from prunery.costs.base import CostContext, Operation
 from prunery.costs.latency import Latency
@@ -155,6 +155,14 @@ def test_of_two_drafts_the_one_that_stays_closer_is_kept(monkeypatch, weights):
     alone = [error((weight,)) for weight in weights]
     assert max(alone) > 2 * min(alone)
     assert error(weights) == pytest.approx(min(alone))
+
+
+def test_the_first_draft_is_not_forgiven_a_harm_that_training_cannot_mend():
+    x = torch.randn(64, 6)
+    pruning, baseline = pruner(Twins(), (x,), ["channels", "blocks"])
+    levels = pruning._levels(pruning.cut(baseline, 0.12))
+    drafts = [Draft(baseline, {}, levels, unseen_harm) for unseen_harm in (1.0, 0.8)]
+    assert pruning._least_harmful(baseline, drafts, (x,)) is drafts[1]
 
 
 def test_the_last_sum_that_is_left_learns_the_baselines_last():

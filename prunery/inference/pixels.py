@@ -47,7 +47,7 @@ class Placement:
     def of(cls, size: Size, steps: ImageSteps, canvas: Size) -> Placement:
         outer, shown = resized(size, steps), fitted(size, steps)
         top, left = (
-            (box - own) // 2 - (box - side) // 2
+            (box - own) // 2 - _crop_start(box - side, steps.crop_rounding)
             for box, own, side in zip(outer, shown, canvas, strict=True)
         )
         return cls(size, canvas, shown, (top, left))
@@ -64,13 +64,17 @@ def _corners(size: Size) -> np.ndarray:
     return np.array(size[::-1] * 2)
 
 
-def centred(pixels: np.ndarray, size: Size) -> np.ndarray:
+def _crop_start(excess: int, rounding: str) -> int:
+    return round(excess / 2) if rounding == "even" and excess > 0 else excess // 2
+
+
+def centred(pixels: np.ndarray, size: Size, rounding: str) -> np.ndarray:
     """The centre of the last two axes, padded with zeros where they are too short."""
     lack = [max(0, want - have) for want, have in zip(size, pixels.shape[-2:], strict=True)]
     if any(lack):
         padding = [(0, 0)] * (pixels.ndim - 2) + [((n + 1) // 2, n // 2) for n in lack]
         pixels = np.pad(pixels, padding)
-    top, left = (pixels.shape[-2] - size[0]) // 2, (pixels.shape[-1] - size[1]) // 2
+    top, left = (_crop_start(pixels.shape[at] - size[at], rounding) for at in (-2, -1))
     return pixels[..., top : top + size[0], left : left + size[1]]
 
 

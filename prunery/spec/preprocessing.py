@@ -73,6 +73,8 @@ class ImageSteps(Section):
     """Keep the proportions within that height and width, centred on grey (114)."""
     crop: Side | tuple[Side, Side] | None = None
     """The side, or height and width, of the centre crop, in pixels."""
+    crop_rounding: Literal["down", "even"] = "down"
+    """Where a crop starts if its margins differ: as in transformers, or torchvision and timm."""
     interpolation: Literal["nearest", "bilinear", "bicubic", "lanczos"] = "bilinear"
     """Pillow's resampling filter."""
     mean: list[float] | None = None

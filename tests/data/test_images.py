@@ -4,7 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from prunery.data.images.framing import Framing
 from prunery.data.raw import read_unlabelled
+from prunery.inference.pixels import Placement
 from prunery.spec import limits
 from prunery.spec.preprocessing import ImageSteps
 from tests.data.loaded import classes, inputs, load, model, refusal, warnings, whole
@@ -174,3 +176,12 @@ def test_limits_are_enforced(tmp_path, monkeypatch, limit, value):
 def test_images_without_class_folders_are_refused(tmp_path, places):
     fill(tmp_path / "data", *places)
     assert "no folder for each class" in str(refusal(tmp_path, "data"))
+
+
+@pytest.mark.parametrize(("rounding", "starts"), [("down", [5, 4, 5]), ("even", [6, 4, 5])])
+def test_a_crop_with_unequal_margins_starts_where_its_library_would(rounding, starts):
+    steps = ImageSteps(crop=(1, 4), crop_rounding=rounding)
+    for width, start in zip((15, 13, 14), starts, strict=True):
+        row = np.arange(width).reshape(1, 1, 1, -1)
+        assert Framing.of((1, 4), steps, None)(row, None).min() == start
+        assert Placement.of((1, width), steps, (1, 4)).corner == (0, -start)

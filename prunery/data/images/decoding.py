@@ -54,7 +54,8 @@ def decode_image(
     path: Path, name: str, channels: int, steps: ImageSteps, canvas: Size
 ) -> np.ndarray:
     """The upright, resized image's centre, as uint8 CHW."""
-    return centred(_resized(upright(path, name, MODES[channels]), name, steps), canvas)
+    pixels = _resized(upright(path, name, MODES[channels]), name, steps)
+    return centred(pixels, canvas, steps.crop_rounding)
 
 
 def convert_batch(batch: np.ndarray, channels: int, steps: ImageSteps) -> np.ndarray:

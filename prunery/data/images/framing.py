@@ -18,6 +18,7 @@ class Framing:
     """Takes NCHW batches to `size`: at the centre or, while training, at random."""
 
     size: Size
+    rounding: str
     margin: Size = (0, 0)
     """How far a random crop may move each way."""
     flip: bool = False
@@ -25,13 +26,13 @@ class Framing:
     @classmethod
     def of(cls, size: Size, steps: ImageSteps, augmentation: Augmentation | None) -> "Framing":
         if augmentation is None or not augmentation.crop:
-            return cls(size, flip=bool(augmentation and augmentation.flip))
+            return cls(size, steps.crop_rounding, flip=bool(augmentation and augmentation.flip))
         outer = pair(steps.resize or size)
         rows, columns = (
             (whole - side) // 2 if whole > side + 1 else max(1, side // PADDING_SHARE)
             for whole, side in zip(outer, size, strict=True)
         )
-        return cls(size, (rows, columns), augmentation.flip)
+        return cls(size, steps.crop_rounding, (rows, columns), augmentation.flip)
 
     @property
     def canvas(self) -> Size:
@@ -44,8 +45,9 @@ class Framing:
 
     def __call__(self, batch: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
         if rng is None or not self.is_random:
-            return centred(batch, self.size)
-        windows = sliding_window_view(centred(batch, self.canvas), self.size, axis=(2, 3))
+            return centred(batch, self.size, self.rounding)
+        shown = centred(batch, self.canvas, self.rounding)
+        windows = sliding_window_view(shown, self.size, axis=(2, 3))
         tops, lefts = (rng.integers(2 * margin + 1, size=len(batch)) for margin in self.margin)
         batch = windows[np.arange(len(batch)), :, tops, lefts]
         if self.flip:

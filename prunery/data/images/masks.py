@@ -191,7 +191,8 @@ class _Masked(AnnotatedImages):
         def decode(row: int) -> np.ndarray:
             """Each class plus 1, so that padding is not scored."""
             codes = self._codes[np.searchsorted(self._known, self._values(row))]
-            return centred(resize(Image.fromarray(codes), steps, "black"), framing.canvas)
+            codes = resize(Image.fromarray(codes), steps, "black")
+            return centred(codes, framing.canvas, steps.crop_rounding)
 
         cache = DecodedCache(decode, len(self), (1, *framing.canvas), self._scratch)
 

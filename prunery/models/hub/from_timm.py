@@ -50,6 +50,7 @@ class TimmBlueprint:
         steps = ImageSteps(
             resize=side if own.get("crop_mode", "center") == "center" else (side, side),
             crop=(height, width),
+            crop_rounding="even",
             interpolation=own.get("interpolation", "bicubic"),
             mean=own["mean"],
             std=own["std"],

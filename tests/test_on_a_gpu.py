@@ -32,6 +32,12 @@ def test_a_job_trains_there(tmp_path, processes):
     assert report.compressed.macs < report.baseline.macs
 
 
+@pytest.mark.parametrize("algorithm", ["magnitude_sparsity", "rb_sparsity"])
+def test_weights_are_masked_there(tmp_path, algorithm):
+    job = write_task(tmp_path) | {"search": SEARCH, "compression": {"algorithm": algorithm}}
+    assert Recorder(tmp_path).run(job).removed > 0
+
+
 def test_compress_takes_a_modules_own_tensors_there_and_back():
     x, model = torch.randn(600, 4, 5), Recurrent()
     y = (x[:, 0, -1] > 0).long()

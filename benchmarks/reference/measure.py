@@ -23,7 +23,8 @@ from prunery.runtimes.base import ExportedModel, stored_model
 from prunery.runtimes.openvino.runtime import OpenVino
 from prunery.runtimes.timing import measure_latency
 from prunery.spec.preprocessing import InputSpec, OutputSpec, Preprocessing
-from prunery.spec.settings import Precision, Target
+from prunery.spec.seams import Precision
+from prunery.spec.settings import Target
 
 BASELINE = "Baseline"
 BATCH_SIZES = (1, 64)

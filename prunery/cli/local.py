@@ -1,6 +1,5 @@
 """`prunery run`, and the other work that is done in this process."""
 
-import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
@@ -17,6 +16,7 @@ from prunery.cli.run_folder import LocalHost, LocalInputs, RunFolder
 from prunery.cli.summary import show_result
 from prunery.cli.terminal import tell
 from prunery.client.job_file import LocalJob
+from prunery.jobs import torchrun
 from prunery.reporting.result_folder import delivering, protect_inputs
 from prunery.reporting.shelf import export_shelved, has_shelf
 from prunery.spec.comparison import Comparison
@@ -39,18 +39,22 @@ def run(
     """
     local = LocalJob.read(job_file)
     inputs = LocalInputs.of(local)
-    if "TORCHELASTIC_RUN_ID" in os.environ and os.environ.get("RANK", "0") != "0":
+    if torchrun.rank():
         from prunery.jobs.processes import help_with
 
         return help_with(local.job, inputs.locate)
     protect_inputs({"file": job_file, **inputs.by_key}, out)
     folder = RunFolder(out)
-    with folder.held(), folder.afresh() if restart else nullcontext():
+    with folder.held():
         with job_progress() as progress, folder.delivering() as staging:
             progress.phase("loading")
             from prunery.jobs.running import run_job
 
-            with _stop_on_interrupt() as stop_requested, _offering_restart(out):
+            with (
+                folder.afresh() if restart else nullcontext(),
+                _stop_on_interrupt() as stop_requested,
+                _offering_restart(out),
+            ):
                 host = LocalHost(folder.checkpoint, inputs.locate, progress.show, stop_requested)
                 report = run_job(local.job, host, staging)
         folder.remember(local)

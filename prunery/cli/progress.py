@@ -92,11 +92,11 @@ class JobProgress:
     def _baseline(self, scored: BaselineScored | api.Progress) -> None:
         if scored.metric and not self._metric:
             self._metric = scored.metric
-            tell(
-                f"  Baseline {units.metric_name(scored.metric)} {self._score(scored.baseline)}; "
-                f"a step is sure to pass at {self._score(scored.search_threshold)} or "
-                f"{'more' if scored.higher_is_better else 'less'}"
-            )
+            line = f"  Baseline {units.metric_name(scored.metric)} {self._score(scored.baseline)}"
+            if (mark := scored.search_threshold) is not None:
+                way = "more" if scored.higher_is_better else "less"
+                line += f"; a step is sure to pass at {self._score(mark)} or {way}"
+            tell(line)
 
     def _score(self, value: float | None) -> str:
         return units.score(value, self._metric)

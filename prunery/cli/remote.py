@@ -15,7 +15,7 @@ from prunery.cli.summary import show_job, show_jobs, show_result, standing
 from prunery.cli.terminal import show, show_json, tell
 from prunery.client import Client
 from prunery.client.job_file import LocalJob
-from prunery.reporting.result_folder import make_folder, protect_inputs
+from prunery.reporting.result_folder import make_ready, protect_inputs
 from prunery.spec.api import JobDetail, Status
 
 Wait = Annotated[bool, typer.Option("--wait", help="Follow the job to its end. --out implies it.")]
@@ -41,7 +41,7 @@ def submit(
     """Upload a job's files and queue it. Prints its id or, with --wait, its result."""
     if out is not None:
         protect_inputs(LocalJob.read(job_file).files() if upload else {}, out)
-        make_folder(out)
+        make_ready(out)
     with connected(url) as (client, progress):
         job = client.submit(job_file, upload=upload, idempotency_key=idempotency_key)
         tell(f"Submitted job {job.id}: {client.url}/jobs/{job.id}")
@@ -58,7 +58,7 @@ def submit(
 def watch(job_id: JobId, url: Url = None, out: OptionalOut = None, as_json: AsJson = False) -> None:
     """Follow a job to its end, and exit as `run` would. With --out, download its result."""
     if out is not None:
-        make_folder(out)
+        make_ready(out)
     with connected(url) as (client, progress):
         job = _follow(client, progress, job_id, out)
     _conclude(job, out, as_json)

@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
 from prunery.client.job_file import LocalJob
-from prunery.reporting.result_folder import REPORT, delivering, make_folder
+from prunery.reporting.result_folder import REPORT, checksums, delivering, make_folder
 from prunery.spec.errors import InputError
 from prunery.spec.events import Event
 from prunery.spec.report import Report
@@ -52,6 +52,7 @@ class RunFolder:
         self.out = out
         self._state = out / ".prunery"
         self._job = self._state / "job.json"
+        self._its_report = self._state / "report.sha256"
         self.checkpoint = self._state / "checkpoint"
         self._set_aside = self._state / "checkpoint-before-restart"
 
@@ -102,9 +103,15 @@ class RunFolder:
 
     def remember(self, local: LocalJob) -> None:
         self._job.write_bytes(TypeAdapter(LocalJob).dump_json(local, exclude_unset=True))
+        self._its_report.write_text(self._report_digest(), encoding="ascii")
+
+    def _report_digest(self) -> str:
+        return "".join(checksums(self.out, [REPORT] * (self.out / REPORT).exists()).values())
 
     def job(self) -> LocalJob:
-        if not self._job.exists():
+        # A download may since have put another job's result beside the checkpoint.
+        known = self._its_report.read_text(encoding="ascii") if self._its_report.exists() else None
+        if not self._job.exists() or known not in (None, self._report_digest()):
             raise InputError(
                 f"{self.out} holds no finished `prunery run`. Give the folder that was its --out, "
                 "or the id of a job on a server.",

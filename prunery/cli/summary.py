@@ -47,7 +47,7 @@ def standing(job: JobSummary) -> str:
     """A job's status, with the detail that matters in that status."""
     detail: str | None
     if job.status == "running":
-        detail = "stopping" if job.stop_requested else job.progress.phase
+        detail = job.waiting_for or ("stopping" if job.stop_requested else job.progress.phase)
     else:
         detail = job.outcome or job.waiting_for or (job.error.code if job.error else None)
     return f"{job.status} ({detail})" if detail else job.status
@@ -80,8 +80,9 @@ def show_preflight(preflight: Preflight) -> None:
         show(f"{name.capitalize()} split: {split.samples or 0:,} samples{origin}")
     if preflight.needs_baseline_training:
         show("The model is untrained: its baseline is trained first, and sets the threshold.")
-    for budget in preflight.budgets:
-        show(_threshold_line(budget.metric, budget.baseline, budget.threshold))
+    for at, budget in enumerate(preflight.budgets):
+        threshold = budget.threshold if at or preflight.has_budget else None
+        show(_threshold_line(budget.metric, budget.baseline, threshold))
     if preflight.budget_is_visible is not None:
         size = "large enough" if preflight.budget_is_visible else "too small"
         show(f"The validation split is {size} to see a drop of the budget's size.")
@@ -143,7 +144,7 @@ def show_frontier(points: Sequence[FrontierPoint]) -> None:
 def _show_report(report: Report) -> None:
     show(f"\n{verdict_sentence(report)}\n", "bold")
     if report.outcome == "compressed":
-        show(f"{advice(report)}\n")
+        show(f"{advice(report).words}\n")
     before = _column(report.baseline, report.metric)
     if report.compressed is None:
         show_table(["", "Baseline"], before.items())
@@ -164,8 +165,8 @@ def _show_report(report: Report) -> None:
     if shares := list(report.time_by_operator.items())[:4]:
         show("Its time: " + ", ".join(f"{share:.0%} {kind}" for kind, share in shares))
     show()
-    for budget in report.budgets[not report.has_budget :]:
-        _show_drops(budget)
+    for budget in report.binding_budgets:
+        _show_drops(budget, report.has_test_split)
     if (certificate := report.certificate) and certificate.drop_bound is not None:
         show(
             f"Certified: a drop of at most {units.drop(certificate.drop_bound, report.metric)}, "
@@ -205,7 +206,7 @@ def _changes(before: Measurements, after: Measurements) -> dict[str, str]:
     return {row: " times ".join(found) for row, found in changes.items() if found}
 
 
-def _show_drops(budget: BudgetResult) -> None:
+def _show_drops(budget: BudgetResult, has_test_split: bool) -> None:
     if budget.compressed is None:
         return
     name, sign = units.metric_name(budget.metric), 1 if budget.higher_is_better else -1
@@ -218,7 +219,8 @@ def _show_drops(budget: BudgetResult) -> None:
         f"of {amount(sign * (budget.baseline - budget.threshold))} allowed"
     )
     if (drop := budget.test_drop) is None:
-        show(f"Test drop in {name}: unknown, as there is no test split", "yellow")
+        why = "it was not scored on that split" if has_test_split else "there is no test split"
+        show(f"Test drop in {name}: unknown, as {why}", "yellow")
         return
     interval = f" (95% interval: {amount(drop.low)} to {amount(drop.high)})"
     words, style = VERDICTS.get(drop.verdict, (drop.verdict, "yellow"))
@@ -229,10 +231,10 @@ def _show_drops(budget: BudgetResult) -> None:
 
 
 def _threshold_line(metric: str, baseline: float | None, threshold: float | None) -> str:
-    return (
-        f"Baseline {units.metric_name(metric)}: {units.score(baseline, metric)}, "
-        f"with the threshold at {units.score(threshold, metric)}"
-    )
+    line = f"Baseline {units.metric_name(metric)}: {units.score(baseline, metric)}"
+    if threshold is None:
+        return line
+    return f"{line}, with the threshold at {units.score(threshold, metric)}"
 
 
 def _show_warnings(warnings: Iterable[Notice]) -> None:

@@ -46,6 +46,14 @@ class CostModel:
             kept * (1 - np.tensordot(smaller, self._scales, 1)) if self.pieces else kept
         )
 
+    def can_save(self, at: int) -> bool:
+        """False for a piece that this cost does not count, as MACs do not count a vocabulary."""
+        if at < len(self.groups):
+            return True
+        least = self.full.copy()
+        least[at] = self.pieces[at - len(self.groups)].ladder[-1]
+        return bool(self(least) < self(self.full))
+
     def at_rate(self, rate: float) -> float:
         gone = np.tensordot(
             self._widths - np.maximum(self._widths * (1 - rate), 1), self._shares, 1
@@ -77,7 +85,9 @@ def choose_levels(
     narrow = [NARROW_CHANNELS / group.channels_per_unit for group in cost.groups]
     floors = np.maximum(even * LEAST_SHARE, np.minimum(even * NARROW_SHARE, narrow))
     floors = np.append(floors, np.zeros(len(cost.pieces)))
-    floors = np.where([at in harms for at in range(len(widths))], floors, widths)
+    floors = np.where(
+        [at in harms and cost.can_save(at) for at in range(len(widths))], floors, widths
+    )
     ceiling, enough = cost.at_rate(rate) * (1 + 1e-9), cost.at_rate(rate + LANDING)
     for fine in (False, True):
         ladders = [_ladder(group, multiple, fine) for group in cost.groups]

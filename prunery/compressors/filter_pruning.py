@@ -41,6 +41,7 @@ from prunery.costs.base import Cost
 from prunery.costs.macs import Macs
 from prunery.models.network import Network
 from prunery.spec.cuts import Cut
+from prunery.spec.idle_keys import no_effect
 from prunery.spec.report import Notice, WholeLayer
 from prunery.spec.settings import StructureName
 from prunery.tasks.features import Feature
@@ -145,8 +146,22 @@ class FilterPruning(Compressor):
                 *others,
             ],
             left_whole=left_whole,
-            warnings=_left_whole_warnings(share),
+            warnings=[*_left_whole_warnings(share), *self._idle_structures()],
         )
+
+    def _idle_structures(self) -> Iterator[Notice]:
+        named, first = (
+            self.context.settings.compression.structures or (),
+            len(self._channels.groups),
+        )
+        kinds = {group.kind for group in self._channels.groups}
+        for name in sorted(set(named) - kinds - {each.key for each in self._structures}):
+            yield no_effect(f"{name}, in compression.structures,", "it cannot be cut")
+        for structure in self._structures:
+            places = range(first, first := first + len(structure.pieces))
+            if structure.key in named and not any(map(self._cost.can_save, places)):
+                why = "compression.cost gains nothing by it" if places else "it cannot be cut"
+                yield no_effect(f"{structure.key}, in compression.structures,", why)
 
     def feature(self, candidate: Candidate) -> Feature | None:
         gone = _modules_gone(self._details(candidate))
@@ -261,8 +276,7 @@ class FilterPruning(Compressor):
                     spared[name] = reason
 
     def _details(self, candidate: Candidate) -> list[dict[str, Any]]:
-        cuts = candidate.cuts[len(self.context.baseline.cuts) :]
-        return [cut.details for cut in cuts if cut.algorithm == ALGORITHM]
+        return [cut.details for cut in candidate.cuts]
 
     def _survivors(self, candidate: Candidate) -> np.ndarray:
         return survivors(

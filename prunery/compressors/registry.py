@@ -7,7 +7,7 @@ from prunery.core.candidate import Candidate
 from prunery.core.workload import Workload
 from prunery.costs.base import Cost
 from prunery.spec.cuts import Cut
-from prunery.spec.seams import COMPRESSORS
+from prunery.spec.seams import COMPRESSORS, COSTS
 
 
 def compressor_for(work: Workload, baseline: Candidate, cost: Cost) -> Compressor:
@@ -23,9 +23,16 @@ def compressor_for(work: Workload, baseline: Candidate, cost: Cost) -> Compresso
     return COMPRESSORS.load(work.settings.compression.algorithm)(context)
 
 
+def untimed_compressor(work: Workload) -> Compressor:
+    """For what can be known, or refused, before any training."""
+    return compressor_for(work, work.original, COSTS.load(work.choices.cost).unmeasured())
+
+
 def replay(candidate: Candidate, cuts: Iterable[Cut]) -> Candidate:
     """Give `candidate` the structure that `cuts` made. Its network may change in place."""
     for cut in cuts:
+        if candidate.cuts and candidate.cuts[-1].algorithm != cut.algorithm:
+            candidate = finished(candidate)  # A continued job started from the delivered model.
         candidate = COMPRESSORS.load(cut.algorithm).replay(candidate, cut)
     return candidate
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from prunery.compressors.channels.surgery import Surgery, operate, plan_surgery, survivors
 from prunery.compressors.channels.tracing import trace_channels
-from prunery.compressors.filter_pruning import ALGORITHM
+from prunery.compressors.filter_pruning import ALGORITHM, without_structures
 from prunery.compressors.structures.blocks import Blocks
 from prunery.compressors.structures.residuals import find_branches
 from prunery.core.candidate import Candidate
@@ -25,3 +25,5 @@ def retrace(candidate: Candidate, cuts: Sequence[Cut], inputs: Tensors) -> None:
     for branch in find_branches(network, inputs) if gone else ():
         if branch.last_layer.startswith(gone):
             Blocks.replay(candidate, branch.modules)
+    for each in details:
+        without_structures(candidate, each, modules=False)

@@ -38,7 +38,7 @@ class MagnitudeSparsity(Compressor):
 
     def __init__(self, context: CutContext) -> None:
         super().__init__(context)
-        baseline = self.finished(context.baseline)
+        baseline = context.baseline
         preprocessing, body = baseline.preprocessing, baseline.network.body
         batch = next(context.calibration.sample(preprocessing, 2, 2))
         self._example = pick_rows(batch.inputs, preprocessing.inputs, [0, -1])

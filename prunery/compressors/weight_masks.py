@@ -60,10 +60,12 @@ class Gates(nn.Module):
 def attach(body: nn.Module, masks: Mapping[str, nn.Module]) -> None:
     """Mask the named parameters, in every layer that shares one."""
     by_weight = {body.get_parameter(name): mask for name, mask in masks.items()}
+    # All of them first: registering one of the gates looks at every other.
+    by_weight = {weight: mask.to(weight.device) for weight, mask in by_weight.items()}
     for layer in list(body.modules()):
         for name, weight in list(layer.named_parameters(recurse=False)):
             if (mask := by_weight.get(weight)) is not None:
-                parametrize.register_parametrization(layer, name, mask.to(weight.device))
+                parametrize.register_parametrization(layer, name, mask)
 
 
 def masked_weights(body: nn.Module) -> Iterator[tuple[nn.Module, str]]:

@@ -64,8 +64,11 @@ class Feed(OrderedFeed, Protocol):
 class SplitFeed:
     """Slices whole batches out of a split, with no work per sample."""
 
-    def __init__(self, split: Split, *, numbered: bool = False, stratified: bool = False) -> None:
-        self.split = split
+    def __init__(
+        self, split: Split, *, numbered: bool = False, stratified: bool = False, mixed: bool = False
+    ) -> None:
+        """`mixed` makes the first batches `in_order` a fair sample, however the data is sorted."""
+        self.split, self.is_mixed = split, mixed
         self._numbered, self._stratified = numbered, stratified
 
     def __len__(self) -> int:
@@ -88,18 +91,22 @@ class SplitFeed:
             start = end
 
     def in_order(self, preprocessing: Preprocessing, size: int) -> Iterator[Batch]:
-        return self._batches(preprocessing, np.arange(len(self)), size)
+        if not self.is_mixed:
+            return self._batches(preprocessing, self._parts(np.arange(len(self)), size))
+        rng = np.random.default_rng(0)
+        parts = self._parts(rng.permutation(len(self)), size)
+        return self._batches(preprocessing, [parts[at] for at in rng.permutation(len(parts))])
 
     def sample(self, preprocessing: Preprocessing, samples: int, size: int) -> Iterator[Batch]:
         chosen = np.random.default_rng(0).permutation(len(self))[:samples]
-        return self._batches(preprocessing, chosen, size)
+        return self._batches(preprocessing, self._parts(chosen, size))
 
-    def _batches(
-        self, preprocessing: Preprocessing, indices: np.ndarray, size: int
-    ) -> Iterator[Batch]:
+    def _parts(self, indices: np.ndarray, size: int) -> list[np.ndarray]:
+        return np.array_split(self._by_length(indices), -(-len(indices) // size))
+
+    def _batches(self, preprocessing: Preprocessing, parts: list[np.ndarray]) -> Iterator[Batch]:
         split = self.split.under(preprocessing)
-        for part in np.array_split(self._by_length(indices), -(-len(indices) // size)):
-            yield self._batch(split, part, None)
+        return (self._batch(split, part, None) for part in parts)
 
     def _batch(self, split: Split, indices: np.ndarray, rng: np.random.Generator | None) -> Batch:
         targets = split.targets(indices, rng)

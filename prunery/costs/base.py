@@ -9,7 +9,7 @@ import numpy as np
 
 from prunery.costs.constants import CHANNEL_MULTIPLE
 from prunery.runtimes.base import LayerShape, Runtime
-from prunery.spec.settings import Precision
+from prunery.spec.seams import Precision
 
 Pricing = Callable[[np.ndarray], np.ndarray]
 """From the share that each operation keeps of its inputs and of its outputs, to the total.
@@ -26,6 +26,7 @@ class Operation:
     values: float
     """The size of its result."""
     weights: int = 0
+    """Those that no earlier operation has used."""
     shape: LayerShape | None = None
     """For a convolution or a linear layer."""
 
@@ -50,6 +51,11 @@ class Cost(ABC):
 
     @classmethod
     def for_job(cls, context: CostContext) -> Self:
+        return cls()
+
+    @classmethod
+    def unmeasured(cls) -> "Cost":
+        """What stands in for it in a check, which has no time to measure."""
         return cls()
 
     @abstractmethod

@@ -1,6 +1,7 @@
 """Time in the target's runtime, from a table of each layer at several widths."""
 
 import hashlib
+import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import astuple, replace
@@ -14,10 +15,16 @@ from scipy.interpolate import RegularGridInterpolator
 
 from prunery.costs.base import Cost, CostContext, Operation, Pricing
 from prunery.costs.constants import FEW_SHAPES, FEWER_SHARES, TIMED_SHARES
+from prunery.costs.macs import Macs
 from prunery.costs.timings import remembered
 from prunery.inference.running import cpu_name
 from prunery.runtimes.base import LayerShape
+from prunery.runtimes.constants import TIMED_VALUES
 from prunery.spec.errors import InputError
+
+
+class _MacsForTime(Macs):
+    is_time = True
 
 
 class Latency(Cost):
@@ -31,6 +38,10 @@ class Latency(Cost):
     @classmethod
     def for_job(cls, context: CostContext) -> Self:
         return cls(context)
+
+    @classmethod
+    def unmeasured(cls) -> Cost:
+        return _MacsForTime()
 
     def pricing(self, operations: Sequence[Operation]) -> Pricing:
         places: dict[LayerShape, list[int]] = defaultdict(list)
@@ -65,15 +76,15 @@ class Latency(Cost):
         context, target = self._context, self._context.runtime.target
 
         def time_of(shape: LayerShape) -> float:
-            ms = context.runtime.time_layer(
-                shape, context.precision, target.batch_size, context.threads
-            )
+            values = shape.inputs * math.prod(shape.positions)
+            timed = max(1, min(target.batch_size, TIMED_VALUES // values))
+            ms = context.runtime.time_layer(shape, context.precision, timed, context.threads)
             if ms is None:
                 raise InputError(
                     f"{target.runtime} cannot time a layer. Set compression.cost to macs.",
                     field="compression.cost",
                 )
-            return ms
+            return ms * target.batch_size / timed
 
         setting = (
             cpu_name(),

@@ -8,7 +8,7 @@ import numpy as np
 
 from prunery.data.copies import WIDE, digests, unless_coincidences
 from prunery.data.dataset import Features
-from prunery.data.images.framing import Framing, check_channels
+from prunery.data.images.framing import Framing, check_channels, with_its_box
 from prunery.data.samples import Raw, Request, fault, listing
 from prunery.inference.pixels import pair, resized, scaled
 from prunery.spec.dataset import Augmentation
@@ -56,7 +56,7 @@ class Arrays(Raw):
         return len(next(iter(self._arrays.values())).values)
 
     def fit(self, rows: np.ndarray, request: Request) -> Preprocessing:
-        given = request.image_steps
+        given = request.image_steps and with_its_box(request.image_steps)
         wanted = {spec.name: spec for spec in request.model_inputs or ()}
         inputs, sizes = [], set()
         for name, array in self._arrays.items():

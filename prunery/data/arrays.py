@@ -9,6 +9,7 @@ from tokenize import TokenError
 import numpy as np
 
 from prunery.data.array_inputs import Array, Arrays
+from prunery.data.folders import split_of
 from prunery.data.samples import NoLabels, Parts, RawLabels, Request, Samples, fault, listing
 from prunery.data.split_names import SPLIT_WORDS, SplitName, split_named, words_of
 from prunery.spec import limits
@@ -46,11 +47,18 @@ def read_npz(path: Path, request: Request) -> Parts:
         return read_arrays(path.name, arrays, request)
 
 
-def read_array_files(name: str, paths: list[Path], request: Request) -> Parts:
-    """`.npy` files, named as the arrays of an `.npz` are."""
-    size = sum(path.stat().st_size for path in paths)
+def read_array_files(folder: Path, name: str, files: list[str], request: Request) -> Parts:
+    """`.npy` files, named as the arrays of an `.npz` are. A folder may name their split."""
+    size = sum((folder / file).stat().st_size for file in files)
     limits.check_limit(name, size, limits.MAX_IN_MEMORY_BYTES, "bytes")
-    return read_arrays(name, {path.stem: _read_npy(path) for path in paths}, request)
+    by_key: dict[str, str] = {}
+    for file in files:
+        role, dot, rest = Path(file).stem.partition(".")
+        split = None if split_named(role) else split_of(file)
+        key = f"{role}{f'_{split}' if split else ''}{dot}{rest}"
+        if by_key.setdefault(key, file) != file:
+            raise fault(f"{name} has both {by_key[key]} and {file}. Keep one of them.")
+    return read_arrays(name, {key: _read_npy(folder / at) for key, at in by_key.items()}, request)
 
 
 def _read_npy(path: Path) -> np.ndarray:

@@ -5,10 +5,14 @@ from pathlib import Path
 
 from prunery.data.idx import is_idx
 
+DELIMITED = ("csv", "tsv", "tab", "psv", "data", "dat")
+WORKBOOKS = ("xlsx", "xlsm", "xlsb", "xls", "ods")
+PARQUET = ("parquet", "pq")
+JSON_LINES = ("jsonl", "ndjson")
 SUFFIXES = {
     "image": "jpg jpeg jpe jfif png bmp gif tif tiff webp ppm pgm pbm avif",
     "sound": "wav wave flac ogg mp3 aif aiff",
-    "table": "csv tsv tab psv data dat xlsx xlsm xlsb xls ods parquet pq jsonl ndjson",
+    "table": " ".join((*DELIMITED, *WORKBOOKS, *PARQUET, *JSON_LINES)),
     "text": "txt text md",
     "npz": "npz",
     "npy": "npy",

@@ -4,6 +4,8 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -15,6 +17,7 @@ from prunery.data.samples import (
     RawLabels,
     Request,
     Samples,
+    fault,
     listing,
     storable,
 )
@@ -63,9 +66,11 @@ def read_class_folders(
 ) -> Parts:
     """Samples from `files`, labelled by their folders. `others` are files of another kind."""
     if not request.labelled:
-        splits = by_split(files, split_of if request.has_splits else lambda file: None)
-        return {split: Samples(read(own), {}, names=own) for split, own in splits.items()}
-    parts: Parts = {}
+        splits = _splits_alone(files) if request.has_splits else by_split(files, lambda file: None)
+        parts = {split: Samples(read(own), {}, names=own) for split, own in splits.items()}
+        _warn_of_left_out(name, others, parts, request)
+        return parts
+    parts = {}
     unlabelled = UNLABELLED - {label.casefold() for label in request.source.classes or ()}
     for split, level in _layout(name, files).items():
         classes = {label: of for label, of in level.items() if label.casefold() not in unlabelled}
@@ -82,22 +87,24 @@ def read_class_folders(
     above = {"", *(str(up) for home in homes for up in PurePosixPath(home).parents)} - homes
     left_out = [path for path in files if path not in used]
     left_out += [path for path in others if path.rpartition("/")[0] not in above]
-    if left_out:
+    _warn_of_left_out(name, left_out, parts, request)
+    return parts
+
+
+def _warn_of_left_out(name: str, files: list[str], parts: Parts, request: Request) -> None:
+    if files:
+        unplaced = "in no class's folder or are " * request.labelled
         request.warn(
             "files_left_out",
-            f"{len(left_out):,} files of {name} are left out, as they are in no class's folder "
-            f"or are of another kind than its {next(iter(parts.values())).raw.kind}: "
-            f"{listing(left_out)}.",
+            f"{len(files):,} files of {name} are left out, as they are {unplaced}of another kind "
+            f"than its {next(iter(parts.values())).raw.kind}: {listing(files)}.",
         )
-    return parts
 
 
 def split_of(file: str) -> SplitName | None:
     """By the innermost folder that names one. CamVid keeps its masks in `trainannot`."""
     folders = reversed(file.split("/")[:-1])
-    return next(
-        filter(None, (split_named(re.sub(r"annot$|\d{4}$", "", at)) for at in folders)), None
-    )
+    return next(filter(None, (split_named(at.removesuffix("annot")) for at in folders)), None)
 
 
 def by_split(
@@ -119,6 +126,19 @@ def class_folders(files: list[str]) -> dict[str, str]:
     if sum(not (split_named(name) or PART.fullmatch(name)) for name in names) < 2:
         return {}
     return {file: name for level in splits for name, members in level.items() for file in members}
+
+
+def _splits_alone(files: list[str]) -> dict[SplitName, list[str]]:
+    """Where no labels are needed, a class called `valid` or `test_tube` is still no split."""
+    with suppress(InputError):
+        if len(layout := _layout("", files)) > 1 or class_folders(files):
+            homes = {
+                file: split
+                for split, level in layout.items()
+                for file in chain.from_iterable(level.values())
+            }
+            return by_split(files, lambda file: homes.get(file) or split_of(file))
+    return by_split(files) if "train" in map(split_of, files) else {"train": files}
 
 
 def _is_content(name: str) -> bool:
@@ -145,6 +165,12 @@ def _layout(name: str, files: list[str]) -> dict[SplitName, Level]:
             for label, members in _below_wrappers(top[folder], depth + 1)[0].items():
                 splits[split_named(folder) or "train"][label] += members
     elif len(top) > len(named) or len(top) == 1:
+        held = [set(below) for below in inner.values()]
+        if named and 1 < len(top) <= 3 and len(held[0]) > 1 and held.count(held[0]) == len(held):
+            raise fault(
+                f"The folders {listing(top)} of {name} hold the same folders, but not each is "
+                "named for a split. Rename them, or set dataset.train, .validation and .test."
+            )
         splits["train"] = top
     if not splits:
         raise NoLabels(f"{name} has no folder for each class ({listing(files, 3)}). {ARRANGE}.")

@@ -9,6 +9,7 @@ import numpy as np
 
 from prunery.data.samples import NoLabels, RawLabels, Request, fault, listing
 from prunery.spec import limits
+from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import OutputSpec
 
 NUMBER = re.compile(r"[+-]?\d{1,30}(\.\d{1,30})?")
@@ -130,6 +131,9 @@ def _distinct_labels(target: RawLabels, request: Request) -> list[str]:
     for label, count in zip(*np.unique(_one_per_sample(target), return_counts=True), strict=True):
         spellings.setdefault(_key(str(label)), Counter())[str(label).strip()] += count
     if _are_numbers(set(spellings)):
+        for seen in spellings.values() if request.source.screen else ():
+            if len({re.sub(r"^\+|\.0+$", "", folded(label)) for label in seen}) > 1:
+                raise _ambiguous(target, "in how one number is written", [seen])
         return sorted(spellings, key=Decimal)
     mixed = [seen for seen in spellings.values() if len(set(map(_spaced, seen))) > 1]
     if request.source.screen and _case_matters(mixed, spellings, target):
@@ -155,9 +159,13 @@ def _case_matters(
         return True
     if len(mixed) == len(spellings) > 1 and not are_short:
         return False
-    raise fault(
-        f"{target.name} has labels that differ only by case: "
-        f"{listing(' and '.join(map(repr, seen)) for seen in common)}. List the classes in "
+    raise _ambiguous(target, "by case", common)
+
+
+def _ambiguous(target: RawLabels, how: str, spellings: list[Counter[str]]) -> InputError:
+    return fault(
+        f"{target.name} has labels that differ only {how}: "
+        f"{listing(' and '.join(map(repr, seen)) for seen in spellings)}. List the classes in "
         "dataset.classes: both spellings to keep them apart, or one to join them.",
         "classes",
         "ambiguous_label",

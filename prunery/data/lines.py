@@ -73,7 +73,7 @@ def _opened_as_text(path: Path, encoding: str | None, name: str) -> Iterator[IO[
     except UnicodeError:
         raise fault(
             f"{name} is not {encoding or 'UTF-8'} text. Save it as UTF-8 (in Excel: CSV UTF-8), "
-            "or name its encoding, such as cp1252 or cp1251, in dataset.encoding.",
+            "or in a job name its encoding, such as cp1252 or cp1251, in dataset.encoding.",
             "encoding",
         ) from None
     except (*DAMAGED, OSError) as error:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
@@ -53,6 +54,7 @@ def load_dataset(
     prints = parts["train"].raw.fingerprints(quick=quick) if source.screen else None
     unseen = unseen_rows(parts, prints, request, quick)
     parts["train"] = replace(parts["train"], groups=copies.joined(parts["train"].groups, prints))
+    _warn_of_time(parts, request)
     rows = _cut_missing(parts, unseen, training_labels, seed)
     if (preprocessing := expects.fitted) is None:
         kept = {name: values[rows["train"]] for name, values in training_labels.items()}
@@ -90,13 +92,18 @@ def _further_samples(
     """Without the copies of labelled samples, some of which are held out."""
     source = request.source
     # A pair's fitted steps name no columns.
-    shared = {"encoding", *["text"] * (len(source.texts) > 1 and preprocessing.layout is None)}
+    names_texts = len(source.texts) > 1 and preprocessing.layout is None
+    shared = {*DatasetSource.NOTATION, *["text"] * names_texts}
     plain = DatasetSource(path=str(path), **source.model_dump(include=shared))
     is_table = Path(path.name.casefold()).suffix not in ("", ".txt", ".zip")
     plain = plain if is_table else plain.model_copy(update={"text": None})
     fitted = Expectations(fitted=preprocessing)
     request = replace(request, source=plain, expects=fitted, labelled=False, has_splits=False)
-    samples = next(iter(reader.read(path, request).values()))
+    found = reader.read(path, request)
+    name = "train" if "train" in found else next(iter(found))
+    if len(found) > 1:
+        request.warn("files_left_out", f"Of {path.name}, only the {name} split is learnt from.")
+    samples = found[name]
     split = as_split(samples, preprocessing, source.augmentation)
     prints = [each.raw.fingerprints(quick=quick) for each in (samples, *parts.values())]
     if source.screen and len(known := [each for each in prints if each is not None]) == len(prints):
@@ -139,7 +146,7 @@ def _kinds_by_name(
     if len(by_name) < len(names):
         raise InputError(
             f"The model's outputs are {listing(names)}. Say in model.outputs what each one holds: "
-            "logits, probabilities, multilabel, values, boxes, scores, yolo or embedding.",
+            f"{', '.join(get_args(OutputKind))}.",
             code="invalid_job",
             field="model.outputs",
         )
@@ -190,7 +197,8 @@ def _check_options(request: Request, train: Samples) -> None:
         for key in ("preprocessing", "standardize", "terms", "max_tokens", "sample_rate"):
             if key in given:
                 raise fault(f"The earlier job's steps are kept. Remove dataset.{key}.", key)
-        if "classes" in given and all(given["classes"] != out.classes for out in fitted.outputs):
+        is_other = all(given.get("classes") != out.classes for out in fitted.outputs)
+        if "classes" in given and is_other and not train.raw.has_numbered_labels:
             raise fault("The earlier job's classes are kept. Remove dataset.classes.", "classes")
 
 
@@ -217,6 +225,18 @@ def _cut_missing(
                 kept, held = cut_latest(times[left], together, size)
             rows["train"], rows[name] = left[kept], left[held]
     return rows
+
+
+def _warn_of_time(parts: Parts, request: Request) -> None:
+    roles = parts["train"].roles
+    if roles is None or roles.time is None or request.source.time is not None:
+        return
+    found = f"The training rows follow the column '{roles.time}', so"
+    remedy = "If their order means nothing, list the columns to use in dataset.features."
+    if "validation" not in parts:
+        request.warn("cut_by_time", f"{found} the latest are held out. {remedy}")
+    elif roles.time not in roles.inputs:
+        request.warn("columns_left_out", f"{found} it is not a feature. {remedy}")
 
 
 def _warn_of_absent_classes(

@@ -14,11 +14,17 @@ from prunery.inference.boxes import LEAST_BOX_SCORE
 from prunery.inference.decoding import decode, of_whole_samples
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Preprocessing
-from prunery.spec.seams import READERS
+from prunery.spec.seams import MODEL_FILES, TASK_FACTS
 
 Run = Callable[..., Sequence[np.ndarray]]
 BATCH_VALUES = 2**21
 """About how many input values go into one call, which bounds its memory."""
+
+
+def model_files_in(folder: Path) -> tuple[str, ...]:
+    """Those of the first runtime that has a model there."""
+    each = list(MODEL_FILES.values())
+    return next((names for names in each if (folder / names[0]).exists()), each[0])
 
 
 def predictions(
@@ -36,18 +42,17 @@ def _framed(
 ) -> Iterator[tuple[Any, Prediction]]:
     with TemporaryDirectory() as scratch:
         names, split = read_unlabelled(file, steps, Path(scratch))
-        size = samples_at_once(steps)
+        size, has_frames = samples_at_once(steps), TASK_FACTS[steps.task].points_at_places
         for start in range(0, len(names), size):
             rows = np.arange(start, min(start + size, len(names)))
-            frames = split.features.frames(rows) if steps.task in READERS else None
+            frames = split.features.frames(rows) if has_frames else None
             answers = decode(steps, model(*split.inputs(rows)), frames, least_score)
             each = map(Prediction, names[start : start + size], answers)
             yield from zip(frames or [None] * len(rows), each, strict=True)
 
 
 def samples_at_once(preprocessing: Preprocessing) -> int:
-    shapes = [spec.shape[1:] for spec in preprocessing.inputs]
-    if any(None in shape for shape in shapes):
+    if preprocessing.sizes_vary:
         return 16
-    values = sum(math.prod(filter(None, shape)) for shape in shapes)
+    values = sum(math.prod(filter(None, spec.shape[1:])) for spec in preprocessing.inputs)
     return max(1, min(BATCH_VALUES // values, 256))

@@ -33,9 +33,12 @@ def read_labelled(
     scratch: Path,
     metrics: tuple[str, ...] = (),
     dataset: Mapping[str, Any] | None = None,
+    is_the_jobs: bool = False,
 ) -> Split:
     """Samples to score by these metrics, in any form that a job takes. `dataset` is the job's."""
-    keys = {key: (dataset or {}).get(key) for key in TASK_FACTS[preprocessing.task].label_keys}
+    # Another file may be written otherwise, and the wrong encoding would misread it unseen.
+    names = (*TASK_FACTS[preprocessing.task].label_keys, *DatasetSource.NOTATION * is_the_jobs)
+    keys = {key: (dataset or {}).get(key) for key in names}
     source = DatasetSource.model_validate({"path": str(path), **keys})
     return as_split(_read(path, _request(source, preprocessing, scratch, metrics)), preprocessing)
 

@@ -14,7 +14,7 @@ from prunery.data.folders import list_files, read_class_folders
 from prunery.data.idx import read_idx
 from prunery.data.media import media_files
 from prunery.data.samples import Parts, Raw, Request, Samples, fault, listing
-from prunery.data.split_names import split_named, words_of
+from prunery.data.split_names import SplitName, split_named, words_of
 from prunery.spec.archives import unpack
 from prunery.spec.errors import InputError
 
@@ -98,12 +98,15 @@ def _read_folder(folder: Path, name: str, request: Request, like: Samples | None
 
         samples, read = texts, partial(read_text_files, folder, request.source.encoding)
     elif found["npy"] and not whole:
-        return read_array_files(name, [folder / file for file in found["npy"]], request)
+        return read_array_files(folder, name, found["npy"], request)
     elif whole := whole or _likely_tables(files):
         return _read_split_files(folder, name, whole, request, like)
     else:
         raise fault(f"Found no data in {name}, among: {listing(files) or 'no files'}. {FORMS}")
-    return read_class_folders(name, samples, sorted(set(files) - set(samples)), read, request)
+    others = sorted(set(files) - set(samples))
+    # Where no labels are needed, those that lie about are no loss.
+    others = [at for at in others if request.labelled or kind_of(at) in (*MEDIA, "foreign")]
+    return read_class_folders(name, samples, others, read, request)
 
 
 def _tables_beside_images(files: list[str], tables: list[str]) -> list[str]:
@@ -131,7 +134,18 @@ def _likely_tables(files: list[str]) -> list[str]:
         for file in files
         if (kind_of(file) == "text" or suffix_of(file) == "json") and not _is_note(file)
     ]
-    return possible if len(possible) == 1 else [file for file in possible if split_named(file)]
+    return possible if len(possible) == 1 else files_of_splits(possible, split_named)
+
+
+def files_of_splits(files: list[str], split: Callable[[str], SplitName | None]) -> list[str]:
+    """Those named for one and, if none is for training, the others of their kind."""
+    named = [file for file in files if split(file)]
+    if "train" in map(split, named):
+        return named
+    kinds = set(map(suffix_of, named))
+    return [
+        file for file in files if split(file) or (suffix_of(file) in kinds and not _is_note(file))
+    ]
 
 
 def _read_split_files(

@@ -124,6 +124,8 @@ class Raw:
     """What they are, in the plural, for messages."""
     options: frozenset[str]
     """The keys under `dataset` that apply to them."""
+    has_numbered_labels = False
+    """Whether `dataset.classes` was needed to read their labels, whatever the model's order."""
 
     def __len__(self) -> int:
         raise NotImplementedError

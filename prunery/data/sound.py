@@ -1,6 +1,7 @@
 """Recordings, streamed from disk."""
 
 import math
+import os
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -82,7 +83,7 @@ class SoundFiles(Raw):
     def fingerprints(self, *, quick: bool) -> np.ndarray:
         def content(file: str) -> bytes:
             if quick:
-                return file.encode(errors="replace")
+                return os.fsencode(self.folder.resolve() / file)
             with _opened(self.folder, file) as sound:
                 return sound.read(sound.samplerate * LONGEST_SECONDS, "float32").tobytes()
 

@@ -19,6 +19,10 @@ def words_of(name: str) -> list[str]:
 
 
 def split_named(name: str) -> SplitName | None:
-    """The split that a name such as `Training_Set` or `r8-test.csv` speaks of, if just one."""
-    splits = {SPLIT_WORDS[word] for word in words_of(name) if word in SPLIT_WORDS}
+    """The one split that a name such as `TrainData`, `val2017` or `r8-test.csv` speaks of."""
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d{4}(?!\d))", " ", name)
+    named = (
+        {SPLIT_WORDS[at] for at in words_of(each) if at in SPLIT_WORDS} for each in (name, parted)
+    )
+    splits = next(filter(None, named), set())
     return splits.pop() if len(splits) == 1 else None

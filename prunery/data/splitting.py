@@ -52,12 +52,10 @@ def cut(
 def cut_latest(
     times: np.ndarray, groups: np.ndarray | None, size: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Holds out the latest, and parts no moment. A group is as old as its first sample."""
+    """Holds out the latest, and parts no moment."""
     if groups is not None:
-        groups = np.unique(groups, return_inverse=True)[1]
-        firsts = np.full(groups.max() + 1, np.inf)
-        np.minimum.at(firsts, groups, times)
-        times = firsts[groups]
+        numbers, ages = _groups_with_ages(times, groups)
+        times = ages[numbers]
     moments, counts = np.unique(times, return_counts=True)
     if len(moments) < 2:
         cause = "the samples have too few different times, or every group starts at once"
@@ -65,6 +63,21 @@ def cut_latest(
     from_then_on = np.cumsum(counts[::-1])[::-1]
     held = times >= moments[1 + np.argmin(abs(from_then_on[1:] - size))]
     return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def stretches(times: np.ndarray, groups: np.ndarray | None, count: int) -> list[np.ndarray]:
+    """The indices in each of so many periods, which part no group."""
+    numbers, ages = _groups_with_ages(times, np.arange(len(times)) if groups is None else groups)
+    periods = np.array_split(np.argsort(ages, kind="stable"), count)
+    return [np.flatnonzero(np.isin(numbers, period)) for period in periods]
+
+
+def _groups_with_ages(times: np.ndarray, groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each sample's group as a number, and the time of each group's first sample."""
+    numbers = np.unique(groups, return_inverse=True)[1]
+    firsts = np.full(numbers.max() + 1, np.inf)
+    np.minimum.at(firsts, numbers, times)
+    return numbers, firsts
 
 
 def _hold_samples(

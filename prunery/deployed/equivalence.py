@@ -12,15 +12,16 @@ from torch import Tensor, nn
 from prunery.inference.running import CompiledModel
 from prunery.models.copying import detached_copy
 from prunery.models.network import Network, tensors_in
+from prunery.models.refusals import MODEL_FAULTS
 from prunery.reporting.result_folder import REPORT
 from prunery.reporting.stored_result import StoredResult
 from prunery.runtimes.base import on_tensors
 from prunery.runtimes.constants import CONVERSION_TOLERANCE
 from prunery.spec.preprocessing import InputSpec, Preprocessing
+from prunery.spec.seams import MODEL_FILES
 
 FREE_SIZES = (32, 224, 8)
 """For an axis of any size: the first of these that the uncut module takes."""
-CALL_ERRORS = (RuntimeError, TypeError, ValueError, LookupError, AssertionError, AttributeError)
 
 
 class NotEquivalent(Exception):
@@ -36,8 +37,8 @@ class EquivalenceCheck:
         self.inputs = next((each for each in probes if self._takes(uncut, each)), ())
         self._expected: tuple[Tensor, ...] = ()
         files = StoredResult(folder).report.files if (folder / REPORT).exists() else {}
-        # Whatever the runtime, OpenVINO is installed and reads both.
-        for name in ("model.xml", "model.onnx"):
+        # Whatever the runtime, OpenVINO is installed and reads its file.
+        for name, *_ in MODEL_FILES.values():
             if self.inputs and files.get(name) == "f32" and (folder / name).exists():
                 self._expected = on_tensors(CompiledModel(folder / name, threads=1))(*self.inputs)
                 break
@@ -54,7 +55,7 @@ class EquivalenceCheck:
             return
         try:
             answers = self._answers(cut, self.inputs)
-        except CALL_ERRORS as error:
+        except MODEL_FAULTS as error:
             raise NotEquivalent(f"fails: {shorten(str(error), 200).rstrip('.')}") from error
         # The class may return more than was exported, but each delivered output is among that.
         for output, wanted in zip(self._steps.outputs, self._expected, strict=False):
@@ -64,7 +65,7 @@ class EquivalenceCheck:
     def _takes(self, module: nn.Module, inputs: tuple[Tensor, ...]) -> bool:
         try:
             return bool(self._answers(detached_copy(module), inputs))
-        except CALL_ERRORS:
+        except MODEL_FAULTS:
             return False
 
     @torch.no_grad()

@@ -13,6 +13,7 @@ from prunery.inference.running import core
 from prunery.reporting.bundle.card import model_card
 from prunery.reporting.bundle.contents import Contents
 from prunery.reporting.stored_result import StoredResult
+from prunery.reporting.usage import usage_of
 from prunery.runtimes.openvino.saving import save
 from prunery.spec.errors import InputError
 from prunery.spec.seams import TASK_FACTS
@@ -23,12 +24,17 @@ def transformers_contents(result: StoredResult) -> Contents:
     report, steps, file = result.report, result.preprocessing, result.folder / "hub.json"
     if (
         not file.is_file()
-        or report.runtime != "openvino"
+        or not usage_of(report.runtime).loads_in_optimum
         or TASK_FACTS[steps.task].sees_whole_images
     ):
         raise InputError(
             "This layout needs a transformers model, compressed for OpenVINO by version 0.2 or "
             "later, that classifies, tags, answers or embeds. Leave out --layout."
+        )
+    if report.job.get("dataset", {}).get("preprocessing"):
+        raise InputError(
+            "This layout prepares images as the hub model does, but the job scored them with its "
+            "own dataset.preprocessing. Leave out --layout."
         )
     documents, files = json.loads(file.read_bytes()), Contents()
     if isinstance(steps.text, TokenizerSteps):
@@ -43,11 +49,11 @@ def transformers_contents(result: StoredResult) -> Contents:
             "padding_side": tokenizer["padding"]["direction"].lower(),
         }
     has_true_config = documents.pop("describes_the_weights", False)
-    if steps.task == "embedding":
-        files, width = _as_one_token(result.folder / "model.xml")
+    if TASK_FACTS[steps.task].is_a_bare_body:
+        files, width = _as_one_token(result.folder / report.model_files[0])
         documents |= _pooling_of_one_token(width)
     else:
-        files = {"openvino_model.xml": "model.xml", "openvino_model.bin": "model.bin"}
+        files = {f"openvino_{name}": name for name in report.model_files}
         files |= {"model.safetensors": "weights.safetensors"} if has_true_config else {}
     files["README.md"] = model_card(report, steps, "transformers").encode()
     return files | {name: json.dumps(each, indent=2).encode() for name, each in documents.items()}

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-from prunery.data.predicting import predictions
+from prunery.data.predicting import model_files_in, predictions
 from prunery.inference.answers import Prediction
 from prunery.inference.opening import open_file
 from prunery.reporting.result_folder import REPORT
@@ -13,8 +13,8 @@ from prunery.reporting.stored_result import StoredResult
 def predict(folder: Path, file: Path, least_score: float | None = None) -> Iterator[Prediction]:
     """The answers of the model in `folder` for each sample of `file`, in order."""
     result = StoredResult(folder)
-    # The model and its preprocessing are enough, where OpenVINO is the runtime.
-    files = result.report.model_files if (folder / REPORT).exists() else ("model.xml", "model.bin")
+    # The model and its preprocessing are enough.
+    files = result.report.model_files if (folder / REPORT).exists() else model_files_in(folder)
     with result.loading(*files) as path:
         model = open_file(path)
     return predictions(model, result.preprocessing, file, least_score)

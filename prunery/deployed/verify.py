@@ -12,6 +12,7 @@ from prunery.data.dataset import Split
 from prunery.data.predicting import samples_at_once
 from prunery.data.raw import read_labelled
 from prunery.inference.running import cpu_name, usable_threads
+from prunery.reporting.result_folder import checksums
 from prunery.reporting.stored_result import StoredResult
 from prunery.runtimes.base import stored_model
 from prunery.runtimes.timing import measure_latency
@@ -21,7 +22,8 @@ from prunery.spec.base import Record
 from prunery.spec.budget import CUSTOM_METRIC
 from prunery.spec.errors import InputError
 from prunery.spec.report import Drop
-from prunery.spec.settings import Precision, Settings
+from prunery.spec.seams import Precision
+from prunery.spec.settings import Settings
 from prunery.tasks.base import task_for
 from prunery.tasks.scoring import FeedScorer, metrics_for
 
@@ -92,7 +94,9 @@ def verify(
         loaded, judge = model.load(), (baseline.load(), baseline.preprocessing)
     with tempfile.TemporaryDirectory() as scratch:
         metrics, dataset = settings.purpose.metrics, report.job.get("dataset")
-        split = read_labelled(data, baseline.preprocessing, Path(scratch), metrics, dataset)
+        digests = checksums(data.parent, [data.name] * data.is_file()).values()
+        is_own = not set(digests).isdisjoint(report.sha256.values())
+        split = read_labelled(data, baseline.preprocessing, Path(scratch), metrics, dataset, is_own)
         own = metrics_for(task, settings.allowances, split.labelled)
         scorer = FeedScorer(
             SplitFeed(split), task, own, samples_at_once(model.preprocessing), judge

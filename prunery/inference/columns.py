@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -31,7 +32,9 @@ class EncodedRows:
             else:
                 codes, distinct = values.categories(column.name)
                 places = {name: start + at for at, name in enumerate(column.categories)}
-                self._ones.append(np.array([places.get(name, -1) for name in distinct])[codes])
+                loose = {_code(name): place for name, place in places.items()}
+                found = [places.get(name, loose.get(_code(name), -1)) for name in distinct]
+                self._ones.append(np.array(found)[codes])
 
     def take(self, rows: np.ndarray, rng: object = None) -> tuple[np.ndarray, ...]:
         if not self._ones:
@@ -42,3 +45,8 @@ class EncodedRows:
             known = np.flatnonzero(ones[rows] >= 0)
             batch[known, ones[rows[known]]] = 1
         return (batch,)
+
+
+def _code(category: str) -> str:
+    """pandas writes 3 as 3.0 once any cell of its column is empty."""
+    return re.sub(r"^(-?\d+)[.,]0$", r"\1", category)

@@ -5,10 +5,9 @@ from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from prunery.compressors.registry import compressor_for
+from prunery.compressors.registry import untimed_compressor
 from prunery.core.isolation import limited_to
 from prunery.core.workload import Workload
-from prunery.costs.macs import Macs
 from prunery.jobs.fingerprint import input_digests
 from prunery.jobs.from_files import load_workload
 from prunery.jobs.tracking import require_tracking
@@ -17,6 +16,7 @@ from prunery.search.budget import Thresholds
 from prunery.spec.job import Job
 from prunery.spec.preflight import Preflight
 from prunery.spec.report import BudgetResult, Notice
+from prunery.spec.seams import TASK_FACTS
 from prunery.spec.sources import Locate
 from prunery.tasks.scoring import Scorers, scorers_for
 from prunery.trainer.diagnosis import budget_is_visible, diagnose_baseline, refuse_undefined
@@ -44,11 +44,12 @@ def check_job(job: Job, locate: Locate) -> Preflight:
 def _check(work: Workload) -> Preflight:
     original, scorers = work.original, scorers_for(work)
     tuner_for(work).close()
-    structure = compressor_for(work, original, Macs()).describe(original)
+    structure = untimed_compressor(work).describe(original)
     answer = Preflight(
         parameters=original.parameters,
         macs=work.macs(original),
         needs_baseline_training=work.trains_baseline,
+        has_budget=work.settings.has_budget,
         splits=work.splits,
         prunable=structure.widths,
         left_whole=structure.left_whole,
@@ -66,9 +67,8 @@ def _check(work: Workload) -> Preflight:
 
 def _too_coarse(work: Workload) -> Iterator[Notice]:
     """What can be said of the split before there is a baseline to score."""
-    budget, samples = work.settings.budget, work.held_out.size
-    allowed = budget.maximal_absolute_accuracy_degradation or (budget.relative_percent or 0) / 100
-    if samples and budget.task == "classification" and allowed * samples < 1:
+    budget, samples = work.settings.allowances[0], work.held_out.size
+    if samples and TASK_FACTS[budget.task].picks_one_class and budget.allowed_drop(1) * samples < 1:
         message = f"One of the {samples:,} validation samples is more than the whole budget."
         yield Notice(code="validation_too_small", message=f"{message} Bring more, or widen it.")
 
@@ -95,7 +95,9 @@ def _with_scores(work: Workload, scorers: Scorers, answer: Preflight) -> Preflig
         update={
             "budgets": budgets,
             "scored_samples": len(main.rows),
-            "budget_is_visible": budget_is_visible(thresholds.main, main),
+            "budget_is_visible": budget_is_visible(thresholds.main, main)
+            if answer.has_budget
+            else None,
             "warnings": [*answer.warnings, *warnings],
         }
     )

@@ -4,7 +4,7 @@ import logging
 import shutil
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -139,6 +139,7 @@ def compress(
         torch.manual_seed(settings.training.seed)
         reader = ModuleReader(module, example_input, given, settings)
         work = reader.workload(device_for(device, settings, {}))
+        work = replace(work, warnings=[*work.warnings, *given.idle(settings, out is not None)])
         folder = None if out is None else Path(out)
         if team is None:
             report, winner = _run(work, given, folder, None)

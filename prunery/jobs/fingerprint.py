@@ -2,9 +2,16 @@
 
 import hashlib
 from pathlib import Path
+from typing import Any
 
 from prunery.spec.job import Job
 from prunery.spec.sources import Locate
+
+HARMLESS: dict[str, Any] = {
+    **dict.fromkeys(("name", "require", "compare", "tracking"), True),
+    "training": {"threads", "processes"},
+}
+"""The keys that may change when a job resumes."""
 
 
 def input_digests(job: Job, locate: Locate) -> dict[str, str]:
@@ -14,20 +21,13 @@ def input_digests(job: Job, locate: Locate) -> dict[str, str]:
             locate(source) / "weights.safetensors" if "job" in source.origins else locate(source)
         )
         for key, source in job.sources()
-        if {"id", "path", "job"} & set(source.origins)
+        if source.is_located
     }
 
 
 def fingerprint(job: Job, digests: dict[str, str]) -> str:
     """Equal for two jobs that would train alike, so that one may resume the other."""
-    harmless = {
-        "name": True,
-        "require": True,
-        "compare": True,
-        "tracking": True,
-        "training": {"threads", "processes"},
-    }
-    described = job.model_dump_json(exclude=harmless, exclude_defaults=True)  # type: ignore[arg-type]
+    described = job.model_dump_json(exclude=HARMLESS, exclude_defaults=True)
     # Every optimizer's name is its own options' default, so the dump leaves it out.
     optimizer = job.training.optimizer.name
     return hashlib.sha256(f"{described}{optimizer}{sorted(digests.items())}".encode()).hexdigest()

@@ -15,8 +15,7 @@ from prunery.data.loading import load_dataset
 from prunery.data.samples import NoLabels
 from prunery.data.splitting import halve
 from prunery.jobs.input_scale import refuse_misscaled_inputs
-from prunery.jobs.unused_keys import unused_data_keys
-from prunery.jobs.workload import batch_size_for, build_workload, choose
+from prunery.jobs.workload import batch_size_for, build_workload, choose, refuse_empty_budgets
 from prunery.models.network import Asked, Model
 from prunery.models.sources import open_model
 from prunery.spec.dataset import DatasetSource
@@ -25,7 +24,7 @@ from prunery.spec.job import Job
 from prunery.spec.model import kinds_by_name
 from prunery.spec.preprocessing import Expectations
 from prunery.spec.report import Notice
-from prunery.spec.seams import TASK_FACTS
+from prunery.spec.seams import READERS, TASK_FACTS
 from prunery.spec.settings import Training
 from prunery.spec.sources import Locate
 
@@ -48,9 +47,10 @@ def load_workload(
     """`quick` checks only a sample of the files."""
     is_of_0_1 = job.dataset.screen and earlier.get("dataset.screen") is False
     source = _as_0_1_read_it(job.dataset) if is_of_0_1 else job.dataset
-    job, dataset, model = _load(job, source, locate, scratch, quick)
+    job, dataset, model = _load(job, source, locate, scratch, quick, is_of_0_1)
+    if not is_of_0_1:
+        refuse_empty_budgets(job, dataset.preprocessing.outputs)
     warnings = [*dataset.warnings, *model.warnings, *_seen_splits(job, dataset, model)]
-    warnings += unused_data_keys(job)
     model = fitted_directly(model, dataset.train, job.training)
     halves = None if job.budget.confidence is None else halve(dataset.validation, job.training.seed)
     steering = halves[0] if halves else dataset.validation
@@ -62,6 +62,7 @@ def load_workload(
         if dataset.unlabelled is None
         else WithUnlabelled(dataset.train, dataset.unlabelled, stratified=model.stratified)
     )
+    mixed = job.task_name not in READERS  # Their metrics may need a sample's parts in a row.
     learns_labels = TASK_FACTS[job.task_name].learns_labels and bool(dataset.train.labelled)
     work = build_workload(
         job,
@@ -71,8 +72,8 @@ def load_workload(
         SplitFeed(calibration) if dataset.unlabelled is None else train,
         train=train,
         held_out=HeldOut(
-            SplitFeed(dataset.validation),
-            (SplitFeed(halves[0]), SplitFeed(halves[1])) if halves else None,
+            SplitFeed(dataset.validation, mixed=mixed),
+            (SplitFeed(halves[0], mixed=mixed), SplitFeed(halves[1])) if halves else None,
             None if dataset.test is None else SplitFeed(dataset.test),
             len(steering),
             {name: steering.labels.get(name) for name in steering.labelled},
@@ -93,12 +94,13 @@ def _as_0_1_read_it(source: DatasetSource) -> DatasetSource:
     steps = source.preprocessing
     if steps and not (steps.mean or steps.std):
         steps = steps.model_copy(update={"mean": [0.0]})
-    return source.model_copy(update={"screen": False, "preprocessing": steps})
+    ignore = [column for column in source.ignore if column not in source.texts]
+    return source.model_copy(update={"screen": False, "preprocessing": steps, "ignore": ignore})
 
 
 def fitted_directly(model: Model, train: Split, training: Training) -> Model:
     """A model with a solver of its own comes back trained. Any other is returned as it is."""
-    if model.trained or model.fit is None:
+    if model.fit is None:
         return model
     (labels,) = train.labels.values()
     model.fit(model.network.body, train.matrix(), labels, training.class_weights is not None)
@@ -106,7 +108,7 @@ def fitted_directly(model: Model, train: Split, training: Training) -> Model:
 
 
 def _load(
-    job: Job, source: DatasetSource, locate: Locate, scratch: Path, quick: bool
+    job: Job, source: DatasetSource, locate: Locate, scratch: Path, quick: bool, is_of_0_1: bool
 ) -> tuple[Job, Dataset, Model]:
     """The job comes back with its task and its metric settled."""
     torch.manual_seed(job.training.seed)
@@ -122,12 +124,14 @@ def _load(
     facts = TASK_FACTS[task]
     is_guessed = facts.is_a_bare_body and not (job.stated_task or implied)
 
+    usual = expects.usual_kind if facts.picks_one_class and not is_of_0_1 else None
+
     def read(job: Job) -> Dataset:
         return load_dataset(
             source,
             locate,
             expects=expects,
-            kinds=job.output_kinds,
+            kinds=job.model.outputs or usual or job.output_kinds,
             seed=job.training.seed,
             scratch=scratch,
             quick=quick,

@@ -5,6 +5,7 @@ Such a model scores poorly, fine-tuning mends that, and the result then fails on
 
 import math
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,11 +15,17 @@ from torch import Tensor
 from prunery.core.feed import SplitFeed
 from prunery.core.workload import Workload
 from prunery.data.dataset import Split
+from prunery.models.copying import detached_copy, moved
+from prunery.models.network import Network
+from prunery.models.refusals import MODEL_FAULTS
 from prunery.search.pass_mark import paired_error
 from prunery.search.score import Score
+from prunery.spec.budget import Allowance
 from prunery.spec.dataset import DatasetSource
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import ImageSteps, Preprocessing
+from prunery.spec.seams import TASK_FACTS
+from prunery.spec.settings import Settings
 from prunery.tasks.base import task_for
 from prunery.tasks.scoring import FeedScorer, metrics_for
 from prunery.trainer.constants import CLEAR_ERRORS
@@ -39,7 +46,7 @@ class Scaling:
 def refuse_misscaled_inputs(work: Workload, split: Split, source: DatasetSource) -> None:
     model, steps = work.accelerator.predictor(work.model.network), work.preprocessing
     task = task_for(work.settings.task_name, steps)
-    (metric,) = metrics_for(task, [work.settings.budget], work.labelled)
+    (metric,) = metrics_for(task, [_of_all_classes(work.settings)], work.labelled)
     order = np.random.default_rng(0).permutation(len(split))
     if (
         len(steps.inputs) > 1
@@ -49,7 +56,8 @@ def refuse_misscaled_inputs(work: Workload, split: Split, source: DatasetSource)
         or None in steps.inputs[0].shape[1:2]
     ):
         return
-    rivals = list(_usual_scalings(split.inputs(order[: SAMPLES[0]])[0], steps, source))
+    (first,) = split.inputs(order[: SAMPLES[0]])
+    rivals = _those_taken(list(_usual_scalings(first, steps, source)), work.model.network, first)
     sign = 1 if metric.higher_is_better else -1
     for count in SAMPLES:
         if not rivals:
@@ -80,6 +88,26 @@ def refuse_misscaled_inputs(work: Workload, split: Split, source: DatasetSource)
             code="inputs_misscaled",
             field=f"dataset.{rival.key}",
         )
+
+
+def _of_all_classes(settings: Settings) -> Allowance:
+    """A scaling that ruins a model may well make it always answer the budget's own class."""
+    if settings.budget.class_name is None:
+        return settings.budget
+    metric = TASK_FACTS[settings.task_name].metrics[0]
+    return settings.budget.model_copy(update={"metric": metric, "class_name": None})
+
+
+def _those_taken(rivals: list[Scaling], network: Network, x: np.ndarray) -> list[Scaling]:
+    """A model of rows may look up a column of ids. On a GPU, a wrong one would end the process."""
+    if x.ndim != 2 or not rivals:
+        return rivals
+    on_cpu, taken = moved(detached_copy(network), torch.device("cpu")), []
+    for rival in rivals:
+        with suppress(*MODEL_FAULTS), torch.no_grad():
+            on_cpu(rival.change(torch.from_numpy(x)))
+            taken.append(rival)
+    return taken
 
 
 def _usual_scalings(

@@ -21,11 +21,12 @@ from torch import distributed
 
 from prunery.core.isolation import limited_to
 from prunery.core.team import Team
+from prunery.jobs import torchrun
 from prunery.jobs.from_files import load_workload
 from prunery.jobs.workload import device_for, threads_for
 from prunery.spec.errors import InputError, ProcessDied
 from prunery.spec.job import Job, parse_job
-from prunery.spec.sources import Locate, Source
+from prunery.spec.sources import LOCATED, Locate, Source
 from prunery.trainer.sharing import help_to_train
 
 Helper = subprocess.Popen[bytes]
@@ -38,10 +39,7 @@ MEETING, PATIENCE = timedelta(minutes=5), timedelta(days=30)
 @contextmanager
 def leading(job: Job, locate: Locate, scratch: Path, device: str) -> Iterator[Team | None]:
     """For rank 0. If the block fails, the others lose their connection and end."""
-    started, asked = (
-        int(os.environ.get("WORLD_SIZE", 1)) if "TORCHELASTIC_RUN_ID" in os.environ else 1,
-        job.training.processes,
-    )
+    started, asked = torchrun.processes(), job.training.processes
     if started > 1 and asked not in (None, started):
         cause = f"training.processes is {asked}, but torchrun started {started}. Remove it."
         raise InputError(cause, field="training.processes")
@@ -119,7 +117,7 @@ def _start(stack: ExitStack) -> Helper:
 
 def _instruct(helper: Helper, job: Job, locate: Locate, meeting: str | None, rank: int) -> None:
     """Returns once it is about to join. At the meeting, nobody would notice that it had died."""
-    sources = (source for _, source in job.sources() if {"id", "path", "job"} & set(source.origins))
+    sources = (source for _, source in job.sources() if source.is_located)
     told = {
         "job": job.model_dump(mode="json", exclude_unset=True),
         "paths": {_key(source): str(locate(source)) for source in sources},
@@ -142,7 +140,7 @@ def _end(process: Helper) -> None:
 
 
 def _key(source: Source) -> str:
-    return source.model_dump_json(include={"id", "path", "job"}, exclude_none=True)
+    return source.model_dump_json(include=set(LOCATED), exclude_none=True)
 
 
 if __name__ == "__main__":

@@ -5,33 +5,36 @@ from prunery.spec.idle_keys import SCHEDULE, STEPS, Rule, idle_keys
 from prunery.spec.job import Job
 from prunery.spec.optimizers import Backtracking
 from prunery.spec.report import Notice
-from prunery.spec.seams import COMPRESSORS, PRECISION_HINTS, RUNTIMES, SEARCHES
+from prunery.spec.seams import AIMED_SEARCH, COMPRESSORS, PRECISION_HINTS, RUNTIMES, SEARCHES
 from prunery.spec.settings import Settings
+from prunery.spec.text import TermSteps
 
 SEARCH = (
     *(*SCHEDULE, *STEPS, "compression.target_rate", "search.initial_training_phase_epochs"),
-    *("search.mode", "search.finishing_epochs", "search.maximal_compression_rate"),
+    *("search.finishing_epochs", "search.maximal_compression_rate"),
 )
 TEACHER = ("training.distillation.weight", "training.distillation.temperature")
 OWN_BATCHES = tuple(
     f"training.optimizer.{key}" for key in ("min_batch_size", "max_batch_size", "variance")
 )
-FINE_TUNING = (*TEACHER, "search.patience_epochs", "search.maximal_total_epochs")
-TRAINING = tuple(
-    f"training.{key}" for key in ("optimizer", "weight_decay", "batch_size", "processes")
+EPOCHS = ("search.patience_epochs", "search.maximal_total_epochs")
+TRAINING = (
+    *(f"training.{key}" for key in ("optimizer", "weight_decay", "batch_size", "processes")),
+    *("model.shift", "model.stratified", "dataset.augmentation"),
 )
 
 
 def unused_keys(work: Workload) -> list[Notice]:
     settings = work.settings
     rules = [*_of_the_search(work), *_of_the_target(settings), *_of_training(work)]
-    return idle_keys(settings, [*rules, *_of_a_job_that_cuts_nothing(work)])
+    return idle_keys(settings, [*rules, *_of_what_never_happens(work), *_of_the_data(work)])
 
 
 def _of_the_search(work: Workload) -> list[Rule]:
     compression, search = work.settings.compression, work.settings.search
     has_rate = hasattr(work.settings.training.optimizer, "lr") or work.user.configure_optimizers
     searcher = SEARCHES.load(search.mode)
+    all_pass = not (work.settings.has_budget or work.settings.budget.also)
     return [
         (not has_rate, ["search.lr_reduction_factor"], "the optimizer finds its own step"),
         (not compression.pruning_steps, SCHEDULE[:1], "the first cut is to target_rate"),
@@ -39,6 +42,15 @@ def _of_the_search(work: Workload) -> list[Rule]:
             searcher.searches and search.initial_training_phase_epochs <= 1,
             SCHEDULE,
             "the initial phase is too short for a schedule",
+        ),
+        (
+            all_pass,
+            [
+                *STEPS,
+                "search.initial_training_phase_epochs",
+                *EPOCHS[:1] * bool(search.patience_epochs),
+            ],
+            "with no budget the cut passes untrained, and search.finishing_epochs trains it",
         ),
         (True, searcher.unread_keys, f"search.mode is {search.mode}"),
     ]
@@ -80,6 +92,11 @@ def _of_training(work: Workload) -> list[Rule]:
         (not weight, TEACHER[1:], "the teacher has no weight"),
         (weight and not has_labels, TEACHER[:1], "the teacher is all that there is to learn from"),
         (
+            weight == 1 and not (work.trains_baseline or work.model.fit),
+            ["training.class_weights", "model.shift"],
+            "the teacher has all of the weight",
+        ),
+        (
             COMPRESSORS.load(compression.algorithm).has_penalty and not work.trains_baseline,
             ["training.processes"],
             f"{compression.algorithm} trains in one process",
@@ -87,42 +104,68 @@ def _of_training(work: Workload) -> list[Rule]:
     ]
 
 
-def _of_a_job_that_cuts_nothing(work: Workload) -> list[Rule]:
-    compression, target = work.settings.compression, work.settings.target
-    if COMPRESSORS.load(compression.algorithm).can_cut:
-        return []
-    repairs = set(compression.precisions) & set(RUNTIMES.load(target.runtime).trainable_for)
+def _of_what_never_happens(work: Workload) -> list[Rule]:
+    settings = work.settings
+    compression, search = settings.compression, settings.search
+    cuts = COMPRESSORS.load(compression.algorithm).can_cut
+    trainable = RUNTIMES.load(settings.target.runtime).trainable_for
+    could_repair = not set(compression.precisions).isdisjoint(trainable)
+    more_epochs = search.initial_training_phase_epochs or search.finishing_epochs
+    trains_cuts = cuts and (
+        search.patience_epochs or more_epochs or not SEARCHES.load(search.mode).searches
+    )
+    fine_tunes = search.maximal_total_epochs and (
+        trains_cuts or (could_repair and search.patience_epochs)
+    )
     is_given = not work.trains_baseline
-    # A solver and a new head weigh the classes too.
-    weighs = work.model.fit or work.model.new_head
+    trains = fine_tunes or not is_given
+    asked = [
+        f"search.{key}" for key in ("patience_epochs", "finishing_epochs") if getattr(search, key)
+    ]
+    cuts_nothing = f"the algorithm {compression.algorithm} cuts nothing"
     return [
-        (True, SEARCH, f"the algorithm {compression.algorithm} cuts nothing"),
-        (not repairs, FINE_TUNING, "nothing is fine-tuned"),
-        (is_given, ["training.processes"], "INT8 is repaired in one process"),
-        (is_given and not repairs, TRAINING, "nothing is trained"),
-        # It also keeps the clients' samples out of INT8's calibration.
         (
-            is_given and "int8" not in compression.precisions,
+            not search.maximal_total_epochs,
+            [*asked, *SCHEDULE, *STEPS],
+            "search.maximal_total_epochs is 0",
+        ),
+        (not cuts, SEARCH, cuts_nothing),
+        # That one also takes the default budget away.
+        (not cuts and search.mode != AIMED_SEARCH, ["search.mode"], cuts_nothing),
+        (not (cuts or could_repair), EPOCHS, "nothing is fine-tuned"),
+        (not fine_tunes, TEACHER, "nothing is fine-tuned"),
+        # A cut keeps the tokens that they use.
+        (not (fine_tunes or cuts), ["dataset.unlabelled"], "nothing is fine-tuned"),
+        (is_given and not cuts, ["training.processes"], "INT8 is repaired in one process"),
+        (not trains, TRAINING, "nothing is trained"),
+        # It also keeps the clients' samples out of each cut, and of INT8's calibration.
+        (
+            not (trains or cuts or "int8" in compression.precisions),
             ["training.federated"],
             "nothing is trained",
         ),
-        (is_given and not repairs and not weighs, ["training.class_weights"], "nothing is trained"),
+        (not (trains or work.model.fit), ["training.class_weights"], "nothing is trained"),
     ]
 
 
-def unused_data_keys(job: Job) -> list[Notice]:
-    federated = job.training.federated
+def _of_the_data(work: Workload) -> list[Rule]:
+    federated = work.settings.training.federated
     is_natural = federated is not None and federated.partition == "natural"
-    rules: list[Rule] = [
-        (not is_natural, ["dataset.client"], "training.federated.partition is not natural"),
+    text = work.preprocessing.text
+    return [
         (
-            job.compression.only_trains and "int8" not in job.compression.precisions,
-            ["dataset.unlabelled"],
-            "there is no teacher to label them",
+            isinstance(text, TermSteps) and text.options.weighting == "hyperbolic",
+            ["dataset.terms.k1"],
+            "each text's weights are scaled to length 1",
         ),
-        (job.model.job, ["dataset.categorical"], "the earlier job's columns are kept"),
+        (
+            work.splits["validation"].origin == "given",
+            ["dataset.time"],
+            "a validation split is given, so it only keeps its column out of the features",
+        ),
+        (not is_natural, ["dataset.client"], "training.federated.partition is not natural"),
+        (work.model.earlier_job, ["dataset.categorical"], "the earlier job's columns are kept"),
     ]
-    return idle_keys(job, rules)
 
 
 def unused_comparison_keys(job: Job) -> list[Notice]:

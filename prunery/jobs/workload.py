@@ -19,7 +19,7 @@ from prunery.costs.registry import cost_name
 from prunery.jobs.unused_keys import unused_keys
 from prunery.models.network import Model
 from prunery.spec.errors import InputError
-from prunery.spec.preprocessing import Preprocessing
+from prunery.spec.preprocessing import OutputSpec, Preprocessing
 from prunery.spec.seams import JUDGED_METRICS, READERS
 from prunery.spec.settings import Settings
 
@@ -112,6 +112,20 @@ def _refuse_what_needs_labels(work: Workload) -> None:
     for is_wrong, field, cause in rules:
         if is_wrong:
             raise InputError(f"{field}: {cause}.", code="invalid_job", field=field)
+
+
+def refuse_empty_budgets(settings: Settings, outputs: list[OutputSpec]) -> None:
+    for at, allowance in enumerate(settings.allowances):
+        named = (each for each in outputs if each.classes and allowance.output in (None, each.name))
+        classes = len(next((each.classes for each in named), None) or ())
+        if allowance.metric == "top_k_accuracy" and allowance.top >= classes > 0:
+            key = f"budget.also.{at - 1}.k" if at else "budget.k"
+            raise InputError(
+                f"With {classes} classes, every model has the right one among its top "
+                f"{allowance.top}. Lower {key}, or use accuracy.",
+                code="budget_too_loose",
+                field=key,
+            )
 
 
 def batch_size_for(samples: int) -> int:

@@ -10,6 +10,7 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from prunery.models.fit import refuse_probabilities
 from prunery.models.linear import fit_svm, shifted_logistic, squared_hinge
 from prunery.models.network import Model, Network
 from prunery.models.networks import BuiltinNetwork, MnistCnn, Perceptron, ResNet8, TargetUnits
@@ -48,7 +49,7 @@ class BuiltinBlueprint:
             _load(body, self._weights, str(source.builtin))
         model = Model(Network(body).eval(), trained=self._weights is not None)
         if source.builtin == "linear_svm":
-            return replace(model, margin_loss=squared_hinge, fit=fit_svm)
+            return replace(model, margin_loss=squared_hinge, fit=None if model.trained else fit_svm)
         if source.builtin == "logistic_regression":
             loss = partial(shifted_logistic, source.shift or 0.0)
             return replace(model, margin_loss=loss, stratified=source.stratified)
@@ -60,8 +61,7 @@ class BuiltinBlueprint:
             raise self._misfit(
                 f"has one input and one output, but the data has {len(inputs)} and {len(outputs)}"
             )
-        if outputs[0].kind == "probabilities":
-            raise self._misfit("gives logits, not the probabilities that model.outputs says")
+        refuse_probabilities(outputs[0])
         if self._source.builtin in LINEAR_MODELS and outputs[0].kind != "logits":
             raise self._misfit(f"chooses one class, and cannot predict {outputs[0].kind}")
         return outputs[0]

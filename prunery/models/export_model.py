@@ -24,7 +24,7 @@ from prunery.models.names import leaf_names, output_names
 from prunery.models.network import Network
 from prunery.models.pt2.embedded import Embedded, save_program
 from prunery.models.pt2.reader import read_pt2
-from prunery.models.pt2.refusals import cause
+from prunery.models.refusals import cause
 from prunery.models.tracing import capture, evaluating, export_program
 from prunery.models.unwrapping import unwrapped_copy
 from prunery.spec.errors import InputError

@@ -3,12 +3,16 @@
 import math
 from collections.abc import Sequence
 
+import torch
+
+from prunery.models.network import Network
+from prunery.models.refusals import MODEL_FAULTS, cause, refusal
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import InputSpec, OutputSpec, Preprocessing
 
 
 def misfit(message: str) -> InputError:
-    return InputError(message, code="model_data_mismatch", field="model")
+    return refusal(message, "model_data_mismatch")
 
 
 def check_inputs(taken: Sequence[InputSpec], preprocessing: Preprocessing) -> None:
@@ -56,6 +60,12 @@ def check_output(spec: OutputSpec, shape: Sequence[int]) -> None:
         )
 
 
+def refuse_probabilities(spec: OutputSpec) -> None:
+    """For a model that is known to end in a linear layer."""
+    if spec.kind == "probabilities":
+        raise misfit("The model gives logits, not the probabilities that model.outputs says.")
+
+
 def describe(shape: Sequence[int | None]) -> str:
     return f"({', '.join(['batch', *('any' if n is None else str(n) for n in shape[1:])])})"
 
@@ -70,3 +80,19 @@ def _remedy(preprocessing: Preprocessing) -> str:
     if preprocessing.table is not None:
         return "List other columns in dataset.ignore; a text column gives a feature per category."
     return "Reshape the data, or export the model with an example like it."
+
+
+def try_out(network: Network, inputs: list[InputSpec]) -> None:
+    """For a model that does not say which sizes it takes."""
+    example = [
+        torch.ones([1, *(size or 4 for size in spec.shape[1:])], dtype=getattr(torch, spec.dtype))
+        for spec in inputs
+    ]
+    try:
+        with torch.no_grad():
+            network(*example)
+    except MODEL_FAULTS as error:
+        raise misfit(
+            f"The model cannot run on '{inputs[0].name}' of {describe(inputs[0].shape)} "
+            f"({cause(error)}). Leave out dataset.preprocessing to use the model's own."
+        ) from error

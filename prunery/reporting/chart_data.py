@@ -54,8 +54,8 @@ class ChartData(Record):
             scale=Scale.of(
                 report.metric,
                 baseline=report.baseline.validation,
-                threshold=report.threshold,
-                search_threshold=report.search_threshold,
+                threshold=report.threshold if report.has_budget else None,
+                search_threshold=report.search_threshold if report.has_budget else None,
             ),
             steps=report.steps,
             epochs=report.history,

@@ -13,7 +13,7 @@ from prunery.reporting import units
 from prunery.reporting.chart_data import ChartData
 from prunery.reporting.csv_rows import record_lines
 from prunery.reporting.opinions import opinions
-from prunery.reporting.usage import python_snippet, usage_of
+from prunery.reporting.usage import file_notes, python_snippet, usage_of
 from prunery.reporting.verdict import advice, change, verdict_sentence
 from prunery.spec.base import Record
 from prunery.spec.job_text import as_yaml
@@ -37,6 +37,7 @@ def environment(*folders: Path) -> Environment:
     templates.globals.update(
         units=units,
         advice=advice,
+        file_notes=file_notes,
         change=change,
         opinions=opinions,
         python_snippet=python_snippet,

@@ -37,11 +37,10 @@ def opinions(report: Report) -> Opinions | None:
         return None
     allowed = abs(baseline.validation - report.threshold)
     lost = (baseline.validation - delivered.validation) * (1 if report.higher_is_better else -1)
-    drop = Drop(value=lost, low=None, high=None, verdict="within")
+    is_met = all(budget.is_met for budget in report.budgets[:1])
+    drop = Drop(value=lost, low=None, high=None, verdict="within" if is_met else "outside")
     validation = Opinion(baseline.validation, delivered.validation, drop, allowed)
     if baseline.test is None or delivered.test is None or report.test_drop is None:
         return Opinions(validation, None)
-    absolute = report.job.get("budget", {}).get("maximal_absolute_accuracy_degradation")
-    if absolute is None and baseline.validation:
-        allowed *= abs(baseline.test / baseline.validation)
+    allowed = report.allowance.allowed_drop(baseline.test)
     return Opinions(validation, Opinion(baseline.test, delivered.test, report.test_drop, allowed))

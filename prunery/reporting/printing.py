@@ -29,10 +29,11 @@ def _cells(predictions: Iterable[Prediction]) -> Iterator[list[str | float]]:
 
 
 def _with_mask_saved(folder: Path, prediction: Prediction) -> Prediction:
-    """A pixel's value is its class, or 255 where the model did not look."""
+    """A pixel's value is its class, or the highest value where the model did not look."""
     if (mask := prediction.answers[0].mask) is None:
         raise InputError("This model gives no masks. Leave out --masks.")
     path = folder / f"{prediction.sample}.mask.png"
     path.parent.mkdir(parents=True, exist_ok=True)
-    Image.fromarray(mask.pixels().astype("uint8")).save(path)
+    classes = len(prediction.answers[0].values or ())
+    Image.fromarray(mask.pixels().astype("uint8" if classes <= 255 else "uint16")).save(path)
     return prediction

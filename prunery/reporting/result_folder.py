@@ -25,11 +25,13 @@ WITH_SOME_MODELS = (
     "baseline_preprocessing.json",
     "hub.json",
 )
-OF_RUNTIMES = [
-    name.replace("model", stem)
-    for name in chain(*MODEL_FILES.values())
-    for stem in ("model", "baseline")
-]
+
+
+def of_the_baseline(model_file: str) -> str:
+    return model_file.replace("model", "baseline")
+
+
+OF_RUNTIMES = [name for own in chain(*MODEL_FILES.values()) for name in (own, of_the_baseline(own))]
 ARTIFACTS = frozenset({REPORT, "report.html", *WITH_EVERY_MODEL, *WITH_SOME_MODELS, *OF_RUNTIMES})
 BEING_REPLACED = ".replacing"
 """Names our files while no report does, so that a delivery that was killed can be repeated."""
@@ -58,6 +60,12 @@ def make_folder(out: Path) -> None:
         ) from None
 
 
+def make_ready(out: Path) -> None:
+    """Refuses now what a delivery would refuse, as the work before that may take hours."""
+    make_folder(out)
+    _replaceable(out, ())
+
+
 @contextmanager
 def delivering(out: Path, scratch: Path | None = None) -> Iterator[Path]:
     """Yield an empty folder. If the block succeeds, its files replace the result in `out`.
@@ -65,8 +73,7 @@ def delivering(out: Path, scratch: Path | None = None) -> Iterator[Path]:
     An earlier result's model goes too, or it would pass for that of a job that delivered none.
     The report comes last, so that a folder with a report is complete.
     """
-    make_folder(out)
-    _replaceable(out, ())  # Before the work too, which may take hours.
+    make_ready(out)
     with TemporaryDirectory(prefix=".incoming-", dir=scratch or out) as staging:
         yield Path(staging)
         new = sorted((file.name for file in Path(staging).iterdir()), key=REPORT.__eq__)

@@ -15,7 +15,7 @@ from prunery.spec.cuts import Cut, Cuts
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.report import Report
-from prunery.spec.settings import TERM_ALGORITHMS
+from prunery.spec.seams import compressor_facts
 
 R = TypeVar("R", bound=Record)
 
@@ -43,7 +43,9 @@ class StoredResult:
         listed = self.report.checksums if (self.folder / REPORT).exists() else None
         # Version 0.1 listed no files, and left this one behind when another result replaced it.
         is_this_jobs = (self.folder / own).exists() and (
-            own in listed if listed else any(cut.algorithm in TERM_ALGORITHMS for cut in self.cuts)
+            own in listed
+            if listed
+            else any(compressor_facts(cut.algorithm).cuts_terms for cut in self.cuts)
         )
         return self._read(Preprocessing, own) if is_this_jobs else self.preprocessing
 

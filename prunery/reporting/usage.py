@@ -3,7 +3,9 @@
 import json
 from dataclasses import dataclass, field
 
+from prunery.reporting.result_folder import of_the_baseline
 from prunery.spec.preprocessing import Preprocessing
+from prunery.spec.seams import MODEL_FILES
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,10 @@ class Usage:
     serve: str = ""
     server_files: dict[str, str] = field(default_factory=dict)
     """Beside `models/model/1/`. Both servers read a model's inputs and outputs from its file."""
+    packages: tuple[str, ...] = ()
+    """What a bundle needs for it."""
+    inputs: str = "model.inputs"
+    loads_in_optimum: bool = False
 
 
 _SERVED = {
@@ -32,6 +38,8 @@ USAGES = {
         ),
         serve="ovms --config_path config.json --rest_port 8000",
         server_files={"config.json": json.dumps({"model_config_list": [{"config": _SERVED}]})},
+        packages=("openvino",),
+        loads_in_optimum=True,
     ),
     "onnxruntime": Usage(
         "ONNX",
@@ -42,6 +50,8 @@ USAGES = {
             "models/model/config.pbtxt": 'backend: "onnxruntime"\n'
             "instance_group [{ kind: KIND_CPU }]\n"
         },
+        ("onnxruntime",),
+        "model.get_inputs()",
     ),
 }
 
@@ -50,11 +60,27 @@ def usage_of(runtime: str) -> Usage:
     return USAGES.get(runtime, Usage())
 
 
+def file_notes(scored_in: str) -> dict[str, str]:
+    """What each delivered model file is for."""
+    notes = {
+        "weights.safetensors": "For prunery.load, with cuts.json",
+        "model.pt2": "PyTorch, for torch.export.load",
+    }
+    for runtime, (model, *others) in MODEL_FILES.items():
+        kind = usage_of(runtime).format
+        notes[model] = f"{kind}: the model that was scored" if runtime == scored_in else kind
+        notes[of_the_baseline(model)] = f"{kind}: the uncompressed model"
+        notes |= dict.fromkeys([*others, *map(of_the_baseline, others)], "Its weights")
+    return notes
+
+
 def python_snippet(preprocessing: Preprocessing | None, runtime: str) -> str:
     """It needs only NumPy and the runtime. Names are written as literals, never as code."""
     lines = ["import numpy as np", *usage_of(runtime).opening]
     if preprocessing is None:
-        return "\n".join([*lines, "print(model.inputs)  # call the model with an array for each"])
+        return "\n".join(
+            [*lines, f"print({usage_of(runtime).inputs})  # give it an array for each"]
+        )
     lines.append("inputs = {  # your data, prepared as preprocessing.json says")
     for spec in preprocessing.inputs:
         shape = tuple(1 if side is None else side for side in spec.shape)

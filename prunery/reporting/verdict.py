@@ -1,5 +1,7 @@
 """A job's result in one sentence."""
 
+from typing import Any, NamedTuple
+
 from prunery.reporting import units
 from prunery.spec.report import Measurements, Report
 
@@ -7,10 +9,11 @@ from prunery.spec.report import Measurements, Report
 NOTICEABLE_RATIO = 1.05
 
 _TEST_OPINIONS = {
-    "within": "and the test split agrees",
     "outside": "but the test split is outside the budget",
     "inconclusive": "but the test split cannot confirm it",
+    "within": "and the test split agrees",
 }
+"""The worst first."""
 
 
 def verdict_sentence(report: Report) -> str:
@@ -37,37 +40,58 @@ def verdict_sentence(report: Report) -> str:
         )
     opinion = "with no test split for a second opinion"
     if report.test_drop is not None:
+        worst = min(_test_verdicts(report) - {None}, key=list(_TEST_OPINIONS).index)
         opinion = (
-            f"{_TEST_OPINIONS[report.test_drop.verdict]} "
-            f"(from {score(baseline.test)} to {score(delivered.test)})"
+            f"{_TEST_OPINIONS[worst]} (from {score(baseline.test)} to {score(delivered.test)})"
         )
+    elif report.has_test_split:
+        opinion = "and was not scored on the test split"
     return (
-        f"The model is {_gains(baseline, delivered)}, within the budget on validation "
+        f"The model is {_gains(baseline, delivered)}, "
+        f"{'within' if _holds_on_validation(report) else 'outside'} the budget on validation "
         f"({name} from {score(baseline.validation)} to {score(delivered.validation)}), {opinion}."
     )
 
 
-def advice(report: Report) -> str:
+class Advice(NamedTuple):
+    words: str
+    is_a_yes: bool = False
+
+
+def advice(report: Report) -> Advice:
     """Whether to ship the delivered model."""
-    drops = [each.test_drop for each in report.budgets] if report.has_budget else []
-    verdicts = {drop.verdict if drop else None for drop in drops}
+    verdicts = _test_verdicts(report)
     if report.unmet_requirements:
-        return "Do not ship it: it misses a requirement."
+        return Advice("Do not ship it: it misses a requirement.")
     if "outside" in verdicts:
-        return "Do not ship it: it is outside the budget on the test split."
+        return Advice("Do not ship it: it is outside the budget on the test split.")
+    if not (report.certificate or _holds_on_validation(report)):
+        return Advice("Do not ship it: it is outside the budget on the whole validation split.")
     if any(notice.code == "target_missed" for notice in report.warnings):
-        return "Ship it only if it is near enough: it misses the target."
+        return Advice("Ship it only if it is near enough: it misses the target.")
     if not report.has_budget:
-        return "Ship it if its score is good enough: it reaches the target."
+        return Advice("Ship it if its score is good enough: it reaches the target.", True)
     if report.certificate:
-        return "Ship it: its budget is certified."
+        return Advice("Ship it: its budget is certified.", True)
     if verdicts == {"within"}:
-        return "Ship it: the test split shows that it is within the budget."
+        return Advice("Ship it: the test split shows that it is within the budget.", True)
     main = report.test_drop
     if main and main.verdict == "inconclusive" and main.high is not None:
         worst = units.drop(main.high, report.metric)
-        return f"Ship it if you can bear a drop of {worst}, the worst that the test split allows."
-    return "Try it on new data before you ship it: no test split confirms its budget."
+        return Advice(
+            f"Ship it if you can bear a drop of {worst}, the worst that the test split allows."
+        )
+    return Advice("Try it on new data before you ship it: no test split confirms its budget.")
+
+
+def _test_verdicts(report: Report) -> set[Any]:
+    drops = [each.test_drop for each in report.binding_budgets]
+    return {drop.verdict if drop else None for drop in drops}
+
+
+def _holds_on_validation(report: Report) -> bool:
+    """A certified job steers by half of it, so a step that is exported later may not."""
+    return all(budget.is_met for budget in report.budgets)
 
 
 def _why_there_is_no_model(report: Report) -> str:
@@ -76,23 +100,30 @@ def _why_there_is_no_model(report: Report) -> str:
             "No model is delivered: the test split showed each one that met the budget on "
             "validation to be outside it."
         )
+    if any(attempt.certified is False for attempt in report.exports):
+        return (
+            "No model is delivered: one met the budget on validation, but could not be certified. "
+            "Bring more validation samples, or lower budget.confidence."
+        )
     if not report.steps and not report.exports:
+        if report.stop_reason == "target_reached":
+            return "The model reaches the target as it is, so no other is delivered."
         if report.stop_reason == "stopped":
             return "The job was stopped before it had a model to deliver. Resume it to go on."
         if report.stop_reason == "time_limit":
             return "The time limit passed before any cut was tried, so no model is delivered."
         return "Nothing in this model could be cut, so no model is delivered."
-    needed, baseline = (
-        units.score(value, report.metric)
-        for value in (report.threshold, report.baseline.validation)
-    )
     margin = ", with a margin" if report.search_threshold != report.threshold else ""
-    return (
-        "No compressed model met the budget, so none is delivered: validation "
-        f"{units.metric_name(report.metric)} had to be {needed} or "
-        f"{'more' if report.higher_is_better else 'less'}{margin}, "
-        f"against the baseline's {baseline}."
-    )
+    needs = [
+        f"{units.metric_name(each.metric)} had to be {units.score(each.threshold, each.metric)} or "
+        f"{'more' if each.higher_is_better else 'less'}{margin}, "
+        f"against the baseline's {units.score(each.baseline, each.metric)}"
+        for each in report.binding_budgets
+    ]
+    if not needs:
+        return "No compressed model could be made, so none is delivered."
+    each = "; and ".join(needs)
+    return f"No compressed model met the budget, so none is delivered: validation {each}."
 
 
 def change(before: float, after: float, less: str, more: str) -> tuple[str, str] | None:

@@ -20,8 +20,8 @@ from prunery.core.isolation import silenced
 from prunery.reporting.stored_result import StoredResult
 from prunery.runtimes.constants import CALIBRATION_BATCH, CALIBRATION_SAMPLES, FLOAT_SHARE
 from prunery.spec.preprocessing import Preprocessing
-from prunery.spec.seams import MODEL_FILES, RUNTIMES
-from prunery.spec.settings import Precision, Target
+from prunery.spec.seams import MODEL_FILES, RUNTIMES, Precision
+from prunery.spec.settings import Target
 
 
 @dataclass(frozen=True)
@@ -63,13 +63,15 @@ class ExportedModel:
 
     @property
     def bytes(self) -> int:
-        return sum(file.stat().st_size for file in self.files) + self.preprocessing.counted_bytes
+        return sum(file.stat().st_size for file in self.files) + len(self.preprocessing.counted)
 
     def zipped_bytes(self) -> int:
         with tempfile.TemporaryFile() as zipped:
             with zipfile.ZipFile(zipped, "w", zipfile.ZIP_DEFLATED) as archive:
                 for file in self.files:
                     archive.write(file, file.name)
+                if vocabulary := self.preprocessing.counted:
+                    archive.writestr("vocabulary", vocabulary)
             return zipped.tell()
 
     def load(self) -> Predictor:

@@ -30,3 +30,11 @@ WORTHWHILE = 0.8
 CHOOSING_SECONDS, LAYER_CALLS = 0.3, 8
 # Weights that share a scale in INT4. The scales then add an eighth to the bytes.
 INT4_GROUP = 32
+
+# OpenVINO's names. The last two are the transposed ones.
+CONVOLUTIONS = (
+    "Convolution",
+    "GroupConvolution",
+    "ConvolutionBackpropData",
+    "GroupConvolutionBackpropData",
+)

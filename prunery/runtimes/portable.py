@@ -19,7 +19,7 @@ from prunery.runtimes.fallbacks import NoRoute, first_that_works
 from prunery.runtimes.source import ConversionSource, Mismatch
 from prunery.runtimes.to_onnx import onnx_routes
 from prunery.spec.report import Notice
-from prunery.spec.settings import Precision
+from prunery.spec.seams import Precision
 
 Judge = Callable[[Predictor], bool]
 

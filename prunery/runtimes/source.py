@@ -44,7 +44,7 @@ class ConversionSource:
             pick_rows(batch, specs, rows) for rows in ([0, -1], [1], [2, 3, 4, 5, 6])
         )
         probes = [(inputs, network(*_cloned(inputs))) for inputs in (single, several)]
-        if any(None in spec.shape[1:] for spec in specs):
+        if candidate.preprocessing.sizes_vary:
             shorter = tuple(map(_halved, several, specs))
             # If the module itself does not take this size, its files need not.
             with suppress(RuntimeError, ValueError, AssertionError):

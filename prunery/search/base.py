@@ -27,6 +27,10 @@ class Trial:
     goes_on: bool = False
     """Whether it starts from the last trial's model even if that failed."""
 
+    def is_on_the_way_to(self, target_rate: float) -> bool:
+        """Then the schedule goes on from its model."""
+        return self.phase == "initial" and self.rate < target_rate
+
 
 @dataclass
 class SearchState:
@@ -70,9 +74,6 @@ class Searcher(ABC):
 
     def prepare(self, gain_at: GainAt) -> None:  # noqa: B027
         """Before any training."""
-
-    def ask(self) -> Trial | None:
-        return trial if isinstance(trial := self.upcoming(), Trial) else None
 
     @property
     def stop_reason(self) -> StopReason | None:

@@ -25,10 +25,7 @@ class Threshold:
 
     @property
     def allowed_drop(self) -> float:
-        percent = self.allowance.relative_percent
-        if percent is None:
-            return self.allowance.maximal_absolute_accuracy_degradation or 0.0
-        return abs(self.baseline) * percent / 100
+        return self.allowance.allowed_drop(self.baseline)
 
     @property
     def unit(self) -> float:

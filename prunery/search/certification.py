@@ -16,11 +16,10 @@ Model = TypeVar("Model")
 ONE_STANDARD_ERROR = NormalDist().cdf(1)
 
 
-def expected_margin(baseline: Score, confidence: float, samples: int | None = None) -> float:
-    """How far a one-sided bound on `samples` like the baseline's will lie from its estimate."""
-    known = len(baseline.rows)
-    samples, z = samples or known, NormalDist().inv_cdf(confidence)
-    margin = z * PAIRED_ERROR_RATIO * standard_error(baseline) * math.sqrt(known / samples)
+def expected_margin(baseline: Score, confidence: float) -> float:
+    """How far a one-sided bound on samples like the baseline's will lie from its estimate."""
+    samples, z = len(baseline.rows), NormalDist().inv_cdf(confidence)
+    margin = z * PAIRED_ERROR_RATIO * standard_error(baseline)
     # Even two models that always agree leave this much doubt.
     return max(margin, z**2 / samples) if baseline.is_a_proportion else margin
 

@@ -15,7 +15,7 @@ class RateSearch(Searcher):
         last = self.state.last
         if last is None:
             return self._scheduled()
-        if last.phase == "initial" and last.rate < self.settings.compression.target_rate:
+        if last.is_on_the_way_to(self.settings.compression.target_rate):
             return self._scheduled() if self.epochs_left else "maximal_total_epochs"
         return self._following(last)
 
@@ -26,7 +26,8 @@ class RateSearch(Searcher):
     def _scheduled(self) -> Trial:
         """Each rate on the way has one epoch, and the target has the rest of the phase."""
         compression, length = self.settings.compression, self._initial_epochs
-        steps = min(compression.pruning_steps, max(length - 1, 0))
+        most = self.settings.search.maximal_total_epochs
+        steps = min(compression.pruning_steps, max(length - 1, 0), most)
         target = compression.target_rate
         rate = exponential_rate(compression.initial_rate, target, steps, self.state.trials)
         patience = 1.0 if rate < target else math.floor(exact(length - self.state.epochs))

@@ -89,7 +89,7 @@ class Progress(Record):
     baseline: float | None = None
     """The baseline's validation score, in the metric's units."""
     threshold: float | None = None
-    """The worst validation score that passes, in the metric's units."""
+    """The worst validation score that passes, in the metric's units. Null with no budget."""
     search_threshold: float | None = None
     """The threshold for the steps, in the metric's units."""
     best_rate: float | None = None
@@ -142,6 +142,12 @@ class JobDetail(JobSummary):
     """Only the keys that were submitted: the place to start from for a changed copy."""
     report: Report | None = None
     """The result, without `history` and `rounds`. Null unless it succeeded."""
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Whether it has ended with work left, which resuming would do."""
+        was_stopped = self.report is not None and self.report.stop_reason == "stopped"
+        return was_stopped or self.status in ("failed", "cancelled")
 
 
 class Artifact(Record):

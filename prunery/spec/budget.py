@@ -60,6 +60,20 @@ class Allowance(Section):
         details = [detail for detail in (self.class_name, self.output) if detail is not None]
         return f"{name} ({', '.join(details)})" if details else name
 
+    def allowed_drop(self, baseline: float) -> float:
+        """In the metric's units."""
+        if (percent := self.relative_percent) is None:
+            return self.maximal_absolute_accuracy_degradation or 0.0
+        return abs(baseline) * percent / 100
+
+    def with_metric(self, metric: str, place: str, is_final: bool) -> Self:
+        """Unless it names its own. `place` is its dotted key in a job."""
+        if self.names_metric:
+            return self
+        settled = self.model_copy(update={"metric": metric})
+        settled._require_fit_to_metric(f"{place}.", is_final)
+        return settled
+
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         absolute = self.maximal_absolute_accuracy_degradation
@@ -68,19 +82,25 @@ class Allowance(Section):
                 "maximal_absolute_accuracy_degradation",
                 "Give this or maximal_relative_accuracy_degradation, not both.",
             )
+        if self.names_metric:
+            self._require_fit_to_metric("", is_final=True)
+        return self
+
+    def _require_fit_to_metric(self, place: str, is_final: bool) -> None:
+        absolute = self.maximal_absolute_accuracy_degradation
         if absolute is not None and absolute >= 1 and self.metric in TASK_FACTS[self.task].scores:
             raise refusal(
-                "maximal_absolute_accuracy_degradation",
+                f"{place}maximal_absolute_accuracy_degradation",
                 f"{self.metric} is a fraction, so every model would meet a budget of {absolute:g}. "
                 f"For {absolute:g} in percentage points, write {absolute / 100:g}.",
             )
         if self.k is not None and self.metric != "top_k_accuracy":
-            raise refusal("k", "Only top_k_accuracy takes k.")
+            raise refusal(f"{place}k", "Only top_k_accuracy takes k.")
         if self.class_name is None and self.metric == "recall":
-            raise refusal("class", "The metric recall needs a class.")
-        if self.class_name is not None and self.metric not in METRICS_OF_A_CLASS:
-            raise refusal("class", f"Only these take a class: {', '.join(METRICS_OF_A_CLASS)}.")
-        return self
+            raise refusal(f"{place}class", "The metric recall needs a class.")
+        if is_final and self.class_name is not None and self.metric not in METRICS_OF_A_CLASS:
+            takers = ", ".join(METRICS_OF_A_CLASS)
+            raise refusal(f"{place}class", f"Only these take a class: {takers}.")
 
 
 class Budget(Allowance):
@@ -93,10 +113,26 @@ class Budget(Allowance):
     expected_baseline: float | None = None
     """The score that you know the model has, in the metric's units. A mismatch fails early."""
     also: list[Allowance] = Field(default_factory=list, max_length=100)
-    """More budgets, which must all hold."""
+    """More budgets, which must all hold. For another `output`, the default metric is accuracy."""
+
+    def scored_by(self, metric: str, is_final: bool = True) -> Self:
+        """With this metric wherever none is named. Another output has the field's default."""
+        also = [
+            each.with_metric(
+                metric if each.output in (None, self.output) else each.metric,
+                f"budget.also.{at}",
+                is_final,
+            )
+            for at, each in enumerate(self.also)
+        ]
+        main = self.with_metric(metric, "budget", is_final)
+        return main.model_copy(update={"also": also}) if also else main
+
+
+def limits_in(budget: Mapping[str, Any]) -> dict[str, float]:
+    return {key: at for key, at in budget.items() if key.endswith("degradation") and at is not None}
 
 
 def sets_a_limit(search_mode: str | None, budget: Mapping[str, Any]) -> bool:
     """A job that asks for a speed or a size has only a budget that it names."""
-    named = (value for key, value in budget.items() if key.endswith("degradation"))
-    return search_mode != AIMED_SEARCH or any(value is not None for value in named)
+    return search_mode != AIMED_SEARCH or bool(limits_in(budget))

@@ -6,9 +6,9 @@ from pydantic import Field
 
 from prunery.spec.base import Record, Section
 from prunery.spec.report import Notice
+from prunery.spec.text import Weighting
 
 Contestant = Literal["logistic_regression", "linear_svm", "mlp", "decision_tree", "knn"]
-Weighting = Literal["constant", "linear", "hyperbolic", "sigmoid"]
 
 
 class Compare(Section):

@@ -26,6 +26,7 @@ class DatasetSource(Source):
     """The data: one source for all of it, or one for each split."""
 
     ORIGINS: ClassVar[tuple[str, ...]] = ("builtin", "id", "path", "train")
+    NOTATION: ClassVar[tuple[str, ...]] = ("encoding", "separator", "header", "sheet")
 
     builtin: Literal["digits"] | None = None
     """A built-in dataset."""

@@ -37,8 +37,9 @@ class BaselineScored:
     metric: str
     higher_is_better: bool
     baseline: float
-    threshold: float
-    search_threshold: float
+    threshold: float | None
+    """None for a job with no budget."""
+    search_threshold: float | None
 
 
 @dataclass(frozen=True)

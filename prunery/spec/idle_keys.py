@@ -28,8 +28,8 @@ def idle_keys(settings: Settings, rules: Iterable[Rule]) -> list[Notice]:
         section: dict[str, Any] = reduce(lambda at, each: at.get(each, {}), sections, changed)
         return name in section
 
-    return [
-        Notice(code="key_not_used", message=f"{key} has no effect here: {why}.")
-        for key, why in reasons.items()
-        if is_changed(key)
-    ]
+    return [no_effect(key, why) for key, why in reasons.items() if is_changed(key)]
+
+
+def no_effect(key: str, why: str) -> Notice:
+    return Notice(code="key_not_used", message=f"{key} has no effect here: {why}.")

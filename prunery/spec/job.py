@@ -15,7 +15,7 @@ from prunery.spec.job_text import from_json, from_yaml
 from prunery.spec.model import ModelSource
 from prunery.spec.preprocessing import OutputKind
 from prunery.spec.seams import TASK_FACTS, task_of_kinds
-from prunery.spec.settings import TERM_ALGORITHMS, Settings
+from prunery.spec.settings import Settings
 from prunery.spec.sources import Source
 
 TERM_MODELS = ("logistic_regression", "linear_svm", "mlp")
@@ -40,6 +40,11 @@ class Job(Settings):
         """By the key itself, or by the kinds of the outputs."""
         return self.task or task_of_kinds(self.model.outputs)
 
+    @property
+    def with_its_metric(self) -> Self:
+        """As far as that is known before the model is opened."""
+        return self.settled(task) if (task := self.stated_task) else self
+
     def sources(self) -> Iterator[tuple[str, Source]]:
         """Each source that the job names, with its dotted key."""
         named = {
@@ -63,11 +68,11 @@ class Job(Settings):
             cause = "linear_svm and stratified sampling need the pooled training data."
             raise refusal("training.federated", cause)
         if self.dataset.unlabelled and (
-            self.training.federated or self.compression.algorithm in TERM_ALGORITHMS
+            self.training.federated or self.compression.facts.cuts_terms
         ):
             cause = "It does not go with federated training, nor with cutting a bag of words."
             raise refusal("dataset.unlabelled", cause)
-        if self.compression.algorithm in TERM_ALGORITHMS and self.model.builtin not in TERM_MODELS:
+        if self.compression.facts.cuts_terms and self.model.builtin not in TERM_MODELS:
             cause = f"It needs texts, and one of these as model.builtin: {', '.join(TERM_MODELS)}."
             raise refusal("compression.algorithm", f"{cause} Other models take filter_pruning.")
         return self

@@ -17,6 +17,8 @@ class Preflight(Record):
     """Whether the model is untrained, so that its score and threshold are not known yet."""
     budgets: list[BudgetResult] = Field(default_factory=list)
     """The baseline's score and the threshold for each budget, the main one first."""
+    has_budget: bool = True
+    """False for a job that only asks for a speed or a size. Its first threshold means nothing."""
     scored_samples: int | None = None
     """How many validation samples the scores rest on."""
     splits: dict[str, SplitInfo]

@@ -21,6 +21,8 @@ OutputKind = Literal[
     "embedding",
     "span",
 ]
+IGNORED = -100
+"""Torch's own label for what is not scored."""
 Side = Annotated[int, Field(ge=1, le=MAX_IMAGE_SIDE)]
 
 
@@ -125,6 +127,11 @@ class TableLayout(Record):
     day_first: bool | None = None
     """Whether a date such as 01/02/2024 starts with the day."""
 
+    @property
+    def has_names(self) -> bool:
+        """Without a header, columns go by their positions."""
+        return self.columns != [str(at) for at in range(len(self.columns))]
+
 
 class Preprocessing(Record):
     """Everything needed to run a delivered model on raw data."""
@@ -149,9 +156,13 @@ class Preprocessing(Record):
     """Null when the data did not come from a table."""
 
     @property
-    def counted_bytes(self) -> int:
-        """The serialised size of the vocabulary or tokenizer, which counts as part of a model."""
-        return 0 if self.text is None else len(self.text.model_dump_json().encode())
+    def counted(self) -> bytes:
+        """The serialised vocabulary or tokenizer, which counts as part of a model."""
+        return b"" if self.text is None else self.text.model_dump_json().encode()
+
+    @property
+    def sizes_vary(self) -> bool:
+        return any(None in spec.shape[1:] for spec in self.inputs)
 
 
 @dataclass(frozen=True)
@@ -168,6 +179,8 @@ class Expectations:
     task: str | None = None
     """What the model says that it is for."""
     kinds: list[OutputKind] | None = None
+    usual_kind: OutputKind | None = None
+    """What its class scores are, unless the job says."""
     derived: list[str] | None = None
     first_mask_value: int = 0
     image: ImageSteps | None = None

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from prunery.spec.base import Record
-from prunery.spec.settings import Precision
+from prunery.spec.seams import Precision
 
 Phase = Literal["loading", "baseline", "initial", "search", "finishing", "export"]
 

@@ -1,14 +1,14 @@
 """What `report.json` holds."""
 
+import math
 from typing import Any, Literal
 
 from pydantic import Field
 
 from prunery.spec.base import Record
-from prunery.spec.budget import sets_a_limit
+from prunery.spec.budget import Allowance, limits_in, sets_a_limit
 from prunery.spec.progress import Epoch, FrontierPoint, Round, Step
-from prunery.spec.seams import MODEL_FILES
-from prunery.spec.settings import Precision
+from prunery.spec.seams import MODEL_FILES, Precision
 
 Outcome = Literal["compressed", "budget_not_met", "trained"]
 StopReason = Literal[
@@ -84,6 +84,14 @@ class BudgetResult(Record):
     """The delivered model's validation score, in the metric's units."""
     test_drop: Drop | None = None
     """The drop on the test split."""
+
+    @property
+    def is_met(self) -> bool:
+        """On validation."""
+        if self.compressed is None:
+            return False
+        is_above = self.compressed > self.threshold
+        return is_above == self.higher_is_better or math.isclose(self.compressed, self.threshold)
 
 
 class ExportAttempt(Record):
@@ -308,3 +316,18 @@ class Report(Record):
     @property
     def has_budget(self) -> bool:
         return sets_a_limit(self.job.get("search", {}).get("mode"), self.job.get("budget", {}))
+
+    @property
+    def binding_budgets(self) -> list[BudgetResult]:
+        """A job with no budget still has a first entry, for its metric."""
+        return self.budgets[not self.has_budget :]
+
+    @property
+    def allowance(self) -> Allowance:
+        """The size of the main budget."""
+        return Allowance.model_validate(limits_in(self.job.get("budget", {})))
+
+    @property
+    def has_test_split(self) -> bool:
+        """A step that is exported later may not have been scored on it."""
+        return "test" in self.splits

@@ -7,12 +7,14 @@ a server checks a job's names without torch.
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pkgutil import resolve_name
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
 from pydantic_core import core_schema
 
 from prunery.spec.preprocessing import OutputKind
+
+Precision = Literal["f32", "int8", "int4_weights"]
 
 
 class Seam(dict[str, Any]):
@@ -49,19 +51,16 @@ COMPRESSORS = Seam(
     quantization="prunery.compressors.base:Uncut",
     none="prunery.compressors.base:Uncut",
 )
-PRICED_COMPRESSORS = {"filter_pruning"}
-"""Those that cut channels to save `compression.cost`. A rate means something else to the others."""
-SPARSE_COMPRESSORS = {"magnitude_sparsity", "rb_sparsity"}
-"""Those that leave zeros, and so shrink only the zipped file."""
 COSTS = Seam(
     macs="prunery.costs.macs:Macs",
     latency="prunery.costs.latency:Latency",
     bytes="prunery.costs.size:Bytes",
+    latency_and_bytes="prunery.costs.latency_and_bytes:LatencyAndBytes",
 )
 SEARCHES = Seam(
     adaptive_compression_level="prunery.search.rates:RateSearch",
-    early_exit="prunery.search.rates:EarlyExit",
     reach_target="prunery.search.reach_target:ReachTarget",
+    early_exit="prunery.search.rates:EarlyExit",
 )
 AIMED_SEARCH = "reach_target"
 """The one that reads a target's speed or size, and needs no budget."""
@@ -73,6 +72,36 @@ MODEL_FILES = {"openvino": ("model.xml", "model.bin"), "onnxruntime": ("model.on
 """What each runtime delivers."""
 PRECISION_HINTS = {"openvino": "INFERENCE_PRECISION_HINT"}
 """For a runtime that may compute floats in a lower precision, the option that forbids it."""
+
+
+@dataclass(frozen=True)
+class CompressorFacts:
+    """What must be known of an algorithm before it is imported."""
+
+    options: tuple[str, ...] = ()
+    """The keys under `compression` that it reads, of those that not every algorithm does."""
+    precisions: tuple[Precision, ...] = ("f32", "int8")
+    """What `auto` chooses among."""
+    leaves_zeros: bool = False
+    """Then only the zipped file shrinks."""
+    cuts_terms: bool = False
+    """Whether it works on a bag of words."""
+
+
+COMPRESSOR_FACTS = {
+    "filter_pruning": CompressorFacts(("cost", "structures", "ignored_scopes")),
+    "magnitude_sparsity": CompressorFacts(("ignored_scopes",), leaves_zeros=True),
+    "rb_sparsity": CompressorFacts(("ignored_scopes",), leaves_zeros=True),
+    "term_selection": CompressorFacts(("term_ranking",), cuts_terms=True),
+    "svd": CompressorFacts(("code_width",), cuts_terms=True),
+    "autoencoder": CompressorFacts(("code_width", "supervised"), cuts_terms=True),
+    "quantization": CompressorFacts(precisions=("int8",)),
+    "none": CompressorFacts(precisions=("f32",)),
+}
+
+
+def compressor_facts(algorithm: str) -> CompressorFacts:
+    return COMPRESSOR_FACTS.get(algorithm, CompressorFacts())
 
 
 @dataclass(frozen=True)
@@ -103,6 +132,10 @@ class TaskFacts:
     @property
     def sees_whole_images(self) -> bool:
         return self.points_at_places and "images" in self.data
+
+    @property
+    def picks_one_class(self) -> bool:
+        return self.outputs == "logits" and not self.points_at_places
 
     @property
     def metrics(self) -> tuple[str, ...]:
@@ -168,7 +201,10 @@ def _listed(kinds: Any) -> list[str]:
 
 def task_of_kinds(kinds: Any) -> str | None:
     """The task that a job's `model.outputs` implies, if any."""
-    tasks = {"boxes": "detection", "yolo": "detection", "embedding": "embedding"}
+    own = {facts.outputs: task for task, facts in TASK_FACTS.items() if task in READERS}
+    tasks: dict[str, str] = {kind: task for kind, task in own.items() if kind != "logits"} | {
+        "boxes": own["yolo"]
+    }
     return next(filter(None, map(tasks.get, _listed(kinds))), None)
 
 

@@ -2,37 +2,31 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from prunery.spec.base import Section, refusal
 from prunery.spec.budget import CUSTOM_METRIC, Allowance, Budget, sets_a_limit
+from prunery.spec.errors import InputError
 from prunery.spec.federated import Federation
 from prunery.spec.optimizers import AdaptiveSgdOptions, OptimizerOptions
 from prunery.spec.seams import (
     AIMED_SEARCH,
+    COMPRESSOR_FACTS,
     COMPRESSORS,
     COSTS,
     PRECISION_HINTS,
-    PRICED_COMPRESSORS,
     RUNTIMES,
     SEARCHES,
-    SPARSE_COMPRESSORS,
     TASK_FACTS,
     TASKS,
+    CompressorFacts,
     OneOf,
+    Precision,
     Purpose,
+    compressor_facts,
 )
 
-Precision = Literal["f32", "int8", "int4_weights"]
 StructureName = Literal["channels", "heads", "blocks", "hidden", "vocabulary"]
-TERM_ALGORITHMS = ("term_selection", "svd", "autoencoder")
-OWN_OPTIONS = {
-    "structures": ("filter_pruning",),
-    "term_ranking": ("term_selection",),
-    "code_width": ("svd", "autoencoder"),
-    "supervised": ("autoencoder",),
-    "ignored_scopes": ("filter_pruning", "magnitude_sparsity", "rb_sparsity"),
-}
 
 
 class Search(Section):
@@ -55,7 +49,7 @@ class Search(Section):
     maximal_compression_rate: float = Field(default=0.95, gt=0, lt=1)
     """The highest rate to try, as a fraction."""
     maximal_total_epochs: int = Field(default=10_000, ge=0, le=1_000_000)
-    """The most epochs of fine-tuning, in all."""
+    """The most epochs for the search and finishing, in all. It also caps each repair of INT8."""
     finishing_epochs: int | None = Field(default=None, ge=0, le=1_000_000)
     """Further epochs for the chosen model. Null: chosen from the time limit, or the job's size."""
     time_limit_seconds: float | None = Field(default=None, gt=0)
@@ -86,7 +80,7 @@ class Compression(Section):
     term_ranking: Literal["weights", "chi_squared"] | None = None
     """For `term_selection`: what decides which terms go. Null: the model's weights."""
     code_width: int | None = Field(default=None, ge=1, le=4096)
-    """For `svd` and `autoencoder`: the code's units at rate 0. Null: 128."""
+    """For `svd` and `autoencoder`: the most units at rate 0, if the data has so many. Null: 128."""
     supervised: bool = False
     """For `autoencoder`: train the code on the labels too."""
 
@@ -97,30 +91,27 @@ class Compression(Section):
     @property
     def precisions(self) -> tuple[Precision, ...]:
         """The precisions at which a model may be delivered."""
-        if self.precision != "auto":
-            return (self.precision,)
-        only: dict[str, tuple[Precision, ...]] = {"quantization": ("int8",), "none": ("f32",)}
-        return only.get(self.algorithm, ("f32", "int8"))
+        return self.facts.precisions if self.precision == "auto" else (self.precision,)
 
     @property
-    def leaves_zeros(self) -> bool:
-        return self.algorithm in SPARSE_COMPRESSORS
+    def facts(self) -> CompressorFacts:
+        return compressor_facts(self.algorithm)
 
     @property
     def is_priced(self) -> bool:
-        return self.algorithm in PRICED_COMPRESSORS
+        """Whether it cuts to save `cost`. A rate means something else to the others."""
+        return "cost" in self.facts.options
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         if self.initial_rate > self.target_rate:
             raise refusal("initial_rate", f"It must not exceed target_rate, {self.target_rate}.")
-        for key, algorithms in OWN_OPTIONS.items():
-            if getattr(self, key) and self.algorithm not in algorithms:
-                raise refusal(key, f"It applies only to {', '.join(algorithms)}.")
-        if self.cost != "auto" and not self.is_priced:
-            raise refusal("cost", f"It applies only to {', '.join(sorted(PRICED_COMPRESSORS))}.")
-        if self.algorithm == "quantization" and self.precision == "f32":
-            raise refusal("precision", "The algorithm quantization delivers int8, not f32.")
+        for key in self.model_dump(exclude_defaults=True):
+            readers = [name for name, facts in COMPRESSOR_FACTS.items() if key in facts.options]
+            if readers and self.algorithm not in readers:
+                raise refusal(key, f"It applies only to {', '.join(readers)}.")
+        if self.precision == "f32" and "f32" not in self.facts.precisions:
+            raise refusal("precision", f"The algorithm {self.algorithm} delivers int8, not f32.")
         return self
 
 
@@ -233,9 +224,11 @@ class Settings(Section):
 
     def settled(self, task: str, metric: str | None = None) -> Self:
         """For this task and, unless the budget names one, this metric or the task's own."""
-        budget = self.budget
-        if not budget.names_metric:
-            budget = budget.model_copy(update={"metric": metric or TASK_FACTS[task].metrics[0]})
+        metric = metric or TASK_FACTS[task].metrics[0]
+        try:
+            budget = self.budget.scored_by(metric)
+        except ValidationError as error:
+            raise InputError.from_validation(error) from None
         named = self.task or (None if task == budget.task else task)
         return self.model_copy(update={"task": named, "budget": budget})
 
@@ -254,12 +247,14 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _sections_agree(self) -> Self:
+        # With no task, the model may yet imply one whose metric takes a class.
+        self.budget.scored_by(TASK_FACTS[self.task_name].metrics[0], is_final=bool(self.task))
         aims = [key for key in ("speedup", "max_bytes") if getattr(self.target, key)]
         if self.search.mode == AIMED_SEARCH and not aims:
             raise refusal("search.mode", "reach_target needs target.speedup or target.max_bytes.")
         if self.search.mode != AIMED_SEARCH and aims:
             raise refusal(f"target.{aims[0]}", "It needs search.mode: reach_target.")
-        if aims and self.compression.leaves_zeros:
+        if aims and self.compression.facts.leaves_zeros:
             raise refusal("compression.algorithm", "Zeros make a model no faster and no smaller.")
         if self.target.precision_hint and self.target.runtime not in PRECISION_HINTS:
             raise refusal(
@@ -274,7 +269,7 @@ class Settings(Section):
                 f"{self.search.maximal_compression_rate}.",
             )
         if self.training.federated is not None:
-            if self.compression.algorithm in TERM_ALGORITHMS:
+            if self.compression.facts.cuts_terms:
                 cause = "It reads the pooled training texts, so it cannot be federated."
                 raise refusal("compression.algorithm", cause)
             if (self.training.processes or 1) > 1:

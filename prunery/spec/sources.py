@@ -8,6 +8,8 @@ from pydantic import Field, model_validator
 
 from prunery.spec.base import Section
 
+LOCATED = ("id", "path", "job")
+
 
 class Source(Section):
     """An upload or a file."""
@@ -22,6 +24,11 @@ class Source(Section):
     @property
     def origins(self) -> list[str]:
         return [key for key in self.ORIGINS if getattr(self, key) is not None]
+
+    @property
+    def is_located(self) -> bool:
+        """Whether a `Locate` finds it."""
+        return not set(LOCATED).isdisjoint(self.origins)
 
     @model_validator(mode="before")
     @classmethod

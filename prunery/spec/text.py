@@ -14,6 +14,8 @@ WEIGHTING_DEFAULTS: dict[str, dict[str, float]] = {
     "sigmoid": {"k1": 0.05, "k2": 60.0},
 }
 
+Weighting = Literal["constant", "linear", "hyperbolic", "sigmoid"]
+
 
 class Terms(Section):
     """A term's weight is the sum of gamma(i) over its positions i = 1, 2, ..., times its idf."""
@@ -22,7 +24,7 @@ class Terms(Section):
     """Reduce each word to its Snowball stem, or to its dictionary form."""
     language: str = Field(default="en", pattern="^[a-z]{2,3}$")
     """The ISO 639 code of the language to stem or lemmatize, such as en or ru."""
-    weighting: Literal["constant", "linear", "hyperbolic", "sigmoid"] = "constant"
+    weighting: Weighting = "constant"
     """gamma(i): 1; `b - i / x_max`, not below 0; `k1 / i`; or a sigmoid that falls around `k2`."""
     b: float | None = Field(default=None, gt=0, le=1e6)
     """The `linear` weighting's height. Null: 1."""

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from prunery.core.evaluation import ByClass
 from prunery.core.feed import Tensors
+from prunery.inference.answers import Answer
 from prunery.models.network import Model
 from prunery.spec.budget import Allowance
 from prunery.spec.errors import InputError, suggestion
@@ -30,7 +31,7 @@ class Metric:
     """From the rows. None is their mean."""
     higher_is_better: bool = True
     is_judged: bool = False
-    """Then `rows` gets this model's `decisions` and the baseline's."""
+    """Then `rows` gets this model's `decisions` and the baseline's. `metrics_for` sets it."""
     gather: Callable[[np.ndarray], np.ndarray] | None = None
     """From all the rows to those that are scored, where samples have to be seen together."""
     by_class: Callable[[np.ndarray], ByClass] | None = None
@@ -85,6 +86,11 @@ class Task(ABC):
     def decisions(self, name: str, outputs: Mapping[str, Tensor], frames: Any) -> Any:
         """The same for a judged metric. The baseline's are kept, so they should be small."""
         return self.answers(name, outputs, frames)
+
+    def distance(self, old: Answer, new: Answer) -> float:
+        """Between two models' answers, for a task that points at places. As it is, for spans."""
+        one, other = ({(s.label, s.start, s.end) for s in each.spans or ()} for each in (old, new))
+        return len(one ^ other)
 
     def chance(self, metric: Metric, labels: np.ndarray) -> float | None:
         """The score of the best constant answer, if there is one."""

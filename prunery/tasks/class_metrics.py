@@ -52,7 +52,7 @@ def class_metrics(output: str, chosen: int, k: int) -> dict[str, Metric]:
 
     return {
         "accuracy": Metric(output, right),
-        "agreement": Metric(output, equal_shares, is_judged=True),
+        "agreement": Metric(output, equal_shares),
         "top_k_accuracy": Metric(output, among_top),
         "recall": Metric(output, right_in_class),
         "roc_auc": Metric(output, rankings, _roc_auc),
@@ -75,7 +75,7 @@ def multilabel_metrics(output: str, chosen: int) -> dict[str, Metric]:
 
     return {
         "accuracy": Metric(output, right),
-        "agreement": Metric(output, equal_shares, is_judged=True),
+        "agreement": Metric(output, equal_shares),
         "recall": Metric(output, found),
         "roc_auc": Metric(output, side_by_side, _roc_auc),
         **_from_counts(output, decisions, counts),

@@ -10,13 +10,11 @@ from torch.nn import functional as F
 from prunery.inference.decoding import logits_by_position
 from prunery.spec.budget import Allowance
 from prunery.spec.errors import InputError
-from prunery.spec.preprocessing import OutputSpec
+from prunery.spec.preprocessing import IGNORED, OutputSpec
 from prunery.tasks.base import Metric, chosen_class
 from prunery.tasks.class_metrics import class_metrics, multilabel_metrics
 from prunery.tasks.head import Head, soft_target_loss
 
-IGNORED = -100
-"""Torch's own label for what is not scored."""
 IGNORED_IN_MASKS = (-1, 255)
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from prunery.core.evaluation import ByClass
 from prunery.core.feed import Tensors
+from prunery.inference.answers import Answer
 from prunery.inference.boxes import (
     LEAST_BOX_SCORE,
     LEAST_SCORED,
@@ -108,8 +109,15 @@ class Detection(Task):
         return {
             "map": metric("ap", OVERLAPS),
             "map_50": metric("ap_50", OVERLAPS[:1]),
-            "agreement": Metric(output.name, agreements, is_judged=True),
+            "agreement": Metric(output.name, agreements),
         }
+
+    def distance(self, old: Answer, new: Answer) -> float:
+        pair = [list(each.boxes or ()) for each in (old, new)]
+        names = sorted({box.label for boxes in pair for box in boxes})
+        rows = ([(b.x1, b.y1, b.x2, b.y2, names.index(b.label), 0) for b in at] for at in pair)
+        one, other = (np.array(each).reshape(-1, 6) for each in rows)
+        return len(one) + len(other) - 2 * int(matched(other, one, OVERLAPS[:1])[0].sum())
 
     def _found(self, outputs: Mapping[str, Tensor], least: float) -> list[np.ndarray]:
         boxes, scores = boxes_and_scores(self.outputs, [y.numpy() for y in outputs.values()])

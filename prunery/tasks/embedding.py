@@ -36,8 +36,8 @@ class Embedding(Task):
 
         name = output.name
         return {
-            "cosine": Metric(name, lambda own, other: (own * other).sum(1), is_judged=True),
-            "neighbour_recall": Metric(name, joined, is_judged=True, gather=_neighbours_kept),
+            "cosine": Metric(name, lambda own, other: (own * other).sum(1)),
+            "neighbour_recall": Metric(name, joined, gather=_neighbours_kept),
             "spearman": Metric(name, joined, spearman, gather=_similarities),
             "ndcg": Metric(name, joined, gather=_gains),
         }

@@ -90,7 +90,6 @@ class Entities(Task):
                 output.name,
                 agreements,
                 lambda rows: rows[:, 0].sum() / rows[:, 1].sum(),
-                is_judged=True,
             ),
         }
 

@@ -32,7 +32,8 @@ class Head(ABC):
         """The best one for these labels, which are (samples, positions or values)."""
 
     def decisions(self, output: Tensor) -> Tensor:
-        return output
+        """What two models must share to agree. Only the heads that score classes have any."""
+        raise NotImplementedError
 
     def balancing_weights(self, labels: np.ndarray) -> np.ndarray | None:
         return None

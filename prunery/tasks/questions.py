@@ -68,7 +68,7 @@ class Questions(Task):
 
         return {
             "answer_f1": Metric(output.name, overlaps, gather=lambda rows: _best(rows)[:, 2]),
-            "agreement": Metric(output.name, places, is_judged=True, gather=agreements),
+            "agreement": Metric(output.name, places, gather=agreements),
         }
 
 

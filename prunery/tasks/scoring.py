@@ -14,7 +14,7 @@ from torch import Tensor
 from prunery.core.accelerator import Accelerator
 from prunery.core.candidate import Candidate
 from prunery.core.evaluation import ByClass, Evaluation, Predictor, Scorer
-from prunery.core.feed import Batch, OrderedFeed
+from prunery.core.feed import Batch, OrderedFeed, SplitFeed
 from prunery.core.workload import ScoredOn, Workload
 from prunery.search.score import Score
 from prunery.spec.budget import Allowance
@@ -62,7 +62,8 @@ class Scorers:
         """
         scorer, model = self.steering, self.accelerator.predictor(candidate.network)
         if isinstance(scorer, FeedScorer):
-            scorer, model = replace(scorer, unless=unless), through(model)
+            is_fair = isinstance(scorer.feed, SplitFeed) and scorer.feed.is_mixed
+            scorer, model = replace(scorer, unless=unless if is_fair else None), through(model)
         # bf16 seldom changes which class wins, but it would round a regressor's answers.
         picks_classes = all(each.kind in CLASS_KINDS for each in candidate.preprocessing.outputs)
         with (
@@ -123,7 +124,7 @@ def metrics_for(
                 code="metric_does_not_fit",
                 field=f"{key}.metric",
             )
-        metrics.append(menu[allowance.metric])
+        metrics.append(replace(menu[allowance.metric], is_judged=is_judged))
     return metrics
 
 

@@ -9,13 +9,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from prunery.core.evaluation import ByClass
+from prunery.inference.answers import Answer
 from prunery.inference.decoding import as_logits
 from prunery.spec.budget import Allowance
 from prunery.spec.errors import InputError
-from prunery.spec.preprocessing import OutputSpec
+from prunery.spec.preprocessing import IGNORED, OutputSpec
 from prunery.tasks.base import Metric, chosen_class, equal_shares, mean_over_classes
 from prunery.tasks.class_metrics import tally
-from prunery.tasks.classification import IGNORED, IGNORED_IN_MASKS, Logits
+from prunery.tasks.classification import IGNORED_IN_MASKS, Logits
 from prunery.tasks.head import Head
 from prunery.tasks.per_output import PerOutput
 from prunery.tasks.regression import Values
@@ -32,6 +33,10 @@ class Segmentation(PerOutput):
         is_the_map = output.name == self.outputs[0].name
         return _Map(output) if is_the_map else Values(output)
 
+    def distance(self, old: Answer, new: Answer) -> float:
+        assert old.mask and new.mask
+        return float((old.mask.pixels() != new.mask.pixels()).mean())
+
 
 class _Map(Logits):
     """It may be smaller than its image, as SegFormer's is."""
@@ -46,7 +51,8 @@ class _Map(Logits):
         return self._logits(output, labels).max(1).indices.flatten(1)
 
     def decisions(self, output: Tensor) -> Tensor:
-        return self._logits(output).max(1).indices.byte()
+        logits = self._logits(output)
+        return logits.max(1).indices.to(torch.uint8 if logits.shape[1] <= 256 else torch.int32)
 
     def metrics(self, allowance: Allowance, field: str) -> dict[str, Metric]:
         name, classes = self.spec.name, self.spec.classes or []
@@ -63,7 +69,7 @@ class _Map(Logits):
         return {
             "mean_iou": metric("iou", lambda n: _ratio(n[0], n[1] + n[2] - n[0])),
             "dice": metric("dice", lambda n: _ratio(2 * n[0], n[1] + n[2])),
-            "agreement": Metric(name, equal_shares, is_judged=True),
+            "agreement": Metric(name, equal_shares),
         }
 
     def _classes_second(self, output: Tensor) -> Tensor:

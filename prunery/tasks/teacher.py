@@ -85,4 +85,9 @@ class Teacher:
                 return []
             for stored, output in zip(store, outputs, strict=True):
                 stored[batch.rows] = output.float().cpu()
+        if store and preprocessing.sizes_vary:
+            # Every batch so far may have been padded to one length, which training's are not.
+            shortest = model(*next(self._train.in_order(preprocessing, 1)).inputs)
+            if [each.shape[1:] for each in shortest] != [each.shape[1:] for each in store]:
+                return []
         return store

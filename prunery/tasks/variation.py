@@ -15,7 +15,8 @@ Variation = Callable[[Tensors], Tensors]
 
 def variation_for(steps: Preprocessing) -> Variation | None:
     names = [spec.name for spec in steps.inputs]
-    if "attention_mask" in names:
+    are_tokens = "int" in steps.inputs[0].dtype and {len(at.shape) for at in steps.inputs} == {2}
+    if are_tokens and "attention_mask" in names:
         return partial(_with_swapped_tokens, names.index("attention_mask"))
     if len(names) > 1 or not steps.inputs[0].dtype.startswith("float"):
         return None
@@ -26,7 +27,8 @@ def _with_noise(inputs: Tensors) -> Tensors:
     """The difference of two rows has the data's own scale and correlations."""
     (rows,) = inputs
     one, other = torch.randint(len(rows), (2, len(rows)))
-    return (rows + NOISE * (rows[one] - rows[other]),)
+    # A column may hold ids, which the model looks up.
+    return ((rows + NOISE * (rows[one] - rows[other])).clamp(*rows.aminmax(dim=0)),)
 
 
 def _shifted(inputs: Tensors) -> Tensors:

@@ -72,19 +72,29 @@ def trained_baseline(
     journal.reserve(
         DELIVERY_SHARE / 4 if work.settings.compression.only_trains else 1 - BASELINE_SHARE
     )
-    baseline, ended = stored_baseline(work, journal), None
+    baseline, was_stopped = stored_baseline(work, journal), False
     for stage in stages[state.baseline_stages :]:
         journal.enter("baseline")
         baseline = stage(journal.in_training(work) or baseline.copy())
         ended = journal.interruption()
-        ended = None if ended == "stopped" and not journal.is_closed else ended
+        was_stopped = ended == "stopped" and journal.is_closed
+        state.baseline_ran_out_of_time |= ended == "time_limit"
         state.baseline = journal.keep(baseline)
         state.baseline_stages += 1
         journal.checkpoint()
+    return judged(baseline, work, journal, was_stopped)
+
+
+def judged(
+    baseline: Candidate, work: Workload, journal: Journal, was_stopped: bool = False
+) -> Baseline:
     has_an_epoch = any(epoch.fraction == 1 for epoch in journal.rows.epochs)
-    if ended == "time_limit" and (has_an_epoch or model.new_head is not None):
-        return Baseline(baseline, True, [CUT_SHORT])
-    return Baseline(baseline, not ended or (work.settings.compression.only_trains and has_an_epoch))
+    if was_stopped:
+        return Baseline(baseline, work.settings.compression.only_trains and has_an_epoch)
+    if not journal.state.baseline_ran_out_of_time:
+        return Baseline(baseline, True)
+    is_usable = has_an_epoch or work.model.new_head is not None
+    return Baseline(baseline, is_usable, [CUT_SHORT] * is_usable)
 
 
 def stored_baseline(work: Workload, journal: Journal) -> Candidate:

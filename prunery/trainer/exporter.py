@@ -12,8 +12,7 @@ from prunery.core.workload import Workload
 from prunery.runtimes.base import ExportedModel, Profile, Runtime
 from prunery.runtimes.timing import measure_latency
 from prunery.spec.errors import InputError
-from prunery.spec.seams import RUNTIMES
-from prunery.spec.settings import Precision
+from prunery.spec.seams import RUNTIMES, Precision
 
 
 class Exporter:

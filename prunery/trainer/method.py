@@ -9,22 +9,20 @@ from pathlib import Path
 from typing import Any
 
 from prunery.compressors.base import Compressor
-from prunery.compressors.registry import compressor_for
+from prunery.compressors.registry import compressor_for, untimed_compressor
 from prunery.core.candidate import Candidate
 from prunery.core.heap import reuse_large_blocks
 from prunery.core.team import Team
 from prunery.core.workload import Workload
 from prunery.costs.base import CostContext
-from prunery.costs.macs import Macs
-from prunery.costs.registry import cost_for
 from prunery.search.base import Searcher
 from prunery.search.pass_mark import PassMark
 from prunery.spec.events import BaselineScored, Resolved
 from prunery.spec.report import Report, StopReason
-from prunery.spec.seams import SEARCHES
+from prunery.spec.seams import COSTS, SEARCHES
 from prunery.tasks.scoring import scorers_for
 from prunery.tasks.teacher import Teacher
-from prunery.trainer.baseline import Baseline, stored_baseline, trained_baseline
+from prunery.trainer.baseline import Baseline, judged, stored_baseline, trained_baseline
 from prunery.trainer.checkpoint.journal import Journal
 from prunery.trainer.constants import DELIVERY_SHARE, DELIVERY_TIMES, HEADLINE_SECONDS
 from prunery.trainer.delivery.artifacts import write_model, write_reports
@@ -74,7 +72,7 @@ class Method:
         with closing(self.tuner):
             if work.trains_baseline:
                 # What these refuse must not wait for hours.
-                compressor_for(work, work.original, Macs())
+                untimed_compressor(work)
                 self.export(work.original, "f32")
             baseline = trained_baseline(work, scorers.higher_is_better[0], self.fine_tune, journal)
             compressor = self._compressor(baseline.candidate)
@@ -90,6 +88,8 @@ class Method:
             selection = Selection()
             if baseline.is_trained:
                 selection = selector.best(journal.frontier, journal.rows.steps, baseline.candidate)
+        if selector.check.wanted_training and journal.interruption() == "stopped":
+            stop_reason = "stopped"  # A resumed job would repair what this one could not.
         stop_reason = stop_reason or ("budget_met" if selection.winner else "maximal_rate")
         frontier = list(timed_frontier(journal, self.export, self.restore))
         for point in frontier:
@@ -104,7 +104,7 @@ class Method:
         work, journal = self.work, self.journal
         journal.time_limit = None  # It was the job's, and has been spent.
         baseline, ended = stored_baseline(work, journal), journal.state.finishing
-        reference = self._reference(Baseline(baseline, is_trained=True), searches=True)
+        reference = self._reference(judged(baseline, work, journal), searches=True)
         selector = self._selector(
             reference, PassMark(reference.for_exports.thresholds), lambda: None
         )
@@ -143,9 +143,8 @@ class Method:
             return export.latencies([model], HEADLINE_SECONDS)[0]
 
         threads, timings = self.work.choices.target_threads, self.journal.state.timings
-        cost = cost_for(
-            self.work, CostContext(export.runtime, lowest, threads, baseline_ms, timings)
-        )
+        context = CostContext(export.runtime, lowest, threads, baseline_ms, timings)
+        cost = COSTS.load(self.work.choices.cost).for_job(context)
         return compressor_for(self.work, baseline, cost)
 
     def _reference(self, baseline: Baseline, searches: bool) -> Reference:
@@ -155,9 +154,8 @@ class Method:
         main, needed = reference.promised.main, reference.for_trials.strictest.main.value
         title = main.allowance.title
         log.info("The baseline's %s is %.5g", title, main.baseline)
-        self.journal.host.emit(
-            BaselineScored(title, main.higher_is_better, main.baseline, main.value, needed)
-        )
+        marks = (main.value, needed) if self.work.settings.has_budget else (None, None)
+        self.journal.host.emit(BaselineScored(title, main.higher_is_better, main.baseline, *marks))
         return reference
 
     def _search_and_finish(self, trials: Trials, reference: Reference) -> StopReason:
@@ -166,10 +164,16 @@ class Method:
             self.search.prepare(
                 partial(untrained_gain, trials.compressor, self.export, reference, self.journal)
             )
-            reason = self.journal.interruption() or search_rates(trials, self.search, self.journal)
+            marks = reference.promised, reference.for_exports
+            check = ExportCheck(self.export, self.scorers, *marks, lambda: None)
+            reason = self.journal.interruption() or search_rates(
+                trials, self.search, self.journal, check
+            )
             if reason == "stopped":
                 return reason
             state.finishing = plan_finishing(self.work, self.journal, self.search, reason)
+            if state.tuning is None:
+                self.journal.checkpoint()  # A later export tells why the search ended.
         finish(self.work, trials, self.search, self.journal)
         return (
             "stopped" if self.journal.interruption() == "stopped" else state.finishing.stop_reason
@@ -194,7 +198,7 @@ class Method:
         **fields: Any,
     ) -> Report:
         work, winner = self.work, selection.winner
-        zipped = work.settings.compression.leaves_zeros
+        zipped = work.settings.compression.facts.leaves_zeros
         fields |= gather_evidence(work, self.scorers, self.export, reference, selection, zipped)
         if out is not None and winner is not None:
             fields["files"], left_out = write_model(

@@ -1,5 +1,6 @@
 """The uncompressed model as exported, and the thresholds that follow from its scores."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -14,7 +15,7 @@ from prunery.search.pass_mark import PassMark, rounding_luck
 from prunery.search.score import Score
 from prunery.spec.errors import InputError
 from prunery.spec.report import Notice, Report
-from prunery.tasks.scoring import Scorers
+from prunery.tasks.scoring import Scorers, scorers_for
 from prunery.trainer.baseline import Baseline
 from prunery.trainer.constants import LARGEST_INT8_RESERVE, NOISE_WITHOUT_SAMPLES, NOTABLE_INT8_LOSS
 from prunery.trainer.diagnosis import diagnose_baseline, refuse_undefined
@@ -38,6 +39,10 @@ class Reference:
     int8_alone: tuple[ExportedModel, Evaluation] | None
     """The baseline in the job's lowest precision, with its steering scores."""
 
+    @property
+    def int8_alone_holds(self) -> bool:
+        return self.int8_alone is not None and self.promised.are_met(self.int8_alone[1].values)
+
     @cached_property
     def noise(self) -> float:
         """What chance may add to a trial's margin: about one standard error."""
@@ -56,31 +61,44 @@ def earlier_result(work: Workload) -> StoredResult | None:
 
 def earlier_baseline(work: Workload, earlier: StoredResult) -> ExportedModel:
     """Raises `InputError` if this job cannot be judged against it."""
-    _refuse_steered_certification(work, earlier.report)
     if (runtime := earlier.report.runtime) != work.settings.target.runtime:
         raise InputError(
             f"The earlier job's baseline is a file for {runtime}, and this job is compared with "
             f"it. Set target.runtime to {runtime}, or start again from the first model.",
             field="target.runtime",
         )
-    return stored_model(earlier, "baseline", work.choices.threads)
+    model = stored_model(earlier, "baseline", work.choices.threads)
+    _refuse_steered_certification(work, earlier.report, model)
+    return model
 
 
-def _refuse_steered_certification(work: Workload, earlier: Report) -> None:
+def _refuse_steered_certification(work: Workload, earlier: Report, model: ExportedModel) -> None:
     """An earlier search on these samples has seen the half that would be set aside."""
     if work.settings.budget.confidence is None:
         return
-    key = "dataset.validation" if "dataset.validation" in work.sha256 else "dataset"
     same_half = (
         earlier.certificate and earlier.job["training"]["seed"] == work.settings.training.seed
     )
-    if earlier.sha256.get(key) == work.sha256.get(key) and not same_half:
+    if not same_half and _has_the_same_validation(work, earlier, model):
         raise InputError(
             "budget.confidence cannot certify on validation samples that steered the earlier job. "
             "Bring a fresh dataset.validation, or start again from the first model.",
             code="cannot_certify",
             field="budget.confidence",
         )
+
+
+def _has_the_same_validation(work: Workload, earlier: Report, model: ExportedModel) -> bool:
+    """By its source or, as other parts of that may have changed, by its size and its score."""
+    key = "dataset.validation" if "dataset.validation" in work.sha256 else "dataset"
+    if earlier.sha256.get(key) == work.sha256.get(key):
+        return True
+    if earlier.splits["validation"].samples != work.splits["validation"].samples:
+        return False
+    if earlier.metric != work.settings.budget.title:
+        return True
+    score = model.scored_by(scorers_for(work).validation).values[0]
+    return math.isclose(score, earlier.baseline.validation, rel_tol=1e-6)
 
 
 def measure_reference(
@@ -100,8 +118,10 @@ def measure_reference(
     steering = model.scored_by(scorers.steering)
     promised = Thresholds.of(work.settings.allowances, scorers.higher_is_better, steering.values)
     refuse_undefined(promised)
+    # A job with no budget lets any score pass, but still needs a faithful export and teacher.
+    usual = Thresholds.of([budget, *budget.also], scorers.higher_is_better, steering.values)
     if work.model.is_users_code:
-        _refuse_unfaithful_export(promised, scorers.in_torch(candidate))
+        _refuse_unfaithful_export(usual, scorers.in_torch(candidate))
     warnings = (
         diagnose_baseline(work, promised, steering, scorers.chance) if baseline.is_trained else []
     )
@@ -121,7 +141,8 @@ def measure_reference(
             before = (scorers.in_torch(candidate) if earlier else steering).scores
             reserves = list(map(_int8_reserve, for_exports.strictest.each, before, after.scores))
             for_trials = for_exports.holding_back(reserves) if searches else for_exports
-            quickest = quickest if any(reserves) else reduced
+            is_worse = any(reserves) or any(map(_int8_reserve, usual.each, before, after.scores))
+            quickest = quickest if is_worse else reduced
     teacher = quickest.load if quickest else None
     return Reference(
         model,

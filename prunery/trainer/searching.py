@@ -1,12 +1,14 @@
 """Runs the trials that a searcher asks for."""
 
 import math
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 
 from prunery.compressors.base import Compressor
 from prunery.compressors.registry import finished
 from prunery.runtimes.base import ExportedModel
 from prunery.search.base import Result, Searcher, Trial
+from prunery.search.constants import BOLD_SHARE
 from prunery.search.hurried import Clock, Hurry
 from prunery.spec.progress import Step
 from prunery.spec.report import StopReason
@@ -20,6 +22,7 @@ from prunery.trainer.constants import (
     TRAINING_PER_SCORING,
     TRIAL_SHARE,
 )
+from prunery.trainer.delivery.finalists import ExportCheck
 from prunery.trainer.exporter import Exporter
 from prunery.trainer.finishing import will_finish
 from prunery.trainer.pace import epochs_in_time
@@ -27,7 +30,9 @@ from prunery.trainer.reference import Reference
 from prunery.trainer.trials import Trials
 
 
-def search_rates(trials: Trials, searcher: Searcher, journal: Journal) -> StopReason:
+def search_rates(
+    trials: Trials, searcher: Searcher, journal: Journal, check: ExportCheck
+) -> StopReason:
     settings, state = searcher.settings.search, journal.state
     is_timed = (
         searcher.finishes and settings.finishing_epochs != 0 and journal.time_limit is not None
@@ -42,7 +47,10 @@ def search_rates(trials: Trials, searcher: Searcher, journal: Journal) -> StopRe
         state.for_finishing = journal.seconds_left * (1 - SEARCH_SHARE) if finishes else 0
     if epochs < EPOCHS_TO_STORE_ANSWERS:
         trials.teacher.store_nothing()
-    upcoming = partial(_in_a_hurry, trials, searcher) if state.is_hurried else searcher.upcoming
+    holds = cache(partial(_holds_in_int8, trials, check))
+    upcoming = (
+        partial(_in_a_hurry, trials, searcher, holds) if state.is_hurried else searcher.upcoming
+    )
     while isinstance(trial := upcoming(), Trial):
         journal.enter(trial.phase)
         if reason := journal.interruption():
@@ -60,7 +68,9 @@ def search_rates(trials: Trials, searcher: Searcher, journal: Journal) -> StopRe
     return trial
 
 
-def _in_a_hurry(trials: Trials, searcher: Searcher) -> Trial | StopReason:
+def _in_a_hurry(
+    trials: Trials, searcher: Searcher, holds: Callable[[str], bool]
+) -> Trial | StopReason:
     journal, state, main = trials.journal, trials.journal.state, trials.reference.promised.main
     if state.tuning is not None and state.hurried_trial is not None:
         return state.hurried_trial
@@ -69,6 +79,11 @@ def _in_a_hurry(trials: Trials, searcher: Searcher) -> Trial | StopReason:
     share = journal.seconds_left / ((journal.time_limit or 0) - journal.reserved)
     if share < LEAST_SHARE_OF_TIME:
         return "time_limit"
+    # So few models pass that one which then misses in INT8 would leave a far milder one, or none.
+    has_time = share <= BOLD_SHARE and journal.seconds_left > journal.reserved
+    may_finish = has_time and state.frontier and will_finish(trials.work, searcher)
+    if may_finish and not holds(state.frontier[-1].model):
+        return "time_limit"  # Finishing trains it on.
     left = epochs_in_time(trials.work, journal)
     least_seconds = TRAINING_PER_SCORING * state.scoring_seconds
     turn = left * max(TRIAL_SHARE / share, least_seconds / journal.seconds_left)
@@ -81,6 +96,13 @@ def _in_a_hurry(trials: Trials, searcher: Searcher) -> Trial | StopReason:
             return "time_limit"
         return trial or "maximal_rate"
     return searcher.upcoming()
+
+
+def _holds_in_int8(trials: Trials, check: ExportCheck, stored: str) -> bool:
+    """True too where not even the uncut model does, as the result will then be in f32."""
+    if not trials.reference.int8_alone_holds:
+        return True
+    return any(check.finalists(trials.journal.restore(stored, trials.work), ["int8"]))
 
 
 def _has_stopped_gaining(steps: list[Step]) -> bool:

@@ -46,7 +46,7 @@ class Trials:
             )
         tuned = self.fine_tune(candidate, self._plan(trial, candidate))
         step = self._step(trial, tuned)
-        self._remember(step, tuned.candidate, identity)
+        self._remember(trial, step, tuned.candidate, identity)
         return step
 
     def for_lower_precision(self) -> Callable[[Candidate], Candidate] | None:
@@ -151,9 +151,9 @@ class Trials:
             total_epochs=self.journal.state.search.epochs + tuned.trend.epochs,
         )
 
-    def _remember(self, step: Step, candidate: Candidate, identity: str) -> None:
+    def _remember(self, trial: Trial, step: Step, candidate: Candidate, identity: str) -> None:
         state, journal = self.journal.state, self.journal
-        goes_on = step.phase == "initial" and step.rate < self.work.settings.compression.target_rate
+        goes_on = trial.is_on_the_way_to(self.work.settings.compression.target_rate)
         goes_on |= state.is_hurried
         joins_frontier = step.passed and step.removed > 0
         stored = journal.keep(candidate) if goes_on or joins_frontier else None

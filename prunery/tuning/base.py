@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from torch import Tensor
+from torch import Tensor, nn
 
 from prunery.core.candidate import Candidate
 from prunery.core.evaluation import Objective, Predictor, Shareable
@@ -112,3 +112,15 @@ class Tuner(ABC):
     def bytes_per_round(self, candidate: Candidate) -> int | None:
         """What a round sends between machines, if it has rounds."""
         return None
+
+
+def can_be_averaged(tensor: Tensor) -> bool:
+    """A tensor that holds infinities is a constant mask."""
+    return tensor.is_floating_point() and bool(tensor.isfinite().all())
+
+
+def turn_dropout_off(network: nn.Module) -> None:
+    """For a window that copies features, which dropout would only blur."""
+    for module in network.modules():
+        if isinstance(module, nn.Dropout):
+            module.p = 0.0

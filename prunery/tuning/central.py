@@ -16,7 +16,7 @@ from prunery.core.candidate import Candidate
 from prunery.core.feed import Batch, Feed
 from prunery.optimizers.stepper import Stepper
 from prunery.spec.settings import Training
-from prunery.tuning.base import Pause, Session, Tuner, Window
+from prunery.tuning.base import Pause, Session, Tuner, Window, can_be_averaged, turn_dropout_off
 from prunery.tuning.constants import (
     AVERAGE_EVERY,
     AVERAGE_RECENCY,
@@ -66,6 +66,7 @@ class CentralSession(Session):
         if window.copies_features:
             _for_copying(self._live)
         self._steps = self._averaged = 0
+        self._is_averaged = list(map(can_be_averaged, _tensors(self._live)))
         norms = batch_norms(self._live)
         for norm in norms:
             norm.train(not tuner.freezes_batch_norms)
@@ -161,17 +162,17 @@ class CentralSession(Session):
         self._averaged += 1
         average, live = self._candidate.network, self._live
         with self._stepper.evaluated():
-            for old, new in zip(_tensors(average), _tensors(live), strict=True):
-                old.lerp_(new, share) if old.is_floating_point() else old.copy_(new)
+            each = zip(_tensors(average), _tensors(live), self._is_averaged, strict=True)
+            for old, new, is_averaged in each:
+                old.lerp_(new, share) if is_averaged else old.copy_(new)
 
 
 def _for_copying(network: nn.Module) -> None:
-    """Dropout would only blur the copy. A word's vector is the teacher's own already, and moving
-    those that the data holds would part them from those that it lacks."""
+    """A word's vector is the teacher's own already, and moving those that the data holds would
+    part them from those that it lacks."""
+    turn_dropout_off(network)
     for module in network.modules():
-        if isinstance(module, nn.Dropout):
-            module.p = 0.0
-        elif isinstance(module, nn.Embedding) and module.num_embeddings >= LARGE_TABLE:
+        if isinstance(module, nn.Embedding) and module.num_embeddings >= LARGE_TABLE:
             module.weight.requires_grad_(False)
 
 

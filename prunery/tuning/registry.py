@@ -22,7 +22,11 @@ def tuner_for(work: Workload) -> Tuner:
     assert train is not None
     size = work.choices.batch_size
     pauses = pauses_for(len(train), work.held_out.size or len(train), size)
-    pretrained = model.is_users_code or model.new_head is not None or not work.trains_baseline
+    # A .pt2 may hold a fresh model, for training.epochs to train.
+    means = (norm.running_mean for norm in batch_norms(model.network))
+    has_statistics = model.trained and all(mean is None or mean.any() for mean in means)
+    is_given = model.is_users_code or model.new_head is not None or not work.trains_baseline
+    pretrained = is_given or has_statistics
     tuner = CentralTuner(train, training, size, work.accelerator, pauses, pretrained)
     if size == 1 and not tuner.freezes_batch_norms and batch_norms(model.network):
         raise InputError(

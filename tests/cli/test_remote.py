@@ -119,3 +119,11 @@ def test_a_comparison_on_the_server(remote):
     rows = remote("compare", "job.json").stdout.splitlines()[2:4]
 
     assert [row.split()[0] for row in rows] == ["knn", "mlp"]
+
+
+def test_a_folder_that_is_in_the_way_is_refused_before_the_job_is_queued(submit, remote):
+    Path("result").mkdir()
+    Path("result/model.onnx").write_text("mine")
+
+    assert submit("never", "--out", "result").exit_code == 2
+    assert json.loads(remote("jobs", "--json", "--search", "never").stdout) == []

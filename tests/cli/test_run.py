@@ -193,6 +193,24 @@ def test_a_restart_that_never_runs_loses_no_work(run, trainer, fault):
     assert Path("result/.prunery/checkpoint/state").read_text() == "hours"
 
 
+def test_a_restart_whose_delivery_is_refused_keeps_its_own_work(run, trainer):
+    def during(job, host):
+        (host.checkpoint_dir / "state").write_text("hours")
+        Path("result/model.onnx").write_text("mine")
+
+    trainer.during = during
+
+    assert run("--restart").exit_code == 2
+    assert Path("result/.prunery/checkpoint/state").read_text() == "hours"
+
+
+def test_paths_are_not_taken_as_a_servers_when_there_is_none(prunery):
+    Path("job.yaml").write_text(json.dumps(BUILT_IN))
+    result = prunery("check", "job.yaml", "--no-upload")
+
+    assert (result.exit_code, "--url" in result.stderr) == (2, True)
+
+
 @pytest.mark.parametrize("name", ["model.pt2", "report.json", "report.html", "preprocessing.json"])
 def test_a_file_of_the_users_is_never_replaced(run, trainer, name):
     Path("result").mkdir()
@@ -277,3 +295,11 @@ def test_a_full_disk_is_named(run, trainer, error):
     trainer.during = fail
     result = run("--json")
     assert (result.exit_code, json.loads(result.stdout)["error"]["code"]) == (1, "disk_full")
+
+
+def test_a_checkpoint_is_not_exported_under_another_jobs_report(run, prunery):
+    run()
+    Path("result/report.json").write_text(sample_report("another").model_dump_json())
+    result = prunery("export", "result", "--step", 0, "--out", "other")
+
+    assert (result.exit_code, "holds no finished" in result.stderr) == (2, True)

@@ -23,12 +23,16 @@ from prunery.core.mac_counter import count_macs
 from prunery.costs.base import CostContext, Operation
 from prunery.costs.latency import Latency
 from prunery.costs.macs import Macs
+from prunery.costs.size import Bytes
 from prunery.deployed.verify import verify
+from prunery.jobs.checking import check_job
 from prunery.reporting.stored_result import StoredResult
 from prunery.runtimes.base import LayerShape
 from prunery.runtimes.openvino.runtime import OpenVino
 from prunery.spec.cuts import Cut
+from prunery.spec.job import parse_job
 from prunery.spec.settings import Settings, Target
+from tests.architectures import Net
 from tests.compressors.channels.bench import TensorFeed, candidate, replayed
 from tests.compressors.channels.test_transformers import MODELS, example
 from tests.trainer.hosting import Killed, Recorder
@@ -257,7 +261,7 @@ def test_unused_tokens_go_and_a_word_that_was_never_seen_is_still_spelt(tmp_path
     )
     host = Recorder(tmp_path)
     report = host.run(
-        {
+        job := {
             "model": {"path": str(tmp_path / "model")},
             "dataset": {"path": str(tmp_path / "texts.csv")},
             "search": {"mode": "early_exit", "maximal_total_epochs": 1},
@@ -290,3 +294,36 @@ def test_unused_tokens_go_and_a_word_that_was_never_seen_is_still_spelt(tmp_path
     assert verify(host.out, tmp_path / "texts.csv", seconds=0.01).passed
     loaded = prunery.load(hub.DistilBertForSequenceClassification(config), host.out)
     assert len(loaded.distilbert.embeddings.word_embeddings.weight) == tokens.after
+
+    checked = check_job(parse_job(job), host.locate)
+    assert checked.left_whole_share == pytest.approx(report.left_whole_share)
+    in_macs = parse_job(job | {"compression": job["compression"] | {"cost": "macs"}})
+    assert any("gains nothing" in each.message for each in check_job(in_macs, host.locate).warnings)
+
+
+def test_a_weight_that_is_used_twice_is_priced_once():
+    first, again, last = nn.Linear(8, 16), nn.Linear(16, 16), nn.Linear(16, 2)
+    model = nn.Sequential(first, nn.ReLU(), again, nn.ReLU(), again, nn.ReLU(), last)
+    cost = pruner(model, (torch.randn(64, 8),), ["channels"], Bytes())[0]._cost
+    assert cost(cost.full) == 8 * 16 + 16 * 16 + 16 * 2
+
+
+def test_channels_are_followed_through_a_cast():
+    model = Net(
+        lambda m, x: m.last(m.first(x).float().relu()),
+        first=nn.Linear(8, 32),
+        last=nn.Linear(32, 2),
+    )
+    pruning, baseline = pruner(model, (torch.randn(64, 8),), ["channels"])
+    assert pruning.cut(baseline, 0.5).network.body.first.out_features == 16
+
+
+def test_a_matrix_that_is_not_stored_is_narrowed_but_not_refitted():
+    model = Net(lambda m, x: F.linear(m.first(x).relu(), m.prototypes), first=nn.Linear(8, 32))
+    model.register_buffer("prototypes", torch.randn(3, 32), persistent=False)
+    pruning, baseline = pruner(model, (x := torch.randn(256, 8),), ["channels"])
+    child = pruning.cut(baseline, 0.5)
+    again = replayed(model, child.cuts)
+    again.network.load_state_dict(child.network.state_dict())
+    assert child.network.body.first.out_features == 16
+    torch.testing.assert_close(again.network(x), child.network(x))

@@ -9,9 +9,12 @@ from prunery.data.loading import load_dataset
 from prunery.spec.dataset import DatasetSource
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Expectations, InputSpec
+from prunery.spec.seams import Purpose
 
 
-def load(folder, path=None, *, kinds="logits", seed=0, expects=None, **options):
+def load(
+    folder, path=None, *, kinds="logits", seed=0, expects=None, metrics=(), quick=False, **options
+):
     scratch = folder / ".scratch"
     scratch.mkdir(exist_ok=True)
     return load_dataset(
@@ -21,6 +24,8 @@ def load(folder, path=None, *, kinds="logits", seed=0, expects=None, **options):
         kinds=kinds,
         seed=seed,
         scratch=scratch,
+        quick=quick,
+        purpose=Purpose(metrics=metrics),
     )
 
 

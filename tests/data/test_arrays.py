@@ -214,3 +214,27 @@ def test_a_new_size_keeps_the_models_own_scale(tmp_path, given, white):
 
     assert batch.shape == (8, 3, 4, 4)
     assert (batch == white).all()
+
+
+def test_npy_files_take_their_split_from_their_folder(tmp_path):
+    for folder, rows in {"data/train": slice(30), "data/val": slice(30, None)}.items():
+        (tmp_path / folder).mkdir(parents=True)
+        np.save(tmp_path / folder / "x.npy", X[rows])
+        np.save(tmp_path / folder / "y.npy", Y[rows])
+    dataset = load(tmp_path, "data")
+    assert (len(dataset.train), len(dataset.validation)) == (30, 10)
+
+    (tmp_path / "data/val").rename(tmp_path / "data/more")
+    (tmp_path / "data/train").rename(tmp_path / "data/some")
+    assert "both more/x.npy and some/x.npy" in str(refusal(tmp_path, "data"))
+
+
+def test_a_letterbox_with_one_side_is_a_square(npz):
+    dataset = load(*npz(x=PIXELS, y=Y), preprocessing={"resize": 16, "letterbox": True})
+    assert inputs(dataset.train).shape[2:] == (16, 16)
+
+
+def test_unlabelled_splits_that_are_left_out_are_named(npz):
+    npz("more.npz", x_test=X + 9, x_train=X[:7] + 5)
+    dataset = load(*npz(x=X, y=Y), unlabelled={"path": "more.npz"})
+    assert (len(dataset.unlabelled), "files_left_out" in warnings(dataset)) == (7, True)

@@ -2,11 +2,11 @@ import shutil
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 from prunery.data.images.framing import Framing
 from prunery.data.raw import read_unlabelled
-from prunery.inference.pixels import Placement
+from prunery.inference.pixels import Placement, scaled
 from prunery.spec import limits
 from prunery.spec.preprocessing import ImageSteps
 from tests.data.loaded import classes, inputs, load, model, refusal, warnings, whole
@@ -185,3 +185,64 @@ def test_a_crop_with_unequal_margins_starts_where_its_library_would(rounding, st
         row = np.arange(width).reshape(1, 1, 1, -1)
         assert Framing.of((1, 4), steps, None)(row, None).min() == start
         assert Placement.of((1, width), steps, (1, 4)).corner == (0, -start)
+
+
+@pytest.mark.parametrize(
+    ("places", "sizes"),
+    [
+        (["valid", "invalid"], [16, 2, 2]),
+        (["flask", "jar", "test_tube", "train"], [32, 4, 4]),
+        (["train", "val"], [10, 10, 0]),
+        (["train/bus", "train/train", "val/bus", "val/train"], [20, 20, 0]),
+    ],
+)
+def test_with_no_need_of_labels_a_class_is_still_no_split(tmp_path, places, sizes):
+    fill(tmp_path / "data", *places)
+    dataset = load(tmp_path, "data", metrics=("agreement",))
+    assert [len(at or ()) for at in (dataset.train, dataset.validation, dataset.test)] == sizes
+
+
+def test_a_check_takes_no_files_for_copies_by_their_names_alone(tmp_path):
+    fill(tmp_path, "one/car", "one/bus", "other/car", "other/bus")
+    dataset = load(tmp_path, "one", validation={"path": "other"}, quick=True)
+    assert "repeated_rows" not in warnings(dataset)
+
+
+def test_turned_photos_are_sized_upright(tmp_path):
+    tags = Image.Exif()
+    tags[ExifTags.Base.Orientation] = 6
+    fill(tmp_path / "data", "car", "bus")
+    for file in (tmp_path / "data").rglob("*.png"):
+        Image.open(file).copy().save(file, exif=tags)
+    assert inputs(load(tmp_path, "data").train).shape[2:] == (31, 20)
+
+
+@pytest.mark.parametrize("names", [("TrainData", "ValidationData"), ("train2017", "val2017")])
+@pytest.mark.parametrize("metrics", [(), ("agreement",)])
+def test_a_split_may_be_named_in_one_word(tmp_path, names, metrics):
+    fill(tmp_path / "data", *(f"{name}/{label}" for name in names for label in ("car", "bus")))
+    dataset = load(tmp_path, "data", metrics=metrics)
+    assert (len(dataset.train), len(dataset.validation)) == (20, 20)
+
+
+def test_a_split_of_an_unknown_name_is_not_taken_for_a_class(tmp_path):
+    fill(tmp_path / "data", "train/car", "train/bus", "holdout/car", "holdout/bus")
+    assert "hold the same folders" in str(refusal(tmp_path, "data"))
+
+
+def test_with_no_need_of_labels_a_flat_split_stays_held_out_and_other_photos_are_named(tmp_path):
+    fill(tmp_path / "data", "train/car", "train/bus", "val")
+    (tmp_path / "data/val/phone.heic").write_bytes(b"")
+    dataset = load(tmp_path, "data", metrics=("agreement",))
+    assert (len(dataset.train), len(dataset.validation)) == (20, 10)
+    assert "phone.heic" in warnings(dataset)["files_left_out"]
+
+
+def test_blue_first_leaves_opacity_last():
+    pixel = np.array([0, 51, 102, 255], np.uint8).reshape(1, 4, 1, 1)
+    assert scaled(pixel, ImageSteps(channel_order="bgr"), "float64").ravel().tolist() == [
+        0.4,
+        0.2,
+        0,
+        1,
+    ]

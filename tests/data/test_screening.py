@@ -346,3 +346,15 @@ def test_glyphs_on_a_transparent_ground_are_seen(tmp_path, mode, ink):
     first = inputs(dataset.train)[0, 0]
 
     assert (first[0] == ink / 255).all() and (first[1:] == 1 - ink / 255).all()
+
+
+@pytest.mark.parametrize(
+    ("read", "options", "code"),
+    [
+        (load, {}, "cut_by_time"),
+        (whole, {}, "columns_left_out"),
+    ],
+)
+def test_what_became_of_a_time_column_is_told(saved, read, options, code):
+    told = read(*saved(frame(day=DAYS)), **options).warnings
+    assert [each.code for each in told if each.code != "repeated_rows"] == [code]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from prunery.data.dataset import Features, Split
-from prunery.data.splitting import halve
+from prunery.data.splitting import halve, stretches
 from tests.data.loaded import load, refusal, warnings
 
 
@@ -74,3 +74,13 @@ def test_halves_are_stratified_and_keep_groups_whole(groups):
     assert sorted([*first.rows, *second.rows]) == list(range(200))
     assert np.bincount(first.labels["y"]).tolist() == [80, 20]
     assert groups is None or not set(first.groups) & set(second.groups)
+
+
+def test_stretches_of_time_part_no_group():
+    patients = np.arange(60) % 6
+    held = stretches(np.arange(60.0), patients, 3)
+    assert [set(patients[each]) for each in held] == [{0, 1}, {2, 3}, {4, 5}]
+    assert [each.tolist() for each in stretches(np.array([3.0, 1, 2, 0]), None, 2)] == [
+        [1, 3],
+        [0, 2],
+    ]

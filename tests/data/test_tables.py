@@ -451,3 +451,85 @@ def test_a_packed_table_past_a_limit_is_refused_before_it_is_parsed(
     monkeypatch.setattr(limits, "MAX_IN_MEMORY_BYTES", 2**27)
     monkeypatch.setattr(csv, "reader", lambda *_, **__: pytest.fail("It was parsed."))
     assert unit in str(refusal(*table(gzip.compress(block) * 64, "data.csv.gz")))
+
+
+def csv_of(folder, header, *rows, name="t.csv"):
+    (folder / name).write_text("\n".join([header, *rows]))
+    return folder, name
+
+
+def predicted_on(dataset, folder, header, *rows):
+    csv_of(folder, header, *rows, name="new.csv")
+    return inputs(read_unlabelled(folder / "new.csv", dataset.preprocessing, folder)[1]).tolist()
+
+
+@pytest.mark.parametrize("signs", ["+-", "+-0"])
+def test_a_minus_sign_is_a_class_among_signs(tmp_path, signs):
+    rows = (f"{at}.5,{signs[at % len(signs)]}" for at in range(12))
+    dataset = whole(*csv_of(tmp_path, "a,label", *rows))
+    assert (classes(dataset), len(dataset.train)) == (list(signs), 12)
+
+
+def test_a_code_is_the_same_with_a_decimal_point(tmp_path):
+    rows = (f"{at % 2 + 3},{at}.5,{at % 2}" for at in range(12))
+    source = csv_of(tmp_path, "region,a,label", *rows)
+    dataset = whole(*source, categorical=["region"], standardize=False)
+    assert predicted_on(dataset, tmp_path, "region,a", "4.0,1", ",2") == [[0, 1, 1], [0, 0, 2]]
+
+
+def test_names_that_are_numbers_are_no_sample_to_predict_on(tmp_path):
+    rows = (f"{at}.5,{at % 5}.25,{'ab'[at % 2]}" for at in range(12))
+    dataset = whole(*csv_of(tmp_path, "400,410,label", *rows), standardize=False)
+    assert predicted_on(dataset, tmp_path, "410,400", "2,1") == [[1, 2]]
+
+
+def test_keys_that_contradict_each_other_are_named(tmp_path):
+    source = csv_of(tmp_path, "a,b,label", *(f"{at}.5,{at % 3},{at % 2}" for at in range(12)))
+    assert refusal(*source, features=["a", "b"], ignore=["b"]).field == "dataset.ignore"
+    assert "'b'" in warnings(whole(*source, features=["a"], categorical=["b"]))["key_not_used"]
+
+
+def test_a_table_of_texts_takes_a_decimal_mark(tmp_path):
+    rows = (f"the parcel number {at} came;3,80{at}" for at in range(10))
+    source = csv_of(tmp_path, "text;price", *rows)
+    dataset = whole(*source, kinds="values", text="text", label="price", decimal=",")
+    assert dataset.train.labels["output"][0] == pytest.approx([3.8])
+
+
+def test_an_unlabelled_table_is_read_as_the_training_table_is(tmp_path):
+    csv_of(tmp_path, "a:b", "90:1", "91:2", name="more.csv")
+    source = csv_of(tmp_path, "a:b:label", *(f"{at}.5:{at % 3}:{at % 2}" for at in range(12)))
+    assert len(whole(*source, separator=":", unlabelled={"path": "more.csv"}).unlabelled) == 2
+
+
+def test_codes_that_are_one_number_are_not_joined_unasked(tmp_path):
+    source = csv_of(
+        tmp_path, "a,label", *(f"{at}.5,{('3.1', '3.10', '4')[at % 3]}" for at in range(12))
+    )
+    assert refusal(*source).code == "ambiguous_label"
+    assert whole(*source, classes=["3.1", "3.10", "4"]).train.labels["output"][:3].tolist() == [
+        0,
+        1,
+        2,
+    ]
+
+
+def test_a_sheet_beside_those_of_the_splits_is_not_lost(tmp_path):
+    rows = pd.DataFrame({"a": np.arange(20) + 0.5, "label": np.arange(20) % 2})
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        for name in ("2023", "2024", "Test"):
+            rows.to_excel(book, sheet_name=name, index=False)
+    assert "have the same columns" in str(refusal(tmp_path, "t.xlsx"))
+
+
+def test_a_file_of_no_split_is_not_dropped_for_the_test_file(tmp_path):
+    (tmp_path / "data").mkdir()
+    rows = json.dumps([{"a": at + 0.5, "label": at % 2} for at in range(30)])
+    for name in ("reviews.json", "test.json"):
+        (tmp_path / "data" / name).write_text(rows)
+    assert "several data files" in str(refusal(tmp_path, "data"))
+
+
+def test_a_last_column_that_names_the_outcome_is_no_feature_without_labels_either(tmp_path):
+    source = csv_of(tmp_path, "a,Outcome", *(f"{at}.5,{at % 2}" for at in range(12)))
+    assert inputs(whole(*source, metrics=("agreement",)).train).shape[1] == 1

@@ -110,7 +110,7 @@ def test_dropping_terms_equals_reading_the_raw_texts_afresh(texts):
     ):
         np.testing.assert_allclose(dense(split, 3), expected, atol=1e-6)
     assert dataset.train.under(delivered).features is dataset.train.under(smaller).features
-    assert 0 < smaller.counted_bytes < full.counted_bytes
+    assert 0 < len(smaller.counted) < len(full.counted)
 
 
 def test_a_fold_is_fitted_on_its_own_texts(texts):

@@ -8,6 +8,7 @@ from sklearn.metrics import accuracy_score, mean_absolute_error, recall_score
 from prunery.deployed.predict import predict
 from prunery.deployed.verify import verify
 from prunery.spec.errors import InputError
+from tests.tasks.jobs import one_cut
 
 
 def truth_and_answers(folder, file, column, answer):
@@ -52,3 +53,17 @@ def test_data_without_its_labels_is_refused(classifier, tmp_path):
     (file := tmp_path / "unlabelled.csv").write_text("colour,grams\nRed,120\n")
     with pytest.raises(InputError, match="fruit"):
         verify(classifier, file)
+
+
+def test_the_jobs_own_file_is_read_as_the_job_read_it(tmp_path):
+    rows = "".join(f"{at}.5:{'éè'[at >= 50]}\n" for at in range(100))
+    (file := tmp_path / "t.csv").write_text(f"a:label\n{rows}", encoding="cp1252")
+    dataset = {"path": file, "encoding": "cp1252", "separator": ":", "screen": False}
+    _, out = one_cut(
+        tmp_path,
+        {"builtin": "mlp"},
+        dataset,
+        compression={"algorithm": "none"},
+        training={"epochs": 5},
+    )
+    assert verify(out, file, seconds=0.01).samples == 100

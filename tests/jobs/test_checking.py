@@ -6,6 +6,7 @@ import torch
 from torch import nn
 
 from prunery import export_model
+from prunery.cli.summary import show_preflight
 from prunery.jobs.checking import check_job
 from prunery.jobs.unused_keys import unused_comparison_keys
 from prunery.spec.errors import InputError
@@ -66,6 +67,7 @@ def test_splits_cut_from_training_are_small_and_probably_seen(task, tmp_path):
         ({"budget": {"expected_baseline": 95}}, "as a fraction, 0.95"),
         ({"budget": {"maximal_relative_accuracy_degradation": 90}}, "every model would pass"),
         ({"compression": {"ignored_scopes": ["fc9"]}}, "fc9"),
+        ({"budget": {"also": [{"metric": "top_k_accuracy"}]}}, "With 4 classes, every model"),
         ({"model": {"builtin": "resnet8"}}, r"takes images .* the shape \(6,\)"),
     ],
 )
@@ -143,7 +145,7 @@ def test_a_bare_file_name_is_told_how_to_write_a_source():
             "compression.pruning_steps",
         ),
         (
-            {"compression": {"structures": ["blocks"]}, "target": {"channel_multiple": 4}},
+            {"compression": {"algorithm": "magnitude_sparsity"}, "target": {"channel_multiple": 4}},
             "target.channel_multiple",
         ),
         ({"compression": {"precision": "f32"}, "target": {"cpu": "host"}}, None),
@@ -201,3 +203,47 @@ def test_a_key_of_a_classifier_that_is_not_compared_is_named():
     job = {"model": {"builtin": "mlp"}, "dataset": {"builtin": "digits"}}
     job = parse_job(job | {"compare": {"models": ["knn"], "c": [3], "neighbours": 2}})
     assert [each.message.split()[0] for each in unused_comparison_keys(job)] == ["compare.c"]
+
+
+NO_EPOCHS = {"maximal_total_epochs": 0}
+AIMED = {"search": {"mode": "reach_target"}, "target": {"max_bytes": 9000}}
+
+
+@pytest.mark.parametrize(
+    ("sections", "keys"),
+    [
+        ({"search": NO_EPOCHS | {"finishing_epochs": 9}}, ["search.finishing_epochs"]),
+        ({"search": NO_EPOCHS, "training": {"weight_decay": 0.1}}, ["training.weight_decay"]),
+        (
+            {
+                "compression": {"algorithm": "quantization"},
+                "search": {"patience_epochs": 0},
+                "training": {"class_weights": "balanced"},
+            },
+            ["training.class_weights"],
+        ),
+        (
+            {"training": {"class_weights": "balanced", "distillation": {"weight": 1}}},
+            ["training.class_weights"],
+        ),
+        (
+            AIMED | {"search": {"mode": "reach_target", "initial_training_phase_epochs": 50}},
+            ["search.initial_training_phase_epochs"],
+        ),
+        (AIMED | {"compression": {"algorithm": "quantization"}}, []),
+        ({"compression": {"structures": ["channels", "vocabulary"]}}, ["vocabulary,"]),
+    ],
+)
+def test_keys_of_training_that_never_happens_are_named(task, sections, keys):
+    warnings = check(task | sections).warnings
+    assert [each.message.split()[0] for each in warnings if each.code == "key_not_used"] == keys
+
+
+def test_a_job_with_no_budget_is_shown_no_threshold(task, capsys):
+    show_preflight(check(task | AIMED))
+    shown = capsys.readouterr().out
+    assert ("Baseline accuracy" in shown, "threshold" in shown, "budget's" in shown) == (
+        True,
+        False,
+        False,
+    )

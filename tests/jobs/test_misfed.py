@@ -12,6 +12,7 @@ from prunery import InputError, export_model
 from prunery.jobs.checking import check_job
 from prunery.spec.job import parse_job
 from prunery.trainer.diagnosis import better_order
+from tests.architectures import Net
 
 NAMES = ["dark", "dim", "light", "bright"]
 LABELS = np.arange(600) % 4
@@ -115,3 +116,22 @@ def test_a_table_that_the_model_expects_standardised_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"dataset\.standardize"):
         check(tmp_path, "t.csv")
     assert check(tmp_path, "t.csv", standardize=True).budgets[0].baseline > 0.9
+
+
+def test_a_scaling_that_always_answers_the_budgets_class_is_no_rival(tmp_path):
+    x = np.random.default_rng(0).normal(size=(600, 2)) + np.outer(LABELS, [2, 0]) + 5
+    np.savez(tmp_path / "rows.npz", x=x.astype(np.float32), y=LABELS)
+    upload(tmp_path, x)
+
+    (budget,) = check(tmp_path, "rows.npz", {"metric": "recall", "class": "3"}).budgets
+    assert 0.6 < budget.baseline < 1
+
+
+def test_a_scaling_that_a_model_of_ids_cannot_take_is_no_rival(tmp_path):
+    table = nn.Embedding.from_pretrained(torch.eye(4), freeze=False)
+    x = np.column_stack([LABELS, np.arange(600)]).astype(np.float32)
+    model = Net(lambda m, rows: m.table(rows[:, 0].long()), table=table)
+    export_model(model, torch.from_numpy(x[:2]), tmp_path / "net.pt2")
+    np.savez(tmp_path / "rows.npz", x=x, y=LABELS)
+
+    assert check(tmp_path, "rows.npz").budgets[0].baseline == 1

@@ -45,6 +45,9 @@ def sample_report(text="plain", **changes):
         for index, (rate, step, metric) in enumerate(TRIALS)
     ]
     budget = {"metric": "accuracy", "higher_is_better": True, "baseline": 0.92, "threshold": 0.9108}
+    main = {
+        key: changes[key] for key in changes.keys() & {"metric", "higher_is_better", "threshold"}
+    }
     job = {"name": text, "model": {"builtin": "mlp"}, "dataset": {"path": text, "label": text}}
     fields = {
         "outcome": "compressed",
@@ -60,8 +63,8 @@ def sample_report(text="plain", **changes):
         "compressed": DELIVERED,
         "test_drop": DROP,
         "budgets": [
-            budget | {"compressed": 0.9125, "test_drop": DROP},
-            budget | {"metric": f"recall ({text})"},
+            budget | main | {"compressed": 0.9125, "test_drop": changes.get("test_drop", DROP)},
+            budget | {"metric": f"recall ({text})", "compressed": 0.915},
         ],
         "certificate": {"confidence": 0.95, "samples": 5000, "drop_bound": 0.0088},
         "steps": steps,

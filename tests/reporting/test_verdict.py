@@ -1,7 +1,7 @@
 import pytest
 
 from prunery.reporting import units
-from prunery.reporting.verdict import verdict_sentence
+from prunery.reporting.verdict import advice, verdict_sentence
 from tests.reporting.samples import BASELINE, DELIVERED, DROP, NOT_MET, TRAINED, sample_report
 
 
@@ -17,7 +17,11 @@ def test_the_sentence_gives_the_gains_and_both_splits():
     [
         ({"test_drop": DROP | {"verdict": "outside"}}, "but the test split is outside the budget"),
         ({"test_drop": DROP | {"verdict": "inconclusive"}}, "but the test split cannot confirm"),
-        ({"test_drop": None}, "no test split"),
+        ({"test_drop": None, "splits": {}}, "no test split"),
+        (
+            {"test_drop": None, "splits": {"test": {"samples": 9, "origin": "given"}}},
+            "not scored on the test",
+        ),
         ({"compressed": DELIVERED.model_copy(update={"latency_ms": 3.0})}, "1.5 times slower"),
         ({"compressed": DELIVERED.model_copy(update={"latency_ms": 1.96})}, "the same speed"),
         (
@@ -59,3 +63,58 @@ def test_the_sentence_does_not_flatter(changes, words):
 )
 def test_numbers_read_in_sensible_units(text, expected):
     assert text == expected
+
+
+def with_second_budget(**changes):
+    main = sample_report().budgets[0].model_dump()
+    return {"budgets": [main, main | changes], "certificate": None}
+
+
+@pytest.mark.parametrize(
+    ("changes", "words", "is_a_yes"),
+    [
+        (with_second_budget(), "the test split agrees", True),
+        (with_second_budget(test_drop=DROP | {"verdict": "outside"}), "split is outside", False),
+        (with_second_budget(compressed=0.9), "outside the budget on validation", False),
+        ({"test_drop": DROP | {"verdict": "inconclusive"}}, "cannot confirm", True),
+    ],
+    ids=["both hold", "a second fails on test", "a second fails on validation", "certified"],
+)
+def test_the_sentence_and_the_advice_weigh_every_budget(changes, words, is_a_yes):
+    report = sample_report(**changes)
+    assert words in verdict_sentence(report)
+    assert advice(report).is_a_yes == is_a_yes == advice(report).words.startswith("Ship it:")
+
+
+@pytest.mark.parametrize(
+    ("changes", "words"),
+    [
+        (
+            {
+                "exports": [
+                    {
+                        "rate": 0.1,
+                        "precision": "f32",
+                        "validation": 0.92,
+                        "passed": True,
+                        "certified": False,
+                    }
+                ]
+            },
+            "could not be certified",
+        ),
+        (
+            {"steps": [], "exports": [], "stop_reason": "target_reached"},
+            "reaches the target as it is",
+        ),
+    ],
+)
+def test_with_no_model_the_true_reason_is_given(changes, words):
+    assert words in verdict_sentence(sample_report(**NOT_MET | changes))
+
+
+def test_a_job_that_only_aims_at_a_speed_still_answers_to_its_other_budgets():
+    aimed = {"job": {"search": {"mode": "reach_target"}}}
+    missed = with_second_budget(metric="macro_f1", test_drop=DROP | {"verdict": "outside"})
+    assert advice(sample_report(**aimed | missed)).words.startswith("Do not ship it")
+    assert "accuracy" not in verdict_sentence(sample_report(**aimed | missed | NOT_MET))

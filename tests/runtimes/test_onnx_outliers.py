@@ -8,6 +8,7 @@ from torch import nn
 from prunery.runtimes.onnx_runtime.outliers import smoothed
 from prunery.runtimes.onnx_runtime.runtime import OnnxRuntime
 from prunery.spec.settings import Target
+from tests.architectures import Net
 from tests.runtimes.candidates import case
 
 
@@ -64,3 +65,10 @@ def test_the_layer_that_rounds_worst_can_stay_in_floats(tmp_path, way):
 
     assert error(partly.load(), candidate, x) < error(whole.load(), candidate, x) / 3
     assert any("Quantize" in node.op_type for node in onnx.load(partly.path).graph.node)
+
+
+def test_a_way_is_chosen_for_a_model_whose_first_output_is_a_class(tmp_path):
+    layers = nn.Sequential(nn.Linear(32, 32), nn.ReLU(), nn.Linear(32, 4))
+    body = Net(lambda m, x: (m.layers(x).argmax(1), m.layers(x)), layers=layers)
+    candidate, feed = case(body, {"x": torch.randn(64, 32)}, ("class", "logits"))
+    assert quantizing(None).export(candidate, "int8", feed, tmp_path).precision == "int8"

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
-from prunery.search.base import Result, SearchState
+from prunery.search.base import Result, SearchState, Trial
 from prunery.search.rates import RateSearch
 from prunery.search.schedule import exponential_rate
 from prunery.spec.seams import SEARCHES
@@ -42,7 +42,7 @@ def walk(passes, search=None, compression=None):
     settings = Settings(search=search or {}, compression=compression or {})
     machine = SEARCHES.load(settings.search.mode)(settings, SearchState())
     trials = []
-    while (trial := machine.ask()) is not None:
+    while isinstance(trial := machine.upcoming(), Trial):
         passed = trial.rate <= machine.state.best_rate or passes(trial.rate)
         machine.tell(trial, Result(passed, 0 if passed else trial.patience))
         trials.append((trial, passed))
@@ -116,6 +116,6 @@ def test_state_survives_json_at_every_step():
     codec, stored = TypeAdapter(SearchState), b"{}"
     for trial, passed in expected:
         machine = RateSearch(Settings(), codec.validate_json(stored))
-        assert machine.ask() == trial
+        assert machine.upcoming() == trial
         machine.tell(trial, Result(passed, 0 if passed else trial.patience))
         stored = codec.dump_json(machine.state)

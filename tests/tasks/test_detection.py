@@ -15,7 +15,7 @@ from prunery.data.samples import Raw, Request, Samples
 from prunery.deployed.predict import predict
 from prunery.deployed.verify import verify
 from prunery.inference.boxes import distinct
-from prunery.models.hub.heads import HUB_HEADS, derivation
+from prunery.models.hub.heads import HUB_HEADS
 from prunery.spec.budget import Allowance
 from prunery.spec.dataset import DatasetSource
 from prunery.spec.errors import InputError
@@ -278,4 +278,12 @@ def test_only_a_head_with_a_class_for_no_object_gets_a_softmax(tmp_path, classif
         class_labels_classifier=classifier, config=SimpleNamespace(num_labels=3)
     )
     (head,) = (each for each in HUB_HEADS if each.task == "detection")
-    assert derivation(head, tmp_path, module) == ["corners", scores]
+    assert head.derivation(tmp_path, module) == ["corners", scores]
+
+
+def test_images_whose_folder_has_no_labels_are_not_taken_for_empty(tmp_path):
+    write(tmp_path, as_yolo, THINGS[:6])
+    save_image(tmp_path / "images/more/99.png", picture(THINGS[7]))
+    dataset = read(tmp_path)
+    assert len(dataset.train) == 6
+    assert any("99.png" in each.message for each in dataset.warnings)

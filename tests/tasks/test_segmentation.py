@@ -11,6 +11,7 @@ from prunery.data.raw import read_labelled
 from prunery.deployed.predict import predict
 from prunery.deployed.verify import verify
 from prunery.jobs.from_files import load_workload
+from prunery.models.pt2.embedded import Embedded
 from prunery.spec.errors import InputError
 from prunery.spec.job import parse_job
 from tests.tasks.jobs import fitted, one_cut, pixel_network, read_images, save_image
@@ -157,6 +158,7 @@ def test_masks_count_from_one_where_the_models_processor_says_so(tmp_path):
     steps = load_workload(job, lambda at: tmp_path / at.path, tmp_path, "cpu", {}).preprocessing
     (first,) = read_labelled(data, steps, tmp_path).targets(np.arange(1))["logits"]
     assert (first == np.where(MASKS[0], MASKS[0] - 1, -100)).all()
+    assert Embedded.of(steps).first_mask_value == 1
 
 
 def test_a_hub_segmenter_with_a_small_map_needs_no_labels(tmp_path):

@@ -13,6 +13,8 @@ import prunery
 from prunery.deployed.verify import verify
 from prunery.reporting.verdict import verdict_sentence
 from prunery.runtimes import portable
+from prunery.spec.events import BaselineScored, PhaseStarted
+from prunery.trainer.delivery.finalists import ExportCheck
 from prunery.trainer.exporter import Exporter
 from tests.trainer.hosting import Recorder, openvino_accuracy, write_task
 
@@ -85,7 +87,7 @@ def test_a_size_is_reached_with_no_budget_or_the_nearest_is_named(
         reached,
         reached,
     )
-    assert report.threshold == 0
+    assert [event.threshold for event in host.of(BaselineScored)] == [None]
     assert "budget" not in verdict_sentence(report)
     assert verify(host.out, Path(task["dataset"]["path"]), seconds=0.01).passed
 
@@ -206,3 +208,57 @@ def test_a_hurried_search_scores_no_untrained_cut_of_a_model_that_needed_trainin
     assert report.steps[first + 1].rate >= report.steps[first].rate
     assert list(map(float, untrained)) == [step.rate for step in report.steps[: first + 1]]
     assert "key_not_used" in codes(report)
+
+
+def test_a_model_that_was_set_aside_returns_if_plain_int8_is_turned_down(
+    task, tmp_path, timed, monkeypatch
+):
+    timed(lambda model: 1 if model.precision == "int8" else 9)
+    monkeypatch.setattr(
+        "prunery.trainer.delivery.finalists.ExportCheck._holds_by_default",
+        lambda _, model: model.precision == "f32",
+    )
+    search = {"mode": "early_exit", "maximal_total_epochs": 3, "patience_epochs": 0}
+    report = Recorder(tmp_path).run(task | {"search": search, "budget": LOOSE})
+    assert (report.compressed.precision, report.compression_rate > 0) == ("f32", True)
+    assert "behind_int8" not in codes(report)
+
+
+def test_a_size_that_only_int8_reaches_is_delivered_in_int8_though_it_is_slower(tmp_path, timed):
+    timed(lambda model: 2 if model.precision == "int8" else 1)
+    model, x = nn.Sequential(nn.Linear(64, 512), nn.ReLU(), nn.Linear(512, 4)), torch.randn(256, 64)
+    loader = [(x, model(x).argmax(1))]
+    report = prunery.compress(
+        model,
+        x,
+        train_loader=loader,
+        validation_loader=loader,
+        search={"mode": "reach_target", "finishing_epochs": 0},
+        target={"max_bytes": 35_000},
+    ).report
+    assert (report.compressed.precision, report.compression_rate > 0) == ("int8", True)
+    assert report.compressed.bytes <= 35_000
+
+
+def test_a_stop_that_denies_int8_its_repair_leaves_the_job_to_resume(task, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "prunery.trainer.delivery.finalists.ExportCheck._holds_by_default", lambda *_: False
+    )
+    host = Recorder(tmp_path, stop_when=lambda event: event == PhaseStarted("export"))
+    report = host.run(task | {"compression": {"algorithm": "quantization"}})
+    assert (report.outcome, report.stop_reason) == ("budget_not_met", "stopped")
+
+
+@pytest.mark.parametrize("holds", [True, False])
+def test_late_in_a_hurry_a_model_that_misses_in_int8_is_trained_on_and_not_cut(
+    task, tmp_path, monkeypatch, holds
+):
+    monkeypatch.setattr("prunery.trainer.searching.epochs_in_time", lambda *_: 10)
+    monkeypatch.setattr("prunery.trainer.searching.BOLD_SHARE", 1)
+    monkeypatch.setattr(
+        ExportCheck, "_holds_by_default", lambda _, model: holds or model.precision == "f32"
+    )
+    search = {"time_limit_seconds": 3600, "maximal_total_epochs": 3}
+    report = Recorder(tmp_path).run(task | {"search": search, "budget": LOOSE})
+    assert report.steps[0].passed
+    assert (len(report.steps) > 1, report.history[-1].phase == "search") == (holds, holds)

@@ -16,8 +16,7 @@ from prunery.deployed.predict import predict
 from prunery.spec.errors import InputError
 from prunery.spec.events import Checkpointed
 from prunery.spec.progress import Epoch
-from prunery.spec.seams import COMPRESSORS
-from prunery.spec.settings import TERM_ALGORITHMS
+from prunery.spec.seams import COMPRESSORS, compressor_facts
 from tests.trainer.hosting import Killed, Recorder
 from tests.trainer.test_text_jobs import write_texts
 
@@ -33,7 +32,7 @@ EVERY = list(product(COMPRESSORS, TUNERS, MODELS, ("f32", "int8"), (None, 0.9)))
 
 
 def is_meaningless(algorithm, tuner, kind, precision, confidence):
-    if algorithm in TERM_ALGORITHMS:
+    if compressor_facts(algorithm).cuts_terms:
         return tuner == "federated" or kind != "texts"
     return (algorithm, precision) == ("quantization", "f32")
 

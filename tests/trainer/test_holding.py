@@ -11,6 +11,7 @@ from prunery.reporting.verdict import verdict_sentence
 from prunery.runtimes.openvino.runtime import OpenVino
 from prunery.spec.events import PhaseStarted
 from prunery.spec.progress import Epoch
+from prunery.trainer.checkpoint.journal import Journal
 from tests.trainer.hosting import Recorder, openvino_accuracy, write_task
 
 F32 = {"precision": "f32"}
@@ -186,3 +187,23 @@ def test_a_portable_file_that_misses_the_budget_is_left_out(task, tmp_path, monk
 
     assert {"model.onnx", "model.pt2"} - report.files.keys() == {spoilt}
     assert not (host.out / spoilt).exists()
+
+
+@pytest.mark.parametrize("epochs", [0, 1])
+def test_a_baseline_that_ran_out_of_time_is_judged_alike_on_resuming(
+    task, tmp_path, monkeypatch, epochs
+):
+    def is_late(journal):
+        return journal.phase == "baseline" and len(journal.rows.epochs) >= epochs
+
+    monkeypatch.setattr(
+        Journal, "interruption", lambda journal: "time_limit" if is_late(journal) else None
+    )
+    job = task | {
+        "model": {"builtin": "mlp", "hidden": [16]},
+        "search": {"mode": "early_exit", "maximal_total_epochs": 1},
+    }
+    for _ in range(2):
+        report = Recorder(tmp_path).run(job)
+        is_warned = "baseline_cut_short" in [warning.code for warning in report.warnings]
+        assert is_warned == bool(report.steps) == bool(epochs)

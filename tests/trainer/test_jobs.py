@@ -6,8 +6,13 @@ import numpy as np
 import pytest
 import torch
 
+from prunery.compressors.registry import replay
+from prunery.core.candidate import Candidate
 from prunery.jobs.checking import check_job
 from prunery.jobs.running import export_point
+from prunery.models.network import Network
+from prunery.models.networks import Perceptron
+from prunery.reporting.stored_result import StoredResult
 from prunery.runtimes.openvino.runtime import OpenVino
 from prunery.search.certification import worth_testing
 from prunery.spec.errors import InputError
@@ -350,3 +355,36 @@ def test_the_time_limit_ends_training_in_every_phase(task, tmp_path, monkeypatch
     assert 0 < sum(epoch.fraction for epoch in report.history if epoch.phase == phase) < 1.1
     assert report.history[-1].phase == phase
     assert "Training at rate" in caplog.text
+
+
+def test_a_change_to_the_training_data_does_not_make_validation_fresh(task, finished, tmp_path):
+    with np.load(task["dataset"]["path"]) as stored:
+        arrays = dict(stored)
+    job = task | {
+        "model": {"job": str(finished[0].out)},
+        "budget": {"confidence": 0.9, "maximal_relative_accuracy_degradation": 9},
+    }
+    job["dataset"] = {"path": str(tmp_path / "changed.npz")}
+
+    def check(**changes):
+        np.savez(tmp_path / "changed.npz", **arrays | changes)
+        return check_job(parse_job(job), Recorder(tmp_path).locate)
+
+    with pytest.raises(InputError, match="steered the earlier job"):
+        check(x_train=arrays["x_train"] + 0.001)
+    assert check(x_val=arrays["x_test"] + 0.001, y_val=arrays["y_test"]).scored_samples == 300
+
+
+def test_a_sparse_model_that_is_pruned_later_replays(task, tmp_path):
+    def one_cut(model, algorithm):
+        host = Recorder(tmp_path / algorithm)
+        cut = {"algorithm": algorithm, "precision": "f32", "initial_rate": 0.2, "target_rate": 0.2}
+        search = {"mode": "early_exit", "maximal_total_epochs": 1}
+        budget = {"maximal_relative_accuracy_degradation": 20}
+        host.run(task | {"model": model, "compression": cut, "search": search, "budget": budget})
+        return host.out
+
+    sparse = one_cut(task["model"], "magnitude_sparsity")
+    result = StoredResult(one_cut({"job": str(sparse)}, "filter_pruning"))
+    fresh = Candidate(Network(Perceptron([6], 4, [48, 48])), result.preprocessing)
+    assert replay(fresh, result.cuts).parameters == result.report.compressed.parameters

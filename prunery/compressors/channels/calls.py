@@ -14,9 +14,6 @@ from prunery.models.network import tensors_in
 
 GATES = {"lstm": 4, "gru": 3, "rnn_tanh": 1, "rnn_relu": 1}
 
-MODEL_FAULTS = (RuntimeError, ValueError, TypeError, LookupError, AttributeError, AssertionError)
-"""How a model's own code turns down a shape or a mode."""
-
 
 @dataclass(frozen=True)
 class Call:

@@ -11,13 +11,14 @@ import torch
 from torch import Tensor
 from torch.utils import _pytree as pytree
 
-from prunery.compressors.channels.calls import MODEL_FAULTS, Call, LayerCall, Watcher
+from prunery.compressors.channels.calls import Call, LayerCall, Watcher
 from prunery.compressors.channels.channel_map import ChannelMap, Slot, Units
 from prunery.compressors.channels.rules import NORM_WEIGHTS, STATISTICS
 from prunery.compressors.channels.surgery import operate, plan_surgery
 from prunery.compressors.constants import MASKING_TOLERANCE
 from prunery.core.isolation import without_cudnn, without_side_effects
 from prunery.models.network import Network
+from prunery.models.refusals import MODEL_FAULTS
 
 
 def trial_cut(channels: ChannelMap) -> dict[int, Units]:

@@ -23,10 +23,10 @@ def fold(child: Network, survey: Survey, saliencies: Sequence[Saliency], keep: n
     This comes before the cut. It has few unknowns, so it is sound even where the sample is too
     small for the full fit to add much.
     """
-    channels, tensors = survey.channels, named_tensors(child.body)
+    channels, tensors = survey.channels, _stored_tensors(child)
     for saliency in saliencies:
         slot, units = saliency.reading.weight, channels.groups[saliency.reading.group].units
-        if not keep[units].all() and _has_one_role(survey, slot.tensor):
+        if not keep[units].all() and slot.tensor in tensors and _has_one_role(survey, slot.tensor):
             weight = tensors[slot.tensor].movedim(slot.dim, 0)
             columns = torch.tensor(positions(channels.slots[slot], units), device=weight.device)
             removed = torch.tensor(np.flatnonzero(~keep[units]), device=weight.device)
@@ -46,6 +46,12 @@ def refit(
         child(*(tensor.clone() for tensor in inputs))
 
 
+def _stored_tensors(network: Network) -> dict[str, Tensor]:
+    """A change to any other would be lost when the model is read back."""
+    stored = network.body.state_dict().keys()
+    return {name: tensor for name, tensor in named_tensors(network.body).items() if name in stored}
+
+
 def _has_one_role(survey: Survey, weight: str) -> bool:
     """False for a weight that is computed, is also an embedding, or is also used transposed."""
     if weight in survey.computed:
@@ -58,6 +64,7 @@ class _Refitter(Watcher):
     def __init__(self, child: Network, survey: Survey, keep: np.ndarray, every_layer: bool) -> None:
         super().__init__(child.body)
         self._survey, self._keep, self._every_layer = survey, keep, every_layer
+        self._stored = _stored_tensors(child)
 
     def on_layer(self, layer: LayerCall) -> Any:
         survey, target = self._survey, self._survey.targets.get(layer.name)
@@ -70,8 +77,9 @@ class _Refitter(Watcher):
             return layer.call.run()
         outputs = self._kept(Slot(layer.name, 1 - layer.input_dim), layer.data)
         wanted = target.values[:, outputs.repeat(target.values.shape[1] // len(outputs))]
-        bias = layer.bias if id(layer.bias) in self.names else None
-        if layer.kind != "transposed" and (patches := _patches(layer, target)) is not None:
+        bias = layer.bias if self.names.get(id(layer.bias)) in self._stored else None
+        may_fit = layer.kind != "transposed" and layer.name in self._stored
+        if may_fit and (patches := _patches(layer, target)) is not None:
             weight = layer.weight.movedim(1 - layer.input_dim, 0)
             current = weight.reshape(layer.groups, -1, patches.shape[-1]).float()
             errors = wanted.unflatten(1, (layer.groups, -1)).transpose(0, 1) - patches @ current.mT

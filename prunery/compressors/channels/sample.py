@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 import torch
 
-from prunery.compressors.channels.calls import MODEL_FAULTS
 from prunery.compressors.channels.channel_map import TracedOperation
 from prunery.compressors.constants import (
     BACKWARD_VALUES,
@@ -24,6 +23,7 @@ from prunery.compressors.constants import (
 )
 from prunery.core.feed import Batch, Feed, Tensors
 from prunery.models.network import Network
+from prunery.models.refusals import MODEL_FAULTS
 from prunery.spec.preprocessing import Preprocessing
 
 
@@ -59,7 +59,7 @@ class Sampler:
             usual, most = max(usual, min(wanted, MOST_SAMPLES)), THOROUGH_TIMES * most
         samples = max(int(min(usual, most)), PROBE_SAMPLES)
         # Where lengths vary, more batches give a choice of one with little padding.
-        spare = 8 if _lengths_vary(preprocessing) else 1
+        spare = 8 if preprocessing.sizes_vary else 1
         alike = _by_shape(self._feed.sample(preprocessing, spare * samples, samples))
         shapes = sorted(alike, key=lambda shape: shape[0].numel())
         shapes = shapes[:-1] if len(shapes) > 2 else shapes
@@ -78,7 +78,7 @@ class Sampler:
         if not self._stacks:
             return [self.probe]
         # Where lengths vary, those inputs were a small part of many. Otherwise they came first.
-        used = 0 if _lengths_vary(preprocessing) else len(inputs[0])
+        used = 0 if preprocessing.sizes_vary else len(inputs[0])
         wanted, batches = len(inputs[0]) // 2 + 1, list[Tensors]()
         sample = self._feed.sample(preprocessing, used + wanted, JUDGING_BATCH)
         for alike in _by_shape(sample).values():
@@ -107,10 +107,6 @@ def _unknowns_per_position(traced: TracedOperation) -> float:
     if not (operation.macs and operation.values and traced.axes):
         return 0
     return operation.macs / operation.values * len(traced.axes[-1]) / operation.values
-
-
-def _lengths_vary(preprocessing: Preprocessing) -> bool:
-    return any(None in spec.shape[1:] for spec in preprocessing.inputs)
 
 
 def _by_shape(batches: Iterable[Batch]) -> dict[tuple[torch.Size, ...], list[Tensors]]:

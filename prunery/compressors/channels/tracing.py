@@ -15,7 +15,7 @@ from torch import Tensor
 from torch.utils import _pytree as pytree
 
 from prunery.compressors.channels import rules
-from prunery.compressors.channels.calls import MODEL_FAULTS, Call, LayerCall, Watcher, named_tensors
+from prunery.compressors.channels.calls import Call, LayerCall, Watcher, named_tensors
 from prunery.compressors.channels.channel_map import ChannelMap, Slot, TracedOperation
 from prunery.compressors.channels.flow import Flow
 from prunery.compressors.channels.masking import trial_cut, unsafe_groups
@@ -24,11 +24,13 @@ from prunery.core.mac_counter import MacCounter, counting
 from prunery.costs.base import Operation
 from prunery.models.absent import Removed
 from prunery.models.network import Network, tensors_in
+from prunery.models.refusals import MODEL_FAULTS
 from prunery.runtimes.base import LayerShape
 
 logger = logging.getLogger(__name__)
 
-_READS_VALUES = {"bool", "item", "int", "float", "index", "tolist", "numpy", "nonzero", "unique"}
+_CASTS = {"bool", "int", "float"}
+_READS_VALUES = {*_CASTS, "item", "index", "tolist", "numpy", "nonzero", "unique"}
 _READS_SHAPE_ONLY = {"new_zeros", "new_ones", "new_full", "new_empty", "new_tensor"}
 
 
@@ -101,6 +103,11 @@ def _traced(
     ), tracer.flow.slices
 
 
+def _reads_values(call: Call, results: tuple[Tensor, ...]) -> bool:
+    """`float(x)` does, and `x.float()`, which goes by the same name, does not."""
+    return call.name in _READS_VALUES and not (call.name in _CASTS and results)
+
+
 class _Tracer(Watcher):
     def __init__(self, network: Network, counter: MacCounter, samples: int, literal: bool) -> None:
         super().__init__(network.body)
@@ -109,6 +116,7 @@ class _Tracer(Watcher):
         self.used: set[str] = set()
         self.branches = False
         self._input_slots: set[Slot] = set()
+        self._counted: set[str] = set()
         self._counter, self._samples = counter, samples
 
     def run(self, network: Network, inputs: tuple[Tensor, ...]) -> None:
@@ -133,10 +141,19 @@ class _Tracer(Watcher):
             self._input_slots.add(Slot(layer.name, layer.input_dim))
         axes = (traced.inputs, traced.outputs) if traced.mixes else (traced.outputs,)
         operation = Operation(
-            macs, result.numel() / self._samples, layer.weight.numel(), self._shape(layer, result)
+            macs,
+            result.numel() / self._samples,
+            self._once(layer.name, layer.weight.numel()),
+            self._shape(layer, result),
         )
         self.flow.ledger.operations.append(TracedOperation(operation, axes, layer.name))
         return result
+
+    def _once(self, weight: str, size: int) -> int:
+        """A file holds a shared weight once."""
+        is_new = weight not in self._counted
+        self._counted.add(weight)
+        return size * is_new
 
     def _shape(self, layer: LayerCall, result: Tensor) -> LayerShape:
         """A transposed convolution takes about as long as one over its input with no stride."""
@@ -162,7 +179,9 @@ class _Tracer(Watcher):
         }
         for name, size in sizes.items():
             operation = Operation(
-                macs * size / sum(sizes.values()), results[0].numel() / self._samples, size
+                macs * size / sum(sizes.values()),
+                results[0].numel() / self._samples,
+                self._once(name, size),
             )
             ledger.operations.append(
                 TracedOperation(operation, (ledger.slots[Slot(name, 1)], hidden), name)
@@ -176,11 +195,12 @@ class _Tracer(Watcher):
             flow.made_with[result] = next(reversed(pytree.tree_leaves(call.args)), None)
         if name in rules.STATISTICS:
             flow.ledger.statistics.append(None)
-        if name in _READS_VALUES and flow.origins(operands[0]) is None:
+        if _reads_values(call, results) and flow.origins(operands[0]) is None:
             self.branches = True
         if name == "embedding" and (table := self.names.get(id(call.arg(1, "weight")))):
             flow.ledger.layers.append(traced := rules.embedding(flow, call, table, result))
-            lookup = Operation(0, result.numel() / self._samples, self.tensors[table].numel())
+            size = self._once(table, self.tensors[table].numel())
+            lookup = Operation(0, result.numel() / self._samples, size)
             flow.ledger.operations.append(TracedOperation(lookup, (traced.outputs,), table))
         elif any(map(flow.channels, operands)):
             self._follow(call, results)
@@ -193,7 +213,7 @@ class _Tracer(Watcher):
         return result
 
     def _follow(self, call: Call, results: tuple[Tensor, ...]) -> None:
-        if call.name in _READS_VALUES:
+        if _reads_values(call, results):
             return self.flow.refuse(call)
         if not (results or call.name == "setitem") or call.name in _READS_SHAPE_ONLY:
             return None

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 from torch import nn
 
-from prunery.compressors.channels.calls import MODEL_FAULTS
 from prunery.compressors.channels.channel_map import ChannelMap
 from prunery.compressors.drift import drift, outputs_of
 from prunery.compressors.structures.base import Harm, Piece, Structure
@@ -19,6 +18,7 @@ from prunery.core.candidate import Candidate
 from prunery.core.feed import Tensors
 from prunery.models.absent import Removed
 from prunery.models.network import Network
+from prunery.models.refusals import MODEL_FAULTS
 from prunery.spec.report import LayerWidth
 
 

@@ -31,15 +31,14 @@ class Texts:
             labels.append(next(iter(batch.targets.values())).numpy())
         return cls(sparse.vstack(parts, format="csr"), np.concatenate(labels))
 
-    @property
-    def classes(self) -> np.ndarray:
-        if self.labels.dtype.kind != "i":
-            raise InputError(
-                "This way of compressing needs one class for each text. Use the algorithm's "
-                "default options, or svd.",
-                field="compression",
-            )
-        return self.labels
+
+def require_classes(candidate: Candidate) -> None:
+    if candidate.preprocessing.outputs[0].kind != "logits":
+        raise InputError(
+            "This way of compressing needs one class for each text. Use the algorithm's "
+            "default options, or svd.",
+            field="compression",
+        )
 
 
 def parts_of(candidate: Candidate) -> tuple[TermPerceptron, TermSteps]:

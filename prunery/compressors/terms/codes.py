@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from prunery.compressors.base import Compressor, CutContext, CutSummary
 from prunery.compressors.constants import CODE_RIDGE, DEFAULT_CODE_WIDTH
 from prunery.compressors.terms.autoencoder import train_encoder
-from prunery.compressors.terms.bag_of_words import Texts, kept_count, parts_of
+from prunery.compressors.terms.bag_of_words import Texts, kept_count, parts_of, require_classes
 from prunery.core.candidate import Candidate
 from prunery.models.term_networks import TermLayer
 from prunery.spec.cuts import Cut
@@ -26,6 +26,8 @@ class Coding(Compressor):
         super().__init__(context)
         self._options = context.settings.compression
         self._texts = Texts.of(context.calibration, context.baseline)
+        if self.learns_from_labels:
+            require_classes(context.baseline)
         asked = self._options.code_width or DEFAULT_CODE_WIDTH
         self._full = max(1, min(asked, min(self._texts.features.shape) - 1))
 
@@ -117,7 +119,7 @@ class Autoencoder(Coding):
         return bool(self._options.supervised)
 
     def fit_encoder(self) -> TermLayer:
-        classes = self._texts.classes if self.learns_from_labels else None
+        classes = self._texts.labels if self.learns_from_labels else None
         return train_encoder(self._texts.features, classes, self._full)
 
     def most_useful(self, code: Tensor, decoder: Tensor, count: int) -> Tensor:

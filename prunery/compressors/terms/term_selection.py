@@ -3,7 +3,7 @@
 import numpy as np
 
 from prunery.compressors.base import Compressor, CutContext, CutSummary
-from prunery.compressors.terms.bag_of_words import Texts, kept_count, parts_of
+from prunery.compressors.terms.bag_of_words import Texts, kept_count, parts_of, require_classes
 from prunery.core.candidate import Candidate
 from prunery.models.term_networks import TermLayer
 from prunery.spec.cuts import Cut
@@ -14,6 +14,9 @@ class TermSelection(Compressor):
     def __init__(self, context: CutContext) -> None:
         super().__init__(context)
         self._full = len(parts_of(context.baseline)[1].vocabulary)
+        self._by_labels = context.settings.compression.term_ranking == "chi_squared"
+        if self._by_labels:
+            require_classes(context.baseline)
 
     def cut(self, parent: Candidate, rate: float) -> Candidate:
         order = np.argsort(-self._importance(parent), kind="stable")
@@ -35,10 +38,10 @@ class TermSelection(Compressor):
 
     def _importance(self, candidate: Candidate) -> np.ndarray:
         texts = Texts.of(self.context.calibration, candidate)
-        if self.context.settings.compression.term_ranking == "chi_squared":
+        if self._by_labels:
             from sklearn.feature_selection import chi2
 
-            return np.nan_to_num(chi2(texts.features, texts.classes)[0])
+            return np.nan_to_num(chi2(texts.features, texts.labels)[0])
         # The squared change in the first layer's outputs, over all texts, if a term were gone.
         rows = parts_of(candidate)[0].terms.table.weight.numpy(force=True)
         return texts.features.power(2).sum(axis=0) * np.square(rows).sum(axis=1)

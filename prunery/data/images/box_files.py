@@ -76,6 +76,8 @@ def read_coco(
         document = json_document(folder / file, request.source.encoding)
         if not (isinstance(document, dict) and {"images", "categories"} <= document.keys()):
             continue
+        if not document.get("annotations"):
+            continue  # A benchmark's test images, whose boxes it keeps to itself.
         with _reading(file, "COCO's JSON"):
             own = {each["id"]: _name(str(each["name"])) for each in document["categories"]}
             by_id = {}
@@ -86,7 +88,7 @@ def read_coco(
                 if image in found:
                     raise fault(f"{found[image].file} and {file} both list {image}. Keep one.")
                 by_id[each["id"]] = found[image] = Labelled([], file, size, split)
-            for each in document.get("annotations", ()):
+            for each in document["annotations"]:
                 if each["image_id"] not in by_id or each["category_id"] not in own:
                     raise fault(f"Annotation {each.get('id')} of {file} has no image or no class.")
                 x, y, width, height = map(float, each["bbox"])

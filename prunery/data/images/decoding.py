@@ -44,10 +44,14 @@ def upright(path: Path, name: str, mode: str) -> Image.Image:
 
 def upright_size(folder: Path, file: str) -> Size:
     with opened(folder / file, file) as image:
-        # A PNG would be decoded to look for a tag that hardly any has.
-        tags = image.getexif() if image.format != "PNG" or "exif" in image.info else {}
-        is_turned = tags.get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
-        return image.size if is_turned else (image.height, image.width)
+        return size_when_upright(image)
+
+
+def size_when_upright(image: Image.Image) -> Size:
+    # A PNG would be decoded to look for a tag that hardly any has.
+    tags = image.getexif() if image.format != "PNG" or "exif" in image.info else {}
+    is_turned = tags.get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    return image.size if is_turned else (image.height, image.width)
 
 
 def decode_image(

@@ -1,5 +1,6 @@
 """Image files, streamed from disk. Each is decoded once, into a cache file of resized pixels."""
 
+import os
 import statistics
 from collections import Counter
 from pathlib import Path
@@ -10,8 +11,14 @@ import numpy as np
 from prunery.data.cache import DecodedCache, in_parallel
 from prunery.data.copies import digests
 from prunery.data.dataset import Features
-from prunery.data.images.decoding import decode_image, opened, upright, upright_size
-from prunery.data.images.framing import Framing, check_channels
+from prunery.data.images.decoding import (
+    decode_image,
+    opened,
+    size_when_upright,
+    upright,
+    upright_size,
+)
+from prunery.data.images.framing import Framing, check_channels, with_its_box
 from prunery.data.samples import Raw, Request, fault
 from prunery.inference.pictures import MODES
 from prunery.inference.pixels import Placement, Size, pair, resized, scaled
@@ -76,7 +83,7 @@ class ImageFiles(Raw):
 
         def content(file: str) -> bytes:
             if quick:
-                return file.encode(errors="replace")
+                return os.fsencode(self.folder.resolve() / file)
             with opened(self.folder / file, file) as image:
                 image.draft(None, (THUMBNAIL_SIDE, THUMBNAIL_SIDE))
                 is_plain = image.mode in ("1", "L", "P", "RGB")
@@ -90,7 +97,7 @@ class ImageFiles(Raw):
         grey = True
         for row in rows[:: len(rows) // SURVEYED_IMAGES + 1]:
             with opened(self.folder / self.files[row], self.files[row]) as image:
-                sizes[image.height, image.width] += 1
+                sizes[size_when_upright(image)] += 1
                 grey &= image.mode in GREY_MODES
         return sizes, grey
 
@@ -102,8 +109,7 @@ def _with_size(
     size = (fixed[0], fixed[1]) if fixed[0] and fixed[1] else None
     if TASK_FACTS[request.purpose.task].sees_whole_images:
         steps = _for_whole_images(steps, size, sizes.most_common(1)[0][0], request)
-    if steps.letterbox and not isinstance(steps.resize, tuple):
-        steps = steps.model_copy(update={"resize": (steps.resize and pair(steps.resize)) or size})
+    steps = with_its_box(steps, size)
     if steps.crop or isinstance(steps.resize, tuple):
         return steps
     if steps.resize:
@@ -130,6 +136,13 @@ def _for_whole_images(
         raise fault("A mask or a box cannot follow a zoom. Remove it.", "preprocessing.zoom")
     if steps.crop or isinstance(steps.resize, tuple):
         return steps
+    asked = request.source.preprocessing
+    if fixed and asked and asked.resize not in (None, min(fixed)):
+        raise fault(
+            f"The model's images are {fixed[0]}x{fixed[1]}. Remove resize or, if it takes other "
+            "sizes too, give a height and a width.",
+            "preprocessing.resize",
+        )
     is_open = "letterbox" not in steps.model_fields_set
     pads = is_open and TASK_FACTS[request.purpose.task].letterboxes
     size = fixed or resized(usual, steps)

@@ -64,3 +64,10 @@ def check_channels(steps: ImageSteps, channels: int) -> None:
                 "channels. Give one value for each.",
                 f"preprocessing.{key}",
             )
+
+
+def with_its_box(steps: ImageSteps, fixed: Size | None = None) -> ImageSteps:
+    """A letterbox has a height and a width: a square if one side is given, or else the model's."""
+    if not steps.letterbox:
+        return steps
+    return steps.model_copy(update={"resize": pair(steps.resize) if steps.resize else fixed})

@@ -16,6 +16,7 @@ from prunery.data.tables.header import LABEL_NAMES
 from prunery.data.tables.roles import named_columns
 from prunery.data.tables.stated_splits import refuse_unread_splits, split_column, stated_splits
 from prunery.data.tables.table import Table, open_table
+from prunery.spec.dataset import DatasetSource
 from prunery.spec.errors import InputError
 
 PATH_AND_LABEL = re.compile(
@@ -30,15 +31,17 @@ class Listing:
     file: str
     table: Table
     column: str
+    source: DatasetSource
 
     @property
     def split(self) -> SplitName | None:
-        name = re.sub("(?<=[a-z])(?=[A-Z])", " ", self.table.name)
-        return split_named(name) or split_named(self.file)
+        return split_named(self.table.name) or split_named(self.file)
 
     @cached_property
     def split_column(self) -> str | None:
-        return split_column(self.table, self.table.columns)
+        ignored = set(map(self.table.find, self.source.ignore))
+        free = [name for name in self.table.columns if name not in ignored]
+        return split_column(self.table, free) if self.source.screen else None
 
     def unused_columns(self, request: Request) -> list[str]:
         source = request.source
@@ -115,7 +118,7 @@ def find_listings(
                 faults[file] = error
             continue
         if column := album.column_in(table):
-            found.append(Listing(file, table, column))
+            found.append(Listing(file, table, column, request.source))
             request.warnings.extend(quiet.warnings)
         elif names := [cell for cell in table.cells.iloc[-1] if kind_of(cell) in MEDIA]:
             faults[file] = fault(

@@ -35,7 +35,7 @@ from prunery.inference.pictures import resize
 from prunery.inference.pixels import centred
 from prunery.spec import limits
 from prunery.spec.dataset import Augmentation
-from prunery.spec.preprocessing import ImageSteps, OutputSpec, Preprocessing
+from prunery.spec.preprocessing import IGNORED, ImageSteps, OutputSpec, Preprocessing
 
 MASK_FOLDER = re.compile(
     r"(.*[\W_])?(masks?|labels?|annotations?|gt|ground_?truth)([\W_].*)?|.*annot|segmentationclass"
@@ -43,7 +43,6 @@ MASK_FOLDER = re.compile(
 MASK_ENDING = re.compile(r"[_.-](mask|label|gt|l)$")
 USUAL_IGNORED = 255
 MOST_CLASSES = 254
-NOT_SCORED = -100
 HEX = re.compile(r"\s*(#[0-9a-fA-F]{6})$")
 COLOURED = 1 << 24
 """Added to a pixel's packed colour, to tell it from a class's number."""
@@ -198,7 +197,7 @@ class _Masked(AnnotatedImages):
 
         def annotate(rows: np.ndarray, rng: np.random.Generator | None) -> np.ndarray:
             codes = framing(cache.take(rows), rng)[:, 0].astype(np.int64)
-            return np.where(codes, codes - 1, NOT_SCORED)
+            return np.where(codes, codes - 1, IGNORED)
 
         return annotate
 
@@ -209,13 +208,13 @@ def _meanings(
     """The class of each value in the masks. -1 is not scored."""
     classes, stated = _classes(request, list(listed)), request.source.ignore_label
     first = request.first_mask_value
-    numbers = {at: at - first for at in range(first + len(classes))} | {NOT_SCORED: -1}
+    numbers = {at: at - first for at in range(first + len(classes))} | {IGNORED: -1}
     numbers[USUAL_IGNORED if stated is None else stated] = -1
     greys = {value: value & 255 if value >= COLOURED else value for value in first_with}
     are_grey = all(value in (grey, COLOURED + 0x010101 * grey) for value, grey in greys.items())
     if len(classes) == 2 and stated != 255 and set(greys.values()) <= {0, 255}:
         numbers[255] = 1
-    colours = _colours(classes, listed, request)
+    colours = {at: -1 if n == stated else n for at, n in _colours(classes, listed, request).items()}
     is_numbered = are_grey and not (first_with.keys() <= colours.keys() and len(classes) > 2)
     meanings = {}
     for value, mask in first_with.items():

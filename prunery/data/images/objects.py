@@ -111,7 +111,8 @@ def _labels(
     if not (pairs := paired(images, texts, stem, "file of boxes")):
         return {}, []
     # YOLO's tools write no file for an image with nothing in it.
-    empty = {image: Labelled([], image) for image in images}
+    homes = {image.rpartition("/")[0] for image in pairs}
+    empty = {at: Labelled([], at) for at in images if at.rpartition("/")[0] in homes}
     return empty | {image: read_yolo(folder, file) for image, file in pairs.items()}, listed
 
 

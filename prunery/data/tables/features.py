@@ -11,6 +11,7 @@ from prunery.data.samples import Raw, Request, fault, listing
 from prunery.data.tables.values import Kind, Values
 from prunery.inference.columns import EncodedRows
 from prunery.spec.dataset import Augmentation
+from prunery.spec.idle_keys import no_effect
 from prunery.spec.preprocessing import ColumnSteps, InputSpec, Preprocessing
 
 MOST_CATEGORIES = 1000
@@ -22,7 +23,7 @@ class TableRows(Raw):
 
     def __init__(self, values: Values, columns: list[str], options: frozenset[str]) -> None:
         self._values, self._columns = values, columns
-        self.options = options | {"categorical", "standardize", "decimal", "day_first"}
+        self.options = options | {"categorical", "standardize"}
 
     def __len__(self) -> int:
         return len(self._values.table.cells)
@@ -32,6 +33,9 @@ class TableRows(Raw):
         wanted = request.only_input("the columns of a table")
         standardize = wanted is None if source.standardize is None else source.standardize
         categorical = {table.column(column, "categorical") for column in source.categorical}
+        if idle := sorted(categorical.difference(self._columns)):
+            why = f"{listing(map(repr, idle))} gives no feature"
+            request.warnings.append(no_effect("dataset.categorical", why))
         steps = []
         for name in self._columns:
             kind = "category" if name in categorical else self._values.kind(name, rows)

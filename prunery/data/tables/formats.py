@@ -109,20 +109,25 @@ def _filled_sheets(path: Path, wanted: str | None) -> list[Any]:
         raise fault(f"Cannot read the workbook {path.name}: {error}. Save it again.") from None
 
 
-def sheets_of_splits(path: Path) -> dict[SplitName, str]:
+def sheets_of_splits(path: Path, request: Request) -> dict[SplitName, str]:
     """Training's first. Empty unless a workbook has a sheet for training and one held out."""
-    names = [sheet.name for sheet in _filled_sheets(path, None)]
+    filled = {sheet.name: sheet for sheet in _filled_sheets(path, None)}
+    names = list(filled)
     named = [(split, name) for name in names if (split := split_named(name))]
     splits = dict(named)
     training = splits.pop("train", None) or next((n for n in names if not split_named(n)), None)
     if len(dict(named)) < len(named):
         cause = f"Several sheets of {path.name} are named for one split: {listing(names)}."
         raise fault(f"{cause} Rename them, or name one in dataset.sheet.", "sheet")
-    return {"train": training, **splits} if training and splits else {}
+    if not (training and splits):
+        return {}
+    others = [filled[name] for name in names if name not in (training, *splits.values())]
+    _account_for_others(path, [filled[training], *others], request)
+    return {"train": training, **splits}
 
 
-def workbook_rows(path: Path, request: Request) -> Iterator[Row]:
-    filled = _filled_sheets(path, request.source.sheet)
+def _account_for_others(path: Path, filled: list[Any], request: Request) -> None:
+    """The first of these sheets is read."""
     tops = [next(sheet.iter_rows()) for sheet in filled]
     if request.source.screen and tops and len(tops[0]) > 1 and tops[0] in tops[1:]:
         alike = (sheet.name for sheet, top in zip(filled, tops, strict=True) if top == tops[0])
@@ -134,9 +139,14 @@ def workbook_rows(path: Path, request: Request) -> Iterator[Row]:
     if len(filled) > 1:
         request.warn(
             "sheets_left_out",
-            f"Only the largest sheet, '{filled[0].name}', of {path.name} is read, and not "
+            f"The sheet '{filled[0].name}' of {path.name} is read, and not "
             f"{listing(sheet.name for sheet in filled[1:])}. dataset.sheet chooses another.",
         )
+
+
+def workbook_rows(path: Path, request: Request) -> Iterator[Row]:
+    filled = _filled_sheets(path, request.source.sheet)
+    _account_for_others(path, filled, request)
     for sheet in filled[:1]:
         limits.check_limit(path.name, _cells_in(sheet), limits.MAX_TABLE_CELLS, "cells")
         for number, cells in enumerate(sheet.iter_rows(), 1):

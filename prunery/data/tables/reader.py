@@ -3,7 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
-from prunery.data.file_kinds import suffix_of
+from prunery.data.file_kinds import WORKBOOKS, suffix_of
 from prunery.data.samples import ColumnRoles, Parts, Raw, Request, Samples, fault
 from prunery.data.tables.features import TableRows
 from prunery.data.tables.formats import sheets_of_splits
@@ -17,24 +17,26 @@ from prunery.data.tables.roles import (
     overridden,
 )
 from prunery.data.tables.stated_splits import stated_splits
-from prunery.data.tables.table import WORKBOOKS, Table, open_table
+from prunery.data.tables.table import Table, open_table
 from prunery.data.tables.targets import labelled_rows, marks, target, times
 from prunery.data.tables.values import Values
 
-OPTIONS = frozenset({"label", "group", "client", "time", "ignore", "features", "text"})
+OPTIONS = frozenset(
+    {"label", "group", "client", "time", "ignore", "features", "text", "decimal", "day_first"}
+)
 
 
 def read_table(path: Path, request: Request, like: Samples | None) -> Parts:
     """Its splits: by a column, by a workbook's sheets, or else all for training."""
     source = request.source
     if (
-        f".{suffix_of(path.name)}" not in WORKBOOKS
+        suffix_of(path.name) not in WORKBOOKS
         or source.sheet
         or not (source.screen and request.has_splits)
     ):
         return _read_sheet(path, request, like)
     parts: Parts = {}
-    for split, sheet in sheets_of_splits(path).items():
+    for split, sheet in sheets_of_splits(path, request).items():
         one = replace(request, source=source.model_copy(update={"sheet": sheet}))
         found = _read_sheet(path, one, like or parts.get("train"))
         parts |= (
@@ -48,6 +50,9 @@ def _read_sheet(path: Path, request: Request, like: Samples | None) -> Parts:
     earlier = fitted_roles(fitted, path.name) if fitted else None
     roles = (like and like.roles) or earlier
     table = open_table(path, request, roles.inputs if roles else list(named_columns(source)))
+    if roles and source.header is None and _starts_with_names(table, roles):
+        headed = replace(request, source=source.model_copy(update={"header": True}))
+        table = open_table(path, headed, roles.inputs)
     # Only the formats that have no use for a header can hold lists.
     if "header" not in table.options:
         known = (name for columns in roles.labels.values() for name in columns) if roles else ()
@@ -71,6 +76,12 @@ def _read_sheet(path: Path, request: Request, like: Samples | None) -> Parts:
         split: _samples(replace(table, cells=rows), roles, request, is_training=like is None)
         for split, rows in table.cells.groupby(stated_splits(table, column))
     }
+
+
+def _starts_with_names(table: Table, roles: ColumnRoles) -> bool:
+    """Names such as years or wavelengths pass for a row of numbers."""
+    is_open = roles.layout.has_names and not table.has_header
+    return is_open and set(roles.inputs) <= set(table.cells.iloc[0])
 
 
 def _samples(table: Table, roles: ColumnRoles, request: Request, *, is_training: bool) -> Samples:

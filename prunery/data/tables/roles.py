@@ -41,7 +41,10 @@ def assign_roles(values: Values, request: Request) -> ColumnRoles:
     texts = [table.column(column, "text") for column in source.texts]
     text = next(iter(texts), None)
     listed = [table.column(column, "features") for column in source.features or ()]
-    taken = {group, client, *texts, time, *(table.column(at, "ignore") for at in source.ignore)}
+    ignored = {table.column(at, "ignore") for at in source.ignore}
+    if both := ignored.intersection([*texts, *listed]):
+        raise fault(f"Column '{min(both)}' cannot be both read and in dataset.ignore.", "ignore")
+    taken = {group, client, *texts, time, *ignored}
     free = [name for name in table.columns if name not in taken]
     spare = [name for name in free if name not in listed]
     labels = named_labels(table, request) or {
@@ -126,7 +129,7 @@ def overridden(roles: ColumnRoles, table: Table, request: Request) -> ColumnRole
 def aligned(table: Table, roles: ColumnRoles) -> Table:
     """Names the columns as in training, where either table lacks a header."""
     known = roles.layout.columns
-    if table.has_header and known != [str(at) for at in range(len(known))]:
+    if table.has_header and roles.layout.has_names:
         return table
     labels = {name for names in roles.labels.values() for name in names}
     for names in (known, [name for name in known if name not in labels], roles.inputs):
@@ -157,9 +160,15 @@ def named_labels(table: Table, request: Request) -> dict[str, list[str]]:
     }
 
 
+def _named_as_labels(columns: list[str]) -> list[str]:
+    plain = [name for name in columns if folded(name) in PLAIN_LABELS]
+    # In the middle of a table, y is as often a coordinate.
+    return plain or [name for name in columns[-1:] if folded(name) in LAST_LABELS]
+
+
 def _unused_labels(table: Table, free: list[str], request: Request) -> list[str]:
     """A job that needs no labels must still not take them for features."""
-    plain = [name for name in free if folded(name) in PLAIN_LABELS]
+    plain = _named_as_labels(free)
     if plain and request.purpose.is_guessed:
         raise fault(
             f"The model gives embeddings, but {table.name} has labels, in '{plain[0]}'. Set "
@@ -178,9 +187,7 @@ def _plain_label(table: Table, free: list[str], text: str | None) -> str:
             "Add one, or set dataset.separator.",
             "label",
         )
-    plain = [name for name in free if folded(name) in PLAIN_LABELS]
-    # In the middle of a table, y is as often a coordinate.
-    plain = plain or [name for name in free[-1:] if folded(name) in LAST_LABELS]
+    plain = _named_as_labels(free)
     rest = [name for name in free if not is_row_id(table, name)]
     if not plain and (text or any(_is_prose(table, name) for name in rest)):
         plain = [name for name in rest if not _is_prose(table, name)]

@@ -76,12 +76,6 @@ def screen(
     """`label` is the label's column, if there is just one."""
     table, is_large = values.table, len(values.table.cells) >= FEWEST_ROWS
     time = None if request.source.time is not None else time_column(values, inputs)
-    if time is not None:
-        request.warn(
-            "cut_by_time",
-            f"The rows of {table.name} follow the column '{time}', so the latest are held out. "
-            "If their order means nothing, list the columns to use in dataset.features.",
-        )
     # A model that was trained with the date needs it still.
     others = [name for name in inputs if name != time or request.model_inputs]
     useless = [name for name in others if name != time and _is_useless(values, name, group)]

@@ -12,6 +12,7 @@ import pandas as pd
 import pyarrow as pa
 from pyarrow import compute
 
+from prunery.data.file_kinds import JSON_LINES, PARQUET, WORKBOOKS, suffix_of
 from prunery.data.labels import folded
 from prunery.data.samples import Request, fault, listing
 from prunery.data.tables import formats
@@ -23,7 +24,6 @@ from prunery.spec import limits
 from prunery.spec.dataset import Column
 from prunery.spec.errors import suggestion
 
-WORKBOOKS = frozenset({".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"})
 TOTALS = frozenset({"total", "totals", "grand total"})
 SAMPLED_ROWS, FEWEST_SAMPLED_ROWS, SAMPLED_CELLS = 300, 12, 100_000
 TEXT = pd.StringDtype("pyarrow", np.nan)
@@ -93,15 +93,15 @@ class Table:
 
 def open_table(path: Path, request: Request, names: Sequence[str]) -> Table:
     """`names` are expected in the header, if there is one, which helps to find it."""
-    suffix = Path(path.name.casefold().removesuffix(".gz")).suffix
+    suffix = suffix_of(path.name)
     has_header = True
-    if suffix in (".parquet", ".pq"):
+    if suffix in PARQUET:
         unit, options = "row", set()
         numbers, columns = formats.parquet_columns(path)
         cells = pd.DataFrame({key: pd.array(one, "str") for key, one in columns.items()}, numbers)
-    elif suffix in (".jsonl", ".ndjson", ".json"):
+    elif suffix in (*JSON_LINES, "json"):
         options = {"encoding"}
-        objects, unit = json_objects(path, request.source.encoding, whole=suffix == ".json")
+        objects, unit = json_objects(path, request.source.encoding, whole=suffix == "json")
         numbers, columns = formats.json_columns(objects, path.name)
         cells = pd.DataFrame(columns, numbers, dtype="str")
     elif suffix in WORKBOOKS:

@@ -32,7 +32,7 @@ def labelled_rows(table: Table, labels: dict[str, list[str]], request: Request) 
             cells = table.cells[column]
             numeric = (
                 request.kinds[output] == "values"
-                or notation.present(cells).str.fullmatch(r"[-+\d.,]+").all()
+                or notation.present(cells).str.fullmatch(r"[-+.,]*\d[-+\d.,]*").all()
             )
             empty = cells.str.lower().isin(
                 (notation.MISSING if numeric else notation.NOT_A_LABEL) - listed

@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from prunery.data.file_kinds import suffix_of
+from prunery.data.file_kinds import JSON_LINES, PARQUET, suffix_of
 from prunery.data.tables.formats import parquet_table
 from prunery.data.tables.json_rows import Objects, json_objects
 
-PARQUET = ("parquet", "pq")
-RECORD_SUFFIXES = ("json", "jsonl", "ndjson", *PARQUET)
+RECORD_SUFFIXES = ("json", *JSON_LINES, *PARQUET)
 
 
 def records(path: Path, encoding: str | None) -> Objects:

@@ -12,9 +12,11 @@ import regex
 
 from prunery.data.base import Reader
 from prunery.data.dataset import Features
-from prunery.data.file_kinds import suffix_of
+from prunery.data.file_kinds import WORKBOOKS, kind_of, suffix_of
 from prunery.data.lines import check_size, lines_of
 from prunery.data.samples import NoLabels, Parts, Request, Samples, fault, listing
+from prunery.data.tables.roles import only_text
+from prunery.data.tables.table import open_table
 from prunery.data.text.records import RECORD_SUFFIXES, records
 from prunery.data.text.split_files import read_each
 from prunery.data.text.texts import FramedTexts
@@ -22,6 +24,7 @@ from prunery.data.text.tokens import tokenizer_of
 from prunery.inference.spans import PREFIXED, Sentence, entities, entity_types
 from prunery.spec.dataset import Augmentation
 from prunery.spec.errors import InputError
+from prunery.spec.idle_keys import no_effect
 from prunery.spec.preprocessing import OutputSpec, Preprocessing
 
 WORD = regex.compile(r"\p{Han}|\w+|[^\w\s]")
@@ -30,8 +33,8 @@ TAG = re.compile(r"O|[BIESLU]-\S+")
 HEADINGS = ("word", "token", *WORD_KEYS), ("tag", "label", "ner_tag", *TAG_KEYS)
 HEADER_LINES = 5
 
-Tagged = tuple[int, list[str], list[str]]
-"""A sentence's first line, its words, and their tags."""
+Tagged = tuple[int, list[str], list[Any]]
+"""A sentence's first line, its words, and their tags: names, or positions in `dataset.classes`."""
 
 
 class TagReader(Reader):
@@ -47,6 +50,8 @@ class TagReader(Reader):
                 [f"B-{kind}", f"I-{kind}"] if spans else [kind] for kind, spans in sorted(kinds)
             )
             own = request.source.classes or list(dict.fromkeys(["O", *chain.from_iterable(tags)]))
+        elif request.source.classes not in (None, own) and not train.raw.has_numbered_labels:
+            request.warnings.append(no_effect("dataset.classes", "the model's own tags are kept"))
         if request.kinds[name := request.main_output] != "logits":
             raise InputError("A tagger gives logits. Remove model.outputs.", field="model.outputs")
         return [OutputSpec(name=name, kind="logits", classes=own, width=len(own), class_axis=-1)]
@@ -60,6 +65,8 @@ def _read(request: Request, path: Path) -> Samples:
     check_size(path)
     if suffix_of(path.name) in RECORD_SUFFIXES:
         found = list(_from_records(path, request))
+    elif suffix_of(path.name) in WORKBOOKS and not request.labelled:
+        found = _from_table(path, request)
     else:
         lines = [line.strip() for line in lines_of(path, request.source.encoding)]
         rows = _cells(lines)
@@ -71,12 +78,20 @@ def _read(request: Request, path: Path) -> Samples:
                 f"{path.name} has no tags. Write a word and its tag, such as B-PER or O, on each "
                 "line, with an empty line after each sentence, or JSON lines of tokens and tags."
             )
+        elif kind_of(path.name) == "table":
+            found = _from_table(path, request)
         else:
             found = [(at, [line], []) for at, line in enumerate(lines, 1) if line]
     if not found:
         raise fault(f"{path.name} has no sentences.")
     names = [f"line {at}" for at, _, _ in found]
     return Samples(_Sentences(found, path.name, request), {}, names=names)
+
+
+def _from_table(path: Path, request: Request) -> list[Tagged]:
+    table = open_table(path, request, ())
+    texts = table.cells[only_text(table)]
+    return [(at, [text], []) for at, text in zip(texts.index, texts, strict=True) if text]
 
 
 def _cells(lines: list[str]) -> list[list[str]]:
@@ -148,7 +163,7 @@ def _from_records(path: Path, request: Request) -> Iterator[Tagged]:
                 "classes",
             )
         if words:
-            yield at, list(map(str, words)), [t if isinstance(t, str) else names[t] for t in tags]
+            yield at, list(map(str, words)), tags
 
 
 class _Sentences(FramedTexts):
@@ -156,6 +171,9 @@ class _Sentences(FramedTexts):
 
     def __init__(self, found: list[Tagged], origin: str, request: Request) -> None:
         super().__init__([" ".join(words) for _, words, _ in found], origin, request)
+        self.has_numbered_labels = any(not isinstance(t, str) for *_, own in found for t in own)
+        names = dict[Any, str](enumerate(request.source.classes or ()))
+        found = [(at, words, [names.get(tag, tag) for tag in own]) for at, words, own in found]
         self._found, self._has_tags = found, request.labelled
         tags = {tag for _, _, own in found for tag in own} - {"O"} if request.labelled else set()
         self.kinds = {(min(_kinds([tag])), bool(PREFIXED.fullmatch(tag))) for tag in tags}

@@ -12,15 +12,16 @@ from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 from prunery.core.isolation import limited_to
 from prunery.data.dataset import Dataset, Split
 from prunery.data.loading import load_dataset
+from prunery.data.splitting import stretches
 from prunery.jobs.comparison.contestants import Entry, entries, fit
 from prunery.jobs.unused_keys import unused_comparison_keys
 from prunery.jobs.workload import threads_for
-from prunery.spec.comparison import Comparison, Standing, Weighting
+from prunery.spec.comparison import Comparison, Standing
 from prunery.spec.errors import InputError
 from prunery.spec.job import Job
 from prunery.spec.preprocessing import Expectations, Preprocessing
 from prunery.spec.sources import Locate
-from prunery.spec.text import Terms, TermSteps
+from prunery.spec.text import Terms, TermSteps, Weighting
 
 
 def compare_models(job: Job, locate: Locate) -> Comparison:
@@ -83,8 +84,8 @@ def _folds(dataset: Dataset, job: Job) -> list[tuple[np.ndarray, np.ndarray]]:
         )
     if train.times is not None:
         # Neighbours in time are alike, so each fold is one stretch.
-        stretches = np.array_split(np.argsort(train.times, kind="stable"), folds)
-        return [(np.setdiff1d(np.arange(len(train)), held), held) for held in stretches]
+        periods = stretches(train.times, train.groups, folds)
+        return [(np.setdiff1d(np.arange(len(train)), held), held) for held in periods]
     splitter = StratifiedKFold if train.groups is None else StratifiedGroupKFold
     return list(
         splitter(folds, shuffle=True, random_state=job.training.seed).split(
@@ -124,4 +125,4 @@ def _measure(
     answers = fitted.scores(scored).argmax(axis=1)
     microseconds = 1e6 * (time.perf_counter() - began) / len(scored)
     f1 = [f1_score(labels, answers, average=average) for average in ("micro", "macro")]
-    return [accuracy_score(labels, answers), *f1, fitted.bytes + steps.counted_bytes, microseconds]
+    return [accuracy_score(labels, answers), *f1, fitted.bytes + len(steps.counted), microseconds]

@@ -11,7 +11,9 @@ from prunery.core.workload import ConfigureOptimizers, TrainEpoch
 from prunery.jobs.from_module.user_scores import ScoreFunction
 from prunery.spec.budget import CUSTOM_METRIC
 from prunery.spec.errors import InputError
+from prunery.spec.idle_keys import no_effect
 from prunery.spec.preprocessing import ImageSteps, OutputKind, SoundSteps
+from prunery.spec.report import Notice
 from prunery.spec.seams import COMPRESSORS, TASK_FACTS, TASKS, task_of_kinds
 from prunery.spec.settings import Settings
 
@@ -37,6 +39,26 @@ class Arguments:
     def feeds_the_module(self) -> bool:
         """Whether the user's own functions call it, with data that we never see."""
         return bool(self.train_epoch_fn or self.validate_fn)
+
+    @property
+    def has_own_loss(self) -> bool:
+        return bool(self.loss_fn or self.train_epoch_fn)
+
+    def idle(self, settings: Settings, delivers: bool) -> list[Notice]:
+        """Warnings for those that the rest of the call leaves without effect."""
+        rules = [
+            (
+                (self.image or self.sound) and not delivers,
+                "preprocessing",
+                "it goes into the delivered files, and there is no out",
+            ),
+            (
+                self.loss_fn and settings.training.distillation.weight == 1,
+                "loss_fn",
+                "the teacher has all of the weight",
+            ),
+        ]
+        return [no_effect(name, why) for applies, name, why in rules if applies]
 
     def settings(self, **sections: Any) -> Settings:
         """Raises `InputError` for an argument that is missing, or that would be ignored."""

@@ -11,10 +11,9 @@ from prunery.jobs.from_module.arguments import Arguments
 from prunery.spec.budget import CUSTOM_METRIC
 from prunery.spec.errors import InputError
 from prunery.spec.model import kinds_by_name
-from prunery.spec.preprocessing import OutputKind, OutputSpec
+from prunery.spec.preprocessing import IGNORED, OutputKind, OutputSpec
 from prunery.spec.seams import TASK_FACTS
 from prunery.spec.settings import Settings
-from prunery.tasks.classification import IGNORED
 
 CLASS_LOSSES = (nn.CrossEntropyLoss, nn.NLLLoss, F.cross_entropy, F.nll_loss)
 CLEAR_LEAD = 8

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from prunery.core.workload import HeldOut, UserCode, Workload
+from prunery.data.labels import with_scale
 from prunery.jobs.from_module.arguments import Arguments
 from prunery.jobs.from_module.loaders import HalfOf, LoaderFeed
 from prunery.jobs.from_module.other_tasks import (
@@ -23,7 +24,7 @@ from prunery.jobs.from_module.outputs import (
 )
 from prunery.jobs.from_module.user_scores import FunctionScorer, HalfScorer
 from prunery.jobs.from_module.working_copy import answer_to, has_other_floats, working_copy
-from prunery.jobs.workload import build_workload, choose
+from prunery.jobs.workload import build_workload, choose, refuse_empty_budgets
 from prunery.models.copying import detached_copy, moved
 from prunery.models.example_call import register_dataclasses, tensors_and_places
 from prunery.models.names import leaf_names, output_names
@@ -71,8 +72,8 @@ class ModuleReader:
         if self._task in READERS or not self._needs_labels:
             answers = dict(zip(names, tensors_in(self._answer), strict=True))
             return outputs_of_task(answers, given, self._task)
-        trains_on_labels = given.loss_fn is None and given.train_epoch_fn is None
-        feed = self._feed("validation_loader") or (trains_on_labels and self._feed("train_loader"))
+        train = None if given.has_own_loss else self._feed("train_loader")
+        feed = self._feed("validation_loader") or train
         if not feed:
             named = dict(zip(names, tensors_in(self._answer), strict=True))
             return describe_outputs(lambda: [(named, {})], given, settings)
@@ -89,12 +90,12 @@ class ModuleReader:
             if may_hold_classes(name, names, given, settings)
             and are_one_hot(named[name], (each.targets[name] for each in feed.ordered()))
         }
-        return describe_outputs(answered, given, settings)
+        outputs = describe_outputs(answered, given, settings)
+        return [_with_scale(each, feed) for each in outputs] if train else outputs
 
     def workload(self, device: str) -> Workload:
         given = self._given
-        labelled = given.loss_fn is None and given.train_epoch_fn is None
-        train = self._feed("train_loader", labelled)
+        train = self._feed("train_loader", labelled=not given.has_own_loss)
         calibration = self._feed("calibration_loader", labelled=False) or train
         validation, test = self._feed("validation_loader"), self._feed("test_loader")
         if calibration is None:
@@ -106,6 +107,7 @@ class ModuleReader:
         settings, batch_size = self._settings, len((train or calibration).first(1)[0])
         sizes = {name: len(feed) for name, feed in feeds.items() if feed is not None}
         names = ["train", "validation", *(["test"] if test or given.test_fn else [])]
+        refuse_empty_budgets(settings, self._outputs)
         has_maps = any(output.ndim > 2 for output in tensors_in(self._answer))
         return build_workload(
             settings,
@@ -117,7 +119,9 @@ class ModuleReader:
             keeps_layout=bool(given.train_epoch_fn) or has_maps,
             train=train,
             held_out=self._held_out(validation, test),
-            labelled=frozenset(each.name for each in self._outputs if each.kind != "values"),
+            labelled=frozenset(
+                each.name for each in self._outputs if each.kind != "values" or each.std
+            ),
             learns_labels=self._needs_labels and TASK_FACTS[self._task].learns_labels,
             splits={name: SplitInfo(samples=sizes.get(name), origin="given") for name in names},
             user=UserCode(
@@ -216,13 +220,25 @@ def _on_device(loss: Any, device: str) -> Any:
     return moved(detached_copy(loss), torch.device(device)) if is_elsewhere else loss
 
 
-def _one_label_each(feed: LoaderFeed) -> dict[str, np.ndarray | None]:
-    def gathered(name: str) -> np.ndarray:
-        return torch.cat([batch.targets[name].cpu() for batch in feed.ordered()]).numpy()
+def _with_scale(output: OutputSpec, feed: LoaderFeed) -> OutputSpec:
+    """Targets in large units would otherwise drown out the teacher, and any other head."""
+    first = feed.first(1)[0].targets.get(output.name)
+    if output.kind != "values" or not isinstance(first, Tensor) or first.ndim > 2:
+        return output
+    rows = [batch.targets[output.name].reshape(len(batch), -1) for batch in feed.ordered()]
+    if len({each.shape[1] for each in rows}) > 1:
+        rows = [each.reshape(-1, 1) for each in rows]  # A value for each position of a sequence.
+    return with_scale(output, torch.cat(rows).double().cpu().numpy())
 
+
+def _gathered(feed: LoaderFeed, name: str) -> np.ndarray:
+    return torch.cat([batch.targets[name].cpu() for batch in feed.ordered()]).numpy()
+
+
+def _one_label_each(feed: LoaderFeed) -> dict[str, np.ndarray | None]:
     first = feed.first(1)[0].targets
     are_flat = {name: isinstance(y, Tensor) and y.squeeze(-1).ndim < 2 for name, y in first.items()}
-    return {name: gathered(name) if is_flat else None for name, is_flat in are_flat.items()}
+    return {name: _gathered(feed, name) if is_flat else None for name, is_flat in are_flat.items()}
 
 
 def _shapes(inputs: tuple[Tensor, ...]) -> tuple[tuple[int, ...], ...]:

@@ -10,7 +10,7 @@ from prunery.jobs.from_module.bare_squeeze import BatchKeepingCall, squeezes_eve
 from prunery.models.attention import with_narrowable_attention
 from prunery.models.copying import detached_copy
 from prunery.models.example_call import ExampleCall, require_batch
-from prunery.models.pt2.refusals import cause
+from prunery.models.refusals import cause
 from prunery.models.unwrapping import unwrapped_copy
 from prunery.spec.errors import InputError
 

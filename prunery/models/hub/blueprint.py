@@ -11,11 +11,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from prunery.models.fit import check_inputs, describe, misfit
-from prunery.models.hub.folders import CONFIG, model_folder, read_settings, refusal, require
-from prunery.models.hub.labels import are_the_same, distinct_labels, new_head_notices, tag_names
+from prunery.models.fit import check_inputs, refuse_probabilities, try_out
+from prunery.models.hub.folders import CONFIG, model_folder, read_settings, require
+from prunery.models.hub.labels import distinct_labels, head_serves, new_head_notices, tag_names
 from prunery.models.network import Asked, Blueprint, Model, Network
-from prunery.models.pt2.refusals import cause
+from prunery.models.refusals import cause, refusal
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import (
     Expectations,
@@ -25,11 +25,13 @@ from prunery.spec.preprocessing import (
     Preprocessing,
 )
 from prunery.spec.report import Notice
-from prunery.spec.seams import READERS
+from prunery.spec.seams import READERS, TASK_FACTS
 from prunery.spec.text import TokenizerSteps
 
 PIXEL_TOLERANCE = 2 / 255
 """For the mean difference, as resampling may round otherwise."""
+PROBLEMS = {"multilabel": "multi_label_classification", "values": "regression"}
+"""transformers' names for what a head's numbers are, where they are not one class's logits."""
 
 
 def open_hub_model(path: Path, asked: Asked) -> Blueprint:
@@ -58,7 +60,7 @@ class HubBlueprint:
         # transformers imports torchao, which complains of GPU kernels that nothing here needs.
         for name in ("torchao", "torch.utils._pytree"):
             logging.getLogger(name).setLevel(logging.ERROR)
-        from prunery.models.hub import heads, loading, processors
+        from prunery.models.hub import loading, processors
 
         self._scratch, self._warnings = scratch, list[Notice]()
         self._loaded = loaded = loading.load_module(folder, asked)
@@ -66,15 +68,16 @@ class HubBlueprint:
         processors.copy_processor_files(folder, copied)
         names, kinds = zip(*head.outputs, strict=True)
         labels = distinct_labels(loaded.labels)
-        labels = tag_names(labels, asked.classes) if head.task == "token_classification" else labels
+        labels = tag_names(labels, asked.classes) if head.has_tags else labels
         says = Expectations(
             output_names=list(names),
             task=head.task if head.task in READERS else None,
             kinds=list(kinds) if all(kinds) else None,
-            derived=heads.derivation(head, folder, loaded.module),
-            classes=None if head.task == "question_answering" else labels,
+            derived=head.derivation(folder, loaded.module),
+            classes=labels,
+            usual_kind="multilabel" if labels and self._problem == PROBLEMS["multilabel"] else None,
         )
-        reads_pairs = head.task == "question_answering" or (asked.reads_pairs and not says.derived)
+        reads_pairs = head.reads_pairs or (asked.reads_pairs and not says.derived)
         self.expectations = self._with_inputs(says, copied, reads_pairs)
 
     def _with_inputs(self, says: Expectations, folder: Path, reads_pairs: bool) -> Expectations:
@@ -99,7 +102,7 @@ class HubBlueprint:
             )
             self._warnings.append(Notice(code="no_image_processor", message=message))
         sides: list[Any] = _sides(steps, getattr(module.config, "image_size", 224))
-        if head.task == "detection" and steps:
+        if TASK_FACTS[head.task].letterboxes and steps:
             steps, sides = processors.for_a_detector(steps, self._processor), [None, None]
         pixels = InputSpec(name="pixel_values", dtype="float32", shape=[None, channels, *sides])
         first = int(bool(getattr(self._processor, "do_reduce_labels", False)))
@@ -113,13 +116,15 @@ class HubBlueprint:
         any_size = [s.model_copy(update={"shape": [*s.shape[:2], None, None]}) for s in taken]
         check_inputs(any_size if loaded.head.takes == "image" else taken, preprocessing)
         output, head, warnings = preprocessing.outputs[0], None, list(self._warnings)
-        may_change = loaded.head.task in ("classification", "token_classification")
-        if may_change and not self._has_head_for(output):
+        refuse_probabilities(output)
+        is_kept = head_serves(self.expectations.classes, output, self._problem == "regression")
+        if loaded.head.labels == "replaceable" and not is_kept:
             head = loaded.replace_head(output.width or 1)
+            loaded.module.config.problem_type = PROBLEMS.get(output.kind)
             warnings += new_head_notices(self.expectations.classes)
         names = [spec.name for spec in taken]
         network = HubCall(loaded.module, names, self.expectations.derived).eval()
-        _try_out(network, preprocessing.inputs)
+        try_out(network, preprocessing.inputs)
         confirm = partial(self._confirm, network, preprocessing)
         return Model(
             network,
@@ -170,35 +175,11 @@ class HubBlueprint:
                 ):
                     raise processors.unlike_processor(self._processor, "it gives other pixels")
 
-    def _has_head_for(self, output: OutputSpec) -> bool:
-        own = self.expectations.classes
-        if own is None:
-            return False
-        problem = self._loaded.module.config.problem_type
-        if output.kind == "values":
-            return len(own) == (output.width or len(own)) and (
-                len(own) == 1 or problem == "regression"
-            )
-        if len(own) == 1:
-            return output.width == 2 and output.kind == "logits" and problem != "regression"
-        return are_the_same(output.classes, own)
+    @property
+    def _problem(self) -> str | None:
+        return self._loaded.module.config.problem_type
 
 
 def _sides(steps: ImageSteps | None, fallback: int | list[int]) -> list[int]:
     size = (steps and (steps.crop or steps.resize)) or fallback
     return [size, size] if isinstance(size, int) else list(size)
-
-
-def _try_out(network: Network, inputs: list[InputSpec]) -> None:
-    example = [
-        torch.ones([1, *(size or 4 for size in spec.shape[1:])], dtype=getattr(torch, spec.dtype))
-        for spec in inputs
-    ]
-    try:
-        with torch.no_grad():
-            network(*example)
-    except (RuntimeError, ValueError, IndexError) as error:
-        raise misfit(
-            f"The model cannot run on '{inputs[0].name}' of {describe(inputs[0].shape)} "
-            f"({cause(error)}). Leave out dataset.preprocessing to use the model's own."
-        ) from error

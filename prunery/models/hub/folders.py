@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from pathlib import Path, PurePosixPath
 from typing import Any
 
+from prunery.models.refusals import refusal
 from prunery.spec.archives import DAMAGED, unpack
 from prunery.spec.errors import InputError
 from prunery.spec.limits import check_limit
@@ -14,10 +15,6 @@ from prunery.spec.model import HUB_NAME
 
 CONFIG = "config.json"
 MAX_CONFIG_BYTES = 64 << 20
-
-
-def refusal(message: str, code: str = "invalid_model") -> InputError:
-    return InputError(message, code=code, field="model")
 
 
 def require(package: str, extra: str) -> None:

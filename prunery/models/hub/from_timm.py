@@ -10,13 +10,14 @@ import torch
 from safetensors.torch import load_file
 from timm.data import ImageNetInfo, infer_imagenet_subset
 
-from prunery.models.fit import check_inputs
-from prunery.models.hub.folders import CONFIG, read_settings, refusal, shards
-from prunery.models.hub.labels import are_the_same, distinct_labels, new_head_notices
+from prunery.models.fit import check_inputs, refuse_probabilities, try_out
+from prunery.models.hub.folders import CONFIG, read_settings, shards
+from prunery.models.hub.labels import distinct_labels, head_serves, new_head_notices, silenced_head
 from prunery.models.network import Asked, Model, Network
+from prunery.models.refusals import refusal
 from prunery.spec.limits import MAX_PARAMETERS, check_limit
 from prunery.spec.preprocessing import Expectations, ImageSteps, InputSpec, Preprocessing
-from prunery.spec.seams import READERS
+from prunery.spec.seams import READERS, TASK_FACTS
 
 NOT_ARCHITECTURE = ("pretrained", "checkpoint", "cache")
 """Arguments that start so would make timm read other files."""
@@ -28,7 +29,8 @@ class TimmBlueprint:
         name, own = settings["architecture"], settings["pretrained_cfg"]
         if not re.fullmatch(r"\w+", name) or not timm.is_model(name):
             raise refusal(f"timm {timm.__version__} has no model {name!r}.", "unsupported_model")
-        if task in READERS and task != "embedding":
+        embeds = task is not None and TASK_FACTS[task].is_a_bare_body
+        if task in READERS and not embeds:
             raise refusal(f"A timm model classifies or embeds, and does not do {task}.")
         given, count = (
             settings.get("model_args", {}),
@@ -43,7 +45,7 @@ class TimmBlueprint:
         self._module.load_state_dict(
             {k: v for file in shards(folder) for k, v in load_file(file).items()}
         )
-        if embeds := task == "embedding":
+        if embeds:
             self._module.reset_classifier(0)
         channels, height, width = own["input_size"]
         side = int(height / own.get("crop_pct", 1))
@@ -58,7 +60,7 @@ class TimmBlueprint:
         self.expectations = Expectations(
             [InputSpec(name="x", dtype="float32", shape=[None, channels, None, None])],
             ["embedding" if embeds else "logits"],
-            task="embedding" if embeds else None,
+            task=task if embeds else None,
             image=steps,
             classes=None if embeds else distinct_labels(self._labels(settings, count)),
         )
@@ -67,10 +69,15 @@ class TimmBlueprint:
         check_inputs(self.expectations.inputs or [], preprocessing)
         (output,), own = preprocessing.outputs, self.expectations.classes
         network = Network(self._module).eval()
-        if output.kind == "embedding" or (own and are_the_same(output.classes, own)):
+        refuse_probabilities(output)
+        try_out(network, preprocessing.inputs)
+        if output.kind == "embedding" or head_serves(own, output):
             return Model(network, True)
         self._module.reset_classifier(output.width or 1)
-        last = self._module.get_classifier()
+        found = self._module.get_classifier()
+        *twins, last = found if isinstance(found, tuple) else (found,)
+        for twin in twins:
+            silenced_head(twin)
         head = next(name for name, layer in self._module.named_modules() if layer is last)
         return Model(network.eval(), False, new_head=head, warnings=new_head_notices(own))
 

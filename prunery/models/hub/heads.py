@@ -1,6 +1,7 @@
 """Which transformers class serves each task, and how its outputs become that task's."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -11,10 +12,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from prunery.models.example_call import ExampleCall
-from prunery.models.hub.folders import CONFIG, read_settings, refusal
+from prunery.models.hub.folders import CONFIG, read_settings
 from prunery.models.network import Asked
+from prunery.models.refusals import refusal
 from prunery.spec.preprocessing import OutputKind
-from prunery.spec.seams import READERS
+from prunery.spec.seams import READERS, TASK_FACTS
 
 PRETRAINING = (
     "MaskedLM",
@@ -36,6 +38,42 @@ class HubHead:
     endings: tuple[str, ...] = ()
     """What follows `For` in the names of those classes."""
     outputs: tuple[tuple[str, OutputKind | None], ...] = (("logits", None),)
+    labels: Literal["replaceable", "fixed"] | None = "replaceable"
+    """What its classes are, if it has any. Only a head that can be replaced may be untrained."""
+    derivation: Callable[[Path, Any], list[str] | None] = lambda folder, module: None
+    """What is done to the module's own outputs."""
+    has_tags: bool = False
+    reads_pairs: bool = False
+
+
+def _box_steps(folder: Path, module: Any) -> list[str]:
+    # A softmax has one more class, for no object.
+    layers = getattr(module, "class_labels_classifier", nn.Identity()).modules()
+    width = next((at.out_features for at in [*layers][::-1] if isinstance(at, nn.Linear)), 0)
+    return ["corners", "softmax" if width > module.config.num_labels else "sigmoid"]
+
+
+def _sentence_steps(folder: Path, module: Any) -> list[str]:
+    if not (folder / "modules.json").is_file():
+        return ["mean"]
+    steps = []
+    for part in read_settings(folder / "modules.json"):
+        kind, home = part["type"].rpartition(".")[2], Path(part["path"]).name
+        if kind == "Pooling":
+            settings = read_settings(folder / home / CONFIG)
+            modes = [key.removeprefix("pooling_mode_") for key in settings if settings[key] is True]
+            modes = [mode for mode in modes if mode != "include_prompt"] or [
+                settings.get("pooling_mode")
+            ]
+            kind = "+".join(POOLINGS.get(mode, str(mode)) for mode in modes)
+        steps += [] if kind == "Transformer" and not home else [kind.lower()]
+    if not steps or steps[0] not in POOLINGS.values() or steps[1:] not in ([], ["normalize"]):
+        raise refusal(
+            f"The embedder's steps are {', '.join(steps)}, but only one pooling and a normalising "
+            "are read. Load it yourself, and use prunery.compress(task='embedding').",
+            "unsupported_model",
+        )
+    return steps
 
 
 _VECTORS: Any = (("embedding", "embedding"),)
@@ -48,24 +86,42 @@ HUB_HEADS = (
         ("SequenceClassification", "AudioClassification"),
     ),
     HubHead("classification", "text", "FOR_SEQUENCE_CLASSIFICATION", ("SequenceClassification",)),
-    HubHead("token_classification", "text", "FOR_TOKEN_CLASSIFICATION", ("TokenClassification",)),
+    HubHead(
+        "token_classification",
+        "text",
+        "FOR_TOKEN_CLASSIFICATION",
+        ("TokenClassification",),
+        has_tags=True,
+    ),
     HubHead(
         "question_answering",
         "text",
         "FOR_QUESTION_ANSWERING",
         ("QuestionAnswering",),
         (("start_logits", "span"), ("end_logits", "span")),
+        labels=None,
+        reads_pairs=True,
     ),
-    HubHead("segmentation", "image", "FOR_SEMANTIC_SEGMENTATION", ("SemanticSegmentation",)),
+    HubHead(
+        "segmentation",
+        "image",
+        "FOR_SEMANTIC_SEGMENTATION",
+        ("SemanticSegmentation",),
+        labels="fixed",
+    ),
     HubHead(
         "detection",
         "image",
         "FOR_OBJECT_DETECTION",
         ("ObjectDetection",),
         (("boxes", "boxes"), ("scores", "scores")),
+        "fixed",
+        _box_steps,
     ),
-    HubHead("embedding", "image", "FOR_IMAGE", (), _VECTORS),
-    HubHead("embedding", "text", "FOR_TEXT_ENCODING", (), _VECTORS),
+    HubHead(
+        "embedding", "image", "FOR_IMAGE", (), _VECTORS, None, lambda folder, module: ["pooler"]
+    ),
+    HubHead("embedding", "text", "FOR_TEXT_ENCODING", (), _VECTORS, None, _sentence_steps),
 )
 
 
@@ -82,7 +138,7 @@ def head_for(config: Any, folder: Path, asked: Asked) -> tuple[HubHead, Any]:
         own = "embedding" if is_its_own else None
     task = asked.task or own or implied or "classification"
     task = task if task in READERS else "classification"
-    if trained and task not in (own, "embedding"):
+    if trained and task != own and not TASK_FACTS[task].is_a_bare_body:
         raise refusal(
             f"The model is a {names[0]}, whose trained head is not for {task}. Use it for its own "
             "task, or through prunery.compress with your own loss and metric. To train another "
@@ -104,39 +160,6 @@ def head_for(config: Any, folder: Path, asked: Asked) -> tuple[HubHead, Any]:
         "prunery.compress with your own loss and metric.",
         "unsupported_model",
     )
-
-
-def derivation(head: HubHead, folder: Path, module: Any) -> list[str] | None:
-    """What is done to the module's own outputs."""
-    if head.task == "detection":
-        # A softmax has one more class, for no object.
-        layers = getattr(module, "class_labels_classifier", nn.Identity()).modules()
-        width = next((at.out_features for at in [*layers][::-1] if isinstance(at, nn.Linear)), 0)
-        return ["corners", "softmax" if width > module.config.num_labels else "sigmoid"]
-    if head.task != "embedding":
-        return None
-    if head.takes == "image":
-        return ["pooler"]
-    if not (folder / "modules.json").is_file():
-        return ["mean"]
-    steps = []
-    for part in read_settings(folder / "modules.json"):
-        kind, home = part["type"].rpartition(".")[2], Path(part["path"]).name
-        if kind == "Pooling":
-            settings = read_settings(folder / home / CONFIG)
-            modes = [key.removeprefix("pooling_mode_") for key in settings if settings[key] is True]
-            modes = [mode for mode in modes if mode != "include_prompt"] or [
-                settings.get("pooling_mode")
-            ]
-            kind = "+".join(POOLINGS.get(mode, str(mode)) for mode in modes)
-        steps += [] if kind == "Transformer" and not home else [kind.lower()]
-    if not steps or steps[0] not in POOLINGS.values() or steps[1:] not in ([], ["normalize"]):
-        raise refusal(
-            f"The embedder's steps are {', '.join(steps)}, but only one pooling and a normalising "
-            "are read. Load it yourself, and use prunery.compress(task='embedding').",
-            "unsupported_model",
-        )
-    return steps
 
 
 class HubCall(ExampleCall):

@@ -1,5 +1,8 @@
 """A trained head's labels, and the data's."""
 
+from torch import nn
+
+from prunery.spec.preprocessing import OutputSpec
 from prunery.spec.report import Notice
 
 
@@ -17,8 +20,26 @@ def tag_names(own: list[str] | None, given: list[str] | None) -> list[str] | Non
     return given if given and own == [f"LABEL_{at}" for at in range(len(given))] else own
 
 
-def are_the_same(one: list[str] | None, other: list[str]) -> bool:
-    return [at.strip().casefold() for at in one or ()] == [at.strip().casefold() for at in other]
+def head_serves(own: list[str] | None, output: OutputSpec, regresses: bool = False) -> bool:
+    """Whether a head that was trained on these labels gives that output."""
+    if own is None:
+        return False
+    if output.kind == "values":
+        return len(own) == (output.width or len(own)) and (len(own) == 1 or regresses)
+    if len(own) == 1 and output.kind == "logits":
+        return output.width == 2 and not regresses
+    return _folded(output.classes or []) == _folded(own)
+
+
+def _folded(labels: list[str]) -> list[str]:
+    return [label.strip().casefold() for label in labels]
+
+
+def silenced_head(layer: nn.Module) -> nn.Module:
+    """A distilled model averages two heads. One is fitted first, so the other starts at zero."""
+    for weights in layer.parameters():
+        nn.init.zeros_(weights)
+    return layer
 
 
 def new_head_notices(own: list[str] | None) -> list[Notice]:

@@ -9,10 +9,13 @@ import transformers
 from safetensors.torch import load_file
 from torch import nn
 
-from prunery.models.hub.folders import CONFIG, read_settings, refusal, require, shards
+from prunery.models.hub.folders import CONFIG, read_settings, require, shards
 from prunery.models.hub.heads import HubHead, head_for
+from prunery.models.hub.labels import silenced_head
 from prunery.models.network import Asked
+from prunery.models.refusals import refusal
 from prunery.spec.limits import MAX_PARAMETERS, check_limit
+from prunery.spec.seams import TASK_FACTS
 
 MAX_LAYERS = 1000
 TIMM_BACKBONES = ("detr", "conditional_detr", "deformable_detr", "table-transformer")
@@ -25,12 +28,17 @@ class Loaded:
     """A `PreTrainedModel`."""
     head: HubHead
     labels: list[str] | None
-    """None when its head is not trained."""
+    """None when its head is not trained, or has no classes."""
 
     def replace_head(self, width: int) -> str:
         """Puts in a fresh output layer, and returns its name."""
         linear = [item for item in self.module.named_modules() if isinstance(item[1], nn.Linear)]
         name, old = linear[-1]
+        body = set(self.module.base_model.modules())
+        for path, layer in linear[:-1]:
+            is_twin = layer.weight.shape == old.weight.shape and old.in_features != old.out_features
+            if is_twin and layer not in body:
+                self.module.set_submodule(path, silenced_head(nn.Linear(old.in_features, width)))
         self.module.set_submodule(name, nn.Linear(old.in_features, width))
         self.module.config.num_labels = self.module.num_labels = width
         return name
@@ -62,11 +70,13 @@ def load_module(folder: Path, asked: Asked) -> Loaded:
             "unsupported_model",
         )
     labels = [str(config.id2label[index]) for index in range(config.num_labels)]
-    if head.task == "embedding" and head.takes == "text" and hasattr(module, "pooler"):
+    is_bare = TASK_FACTS[head.task].is_a_bare_body
+    # A classifier's body is saved with no pooler, and a fresh one would be a random projection.
+    if is_bare and (head.takes == "text" or in_body) and hasattr(module, "pooler"):
         module.pooler = None
-    if missing and head.task in ("segmentation", "detection", "question_answering"):
+    if missing and not is_bare and head.labels != "replaceable":
         raise refusal(f"The model has no trained head for {head.task}. Train it first.")
-    return Loaded(module.eval(), head, None if missing or head.task == "embedding" else labels)
+    return Loaded(module.eval(), head, labels if head.labels and not missing else None)
 
 
 def _config(folder: Path) -> Any:

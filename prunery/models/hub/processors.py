@@ -9,7 +9,8 @@ import numpy as np
 from PIL import Image
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
-from prunery.models.hub.folders import CONFIG, read_settings, refusal
+from prunery.models.hub.folders import CONFIG, read_settings
+from prunery.models.refusals import refusal
 from prunery.spec.errors import InputError
 from prunery.spec.limits import MAX_IMAGE_SIDE, check_limit
 from prunery.spec.preprocessing import ImageSteps, SoundSteps

@@ -8,10 +8,11 @@ import torch
 import transformers
 from torch import Tensor
 
-from prunery.models.hub.folders import read_settings, refusal
+from prunery.models.hub.folders import read_settings
 from prunery.models.hub.heads import derive
 from prunery.models.hub.processors import VOCABULARIES
 from prunery.models.network import tensors_in
+from prunery.models.refusals import refusal
 
 LONGEST_TEXT = 512
 """In tokens, for a model that states no limit."""

@@ -16,10 +16,10 @@ from prunery.models.pt2.refusals import (
     HOW_TO_EXPORT,
     MAX_GRAPH_BYTES,
     MAX_WEIGHT_BYTES,
-    refusal,
     too_large,
     unsupported,
 )
+from prunery.models.refusals import refusal
 from prunery.spec.errors import InputError
 
 ARCHIVE_VERSION = b"0"

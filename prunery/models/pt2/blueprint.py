@@ -6,10 +6,10 @@ from pathlib import Path
 from pydantic import ValidationError
 from torch import nn
 
-from prunery.models.fit import check_inputs, check_output
+from prunery.models.fit import check_inputs, check_output, refuse_probabilities
 from prunery.models.network import Model, Network
 from prunery.models.pt2.reader import Pt2, read_pt2
-from prunery.models.pt2.refusals import refusal
+from prunery.models.refusals import refusal
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Expectations, OutputSpec, Preprocessing
 from prunery.spec.seams import READERS
@@ -67,6 +67,7 @@ class Pt2Blueprint:
                 code="model_data_mismatch",
                 field="model.new_head",
             )
+        refuse_probabilities(outputs[0])
         body.set_submodule(name, nn.Linear(old.in_features, outputs[0].width or 1))
         return name
 

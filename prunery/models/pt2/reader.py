@@ -16,16 +16,11 @@ from prunery.models.pt2.folding import fold_computed_weights
 from prunery.models.pt2.graph import Graph, parse_graph
 from prunery.models.pt2.lifted import Lifted, Program, Step
 from prunery.models.pt2.masks import sharing_masks
-from prunery.models.pt2.refusals import (
-    HOW_TO_EXPORT,
-    MAX_SAMPLE_BYTES,
-    cause,
-    refusal,
-    unsupported,
-)
+from prunery.models.pt2.refusals import HOW_TO_EXPORT, MAX_SAMPLE_BYTES, unsupported
 from prunery.models.pt2.rehearsal import Outcome, Rehearsal
 from prunery.models.pt2.signature import Signature, parse_signature
 from prunery.models.pt2.sizes import Unbaking, relaxed
+from prunery.models.refusals import cause, refusal
 from prunery.spec.errors import InputError
 
 # Primes, so that no layer's size is likely to be taken for the batch.

@@ -1,5 +1,6 @@
 """Why a `.pt2` is refused, and the limits that it must keep to."""
 
+from prunery.models.refusals import refusal
 from prunery.spec.errors import InputError
 
 MAX_OPERATORS = 50_000
@@ -13,10 +14,6 @@ HOW_TO_EXPORT = """Make a .pt2 file where the model's class is defined:
     import prunery
     prunery.export_model(model, example_input, "model.pt2")"""
 WAY_AROUND = "prunery.compress(...), in your own Python process, takes any module."
-
-
-def refusal(message: str, code: str) -> InputError:
-    return InputError(message, code=code, field="model")
 
 
 def too_large(what: str, limit: int, unit: str = "bytes") -> InputError:
@@ -34,7 +31,3 @@ def draws_at_random(what: str) -> InputError:
 
 def in_layer(scope: str) -> str:
     return f"in layer '{scope[:200]}'" if scope else "in the model's own forward"
-
-
-def cause(error: BaseException) -> str:
-    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:300]}"

@@ -18,12 +18,12 @@ from prunery.models.pt2.operators import SIZE_ARITHMETIC
 from prunery.models.pt2.refusals import (
     MAX_OPERATORS,
     MAX_SAMPLE_BYTES,
-    cause,
     in_layer,
     too_large,
     unsupported,
 )
 from prunery.models.pt2.signature import Signature
+from prunery.models.refusals import cause
 from prunery.spec.errors import InputError
 
 Shape = tuple[int, ...]

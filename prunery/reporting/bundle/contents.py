@@ -73,7 +73,7 @@ def contents(report: Report, steps: Preprocessing, layout: Layout) -> Contents:
 
 def _requirements(report: Report, steps: Preprocessing) -> Iterator[str]:
     """With the ranges that Prunery itself is tested in."""
-    needed = {report.runtime, *ALWAYS, *["soundfile"] * bool(steps.sound)}
+    needed = {*usage_of(report.runtime).packages, *ALWAYS, *["soundfile"] * bool(steps.sound)}
     if steps.text:
         needed |= (
             {"tokenizers"} if steps.text.kind == "tokenizer" else {"simplemma", "snowballstemmer"}

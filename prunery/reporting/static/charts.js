@@ -193,13 +193,10 @@ function scoreAxis({ scale }) {
   });
   const below = scale.threshold <= scale.baseline;
   // A search starts near the baseline and ends near the threshold, so each label takes the other end.
-  const levels =
-    scale.baseline === null
-      ? []
-      : [
-          level("Baseline", scale.baseline, "muted", { dash: [2, 3], below: !below, side: "right" }),
-          level("Threshold", scale.threshold, "bad", { below, side: "left" }),
-        ];
+  const levels = [];
+  if (scale.baseline !== null)
+    levels.push(level("Baseline", scale.baseline, "muted", { dash: [2, 3], below: !below, side: "right" }));
+  if (scale.threshold !== null) levels.push(level("Threshold", scale.threshold, "bad", { below, side: "left" }));
   if (scale.search_threshold !== scale.threshold) {
     levels.push(level("For the search", scale.search_threshold, "unsure", { below: !below, side: "left" }));
   }
@@ -211,7 +208,7 @@ const pointsOf = (rows, key, x = "x") => rows.map((row) => ({ x: row[x], y: row[
 function stepMarks(steps, key) {
   const where = (passed) =>
     steps
-      .filter((step) => step.passed === passed && step[key] !== null)
+      .filter((step) => step.passed === passed && !step.stopped && step[key] !== null)
       .map((step) => ({ x: step.x, y: step[key], note: `step ${step.index}, rate ${percent(step.rate)}` }));
   return [marks("Passed", where(true), "good", "circle"), marks("Failed", where(false), "bad", "crossRot")];
 }

@@ -7,7 +7,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from prunery.runtimes.base import LayerShape
 from prunery.runtimes.constants import ONNX_OPSET
-from prunery.spec.settings import Precision
+from prunery.spec.seams import Precision
 
 
 def layer_alone(shape: LayerShape, precision: Precision, batch: int) -> tuple[bytes, np.ndarray]:

@@ -36,7 +36,7 @@ from prunery.runtimes.timing import measure_latency
 from prunery.runtimes.to_onnx import onnx_routes
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Preprocessing
-from prunery.spec.settings import Precision
+from prunery.spec.seams import Precision
 
 
 class OnnxRuntime(Runtime):
@@ -72,7 +72,7 @@ class OnnxRuntime(Runtime):
         return 1000 * min(repeat(run, number=1, repeat=LAYER_CALLS))
 
     def hardware(self) -> dict[str, str]:
-        return {"onnxruntime": self.version} | ({"quantization": self._way} if self._way else {})
+        return {"quantization": self._way} if self._way else {}
 
     def _write_f32(self, candidate: Candidate, calibration: Feed, path: Path) -> ConversionSource:
         source = ConversionSource.of(candidate, calibration)
@@ -126,14 +126,19 @@ class OnnxRuntime(Runtime):
         if len(made) == 1:
             return next(iter(made))
         models = [(ExportedModel(self, at, "int8", steps), timed) for at in (f32, *made.values())]
-        plain, *each = measure_latency(models, self.threads, CHOOSING_SECONDS)
+        plain, *each = measure_latency(
+            models, self.target.threads or self.threads, CHOOSING_SECONDS
+        )
         times = dict(zip(made, each, strict=True))
         made = {way: at for way, at in made.items() if times[way] < WORTHWHILE * plain} or made
-        right = self.load(f32, self.threads)(*probe)[0]
-        errors = {
-            way: float((self.load(path, self.threads)(*probe)[0] - right).norm() / right.norm())
-            for way, path in made.items()
-        }
+        right = self.load(f32, self.threads)(*probe)
+
+        def error(path: Path) -> float:
+            pairs = zip(self.load(path, self.threads)(*probe), right, strict=True)
+            floats = [(own, true) for own, true in pairs if true.is_floating_point()]
+            return max((float((a - b).norm() / b.norm()) for a, b in floats), default=0.0)
+
+        errors = {way: error(path) for way, path in made.items()}
         near = [
             way for way in made if not errors[way] > max(2 * min(errors.values()), HARMLESS_ERROR)
         ]

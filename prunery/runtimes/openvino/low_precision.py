@@ -12,15 +12,13 @@ import openvino as ov
 import openvino.opset13 as ops
 
 from prunery.inference.running import core
+from prunery.runtimes.constants import CONVOLUTIONS
 from prunery.runtimes.openvino.saving import save
 
 KEEP_PRECISION = {"name": "DisablePrecisionConversion", "version": "0", "value": "dynamic:f16"}
 """The CPU plugin reads this mark for bf16 too. The Python API cannot set it."""
 PRODUCTS = frozenset(
-    {
-        *("MatMul", "Convolution", "GroupConvolution", "ScaledDotProductAttention"),
-        *("ConvolutionBackpropData", "GroupConvolutionBackpropData", "LSTMSequence", "GRUSequence"),
-    }
+    {*CONVOLUTIONS, "MatMul", "ScaledDotProductAttention", "LSTMSequence", "GRUSequence"}
 )
 SHAPING = frozenset({"Reshape", "Transpose", "Squeeze", "Unsqueeze"})
 LARGEST_F16, LARGEST_F32 = 65504.0, 3.4e38

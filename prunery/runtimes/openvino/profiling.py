@@ -1,6 +1,5 @@
 """Times operators by OpenVINO's own counters, which leave out the cost of the call."""
 
-import math
 import re
 from collections import defaultdict
 from collections.abc import Callable
@@ -13,10 +12,10 @@ import openvino.opset13 as ops
 
 from prunery.inference.running import core
 from prunery.runtimes.base import LayerShape, Profile
-from prunery.runtimes.constants import FEWEST_CALLS, LEAST_ROUNDS, ROUND_SECONDS, TIMED_VALUES
-from prunery.spec.settings import Precision
+from prunery.runtimes.constants import CONVOLUTIONS, FEWEST_CALLS, LEAST_ROUNDS, ROUND_SECONDS
+from prunery.spec.seams import Precision
 
-KERNELS = {"Convolution", "GroupConvolution", "FullyConnected", "MatMul"}
+KERNELS = {*CONVOLUTIONS, "FullyConnected", "MatMul"}
 MODULE = re.compile(r"__module\.body\.([^/]+)/")
 BETWEEN_LAYERS = "Between layers"
 
@@ -80,8 +79,7 @@ def _layers(model: ov.Model) -> dict[str, str]:
 
 def time_layer(shape: LayerShape, precision: Precision, batch: int, threads: int) -> float:
     sizes = (shape.inputs, *shape.positions) if shape.kernel else (*shape.positions, shape.inputs)
-    timed = max(1, min(batch, TIMED_VALUES // math.prod(sizes)))
-    given = ops.parameter([timed, *sizes], np.float32)
+    given = ops.parameter([batch, *sizes], np.float32)
     x, weights = given, _weights(shape, precision)
     x = _quantized(x) if precision == "int8" else x
     if shape.kernel:
@@ -91,8 +89,8 @@ def time_layer(shape: LayerShape, precision: Precision, batch: int, threads: int
     else:
         y = ops.relu(ops.matmul(x, weights, False, True))
     model = ov.Model([_quantized(y) if precision == "int8" else y], [given])
-    times = time_by_operator(model, [np.ones((timed, *sizes), np.float32)], threads)
-    return sum(ms for kind, ms in times.items() if kind in KERNELS) * batch / timed
+    times = time_by_operator(model, [np.ones((batch, *sizes), np.float32)], threads)
+    return sum(ms for kind, ms in times.items() if kind in KERNELS)
 
 
 def _weights(shape: LayerShape, precision: Precision) -> ov.Node:

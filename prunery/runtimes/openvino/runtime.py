@@ -31,7 +31,7 @@ from prunery.runtimes.openvino.profiling import profile, time_layer
 from prunery.runtimes.openvino.saving import save
 from prunery.runtimes.source import ConversionSource
 from prunery.spec.errors import InputError
-from prunery.spec.settings import Precision
+from prunery.spec.seams import Precision
 
 
 class OpenVino(Runtime):

@@ -14,7 +14,7 @@ from prunery.service.problems import Refusal, explain, problem
 from prunery.service.store.database import OUTAGES, is_outage
 from prunery.service.web.rendering import render
 from prunery.spec.api import FieldError, Problem
-from prunery.spec.errors import InputError
+from prunery.spec.errors import InputError, is_disk_full
 
 MEDIA_TYPE = "application/problem+json"
 _MAX_FAULTS = 50
@@ -61,7 +61,7 @@ def _as_problem(error: Exception) -> Problem:
     if isinstance(error, ClientDisconnect):
         return problem(400, "bad_request", "The connection closed before the request was complete.")
     if is_outage(error):
-        if "disk is full" in str(error):
+        if is_disk_full(error):
             return problem(507, "disk_full", "The database's disk is full. Free some space.")
         detail = "The server cannot use its database. No job is lost: try again shortly."
         return problem(503, "database_unavailable", detail)

@@ -124,8 +124,10 @@ async def _events(
     try:
         while True:
             job = await run_in_threadpool(backend.jobs.summary, job_id)
-            if job != shown:
-                yield ServerSentEvent((shown := job).model_dump_json(), event="job")
+            # Its time follows the clock, which is no news.
+            if (state := job.model_dump(exclude={"worked_seconds"})) != shown:
+                shown = state
+                yield ServerSentEvent(job.model_dump_json(), event="job")
             # Rounds make up epochs, and epochs make up steps.
             for kind in reversed(_COUNTED):
                 while (missing := getattr(job.progress, kind) - sent[kind]) > 0:

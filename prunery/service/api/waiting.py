@@ -15,11 +15,9 @@ from prunery.spec.job import Job
 _POLL_SECONDS = 0.1
 
 
-async def answer_of(
-    request: Request, backend: Backend, kind: str, job: Job, **arguments: Any
-) -> dict[str, Any]:
+async def answer_of(request: Request, backend: Backend, kind: str, job: Job) -> dict[str, Any]:
     """Queue a task and wait for it. If the client leaves, the task is dropped."""
-    task_id = await run_in_threadpool(backend.tasks.start, kind, job, **arguments)
+    task_id = await run_in_threadpool(backend.tasks.start, kind, job)
     had_worker = time.monotonic()
     try:
         while not await request.is_disconnected():

@@ -90,7 +90,7 @@ class Jobs:
                     name=name,
                     folded_name=(name or "").casefold(),
                     idempotency_key=idempotency_key,
-                    resolved=job.model_dump(mode="json"),
+                    resolved=job.with_its_metric.model_dump(mode="json"),
                     **work,
                 )
             )
@@ -159,8 +159,7 @@ class Jobs:
         """Continue a failed, cancelled or stopped job from its checkpoint."""
         with self._database.write_alone() as connection:
             job = _detail(connection, job_id)
-            was_stopped = job.report is not None and job.report.stop_reason == "stopped"
-            if job.status not in ("failed", "cancelled") and not was_stopped:
+            if not job.is_unfinished:
                 detail = (
                     f"The job is {job.status}. Only a failed, cancelled or stopped job resumes."
                 )

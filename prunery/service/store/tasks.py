@@ -54,11 +54,11 @@ class Tasks:
     def __init__(self, database: Database, queue: Queue, settings: ServiceSettings):
         self._database, self._queue, self._settings = database, queue, settings
 
-    def start(self, kind: str, job: Job, **arguments: Any) -> str:
+    def start(self, kind: str, job: Job) -> str:
         local_inputs(job, self._settings)
         task_id = uuid4().hex
         with self._database.write_alone() as connection:
-            add_task(connection, self._queue, task_id, kind, job, arguments)
+            add_task(connection, self._queue, task_id, kind, job, {})
         return task_id
 
     def state(self, task_id: str) -> TaskState:

@@ -10,14 +10,15 @@ from prunery.spec.dataset import DatasetSource
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Expectations
 
-DELIMITED = (".csv", ".tsv", ".txt", ".data")
 MOST_LINES, MOST_COLUMNS = 50, 2000
 
 
 def column_names(backend: Backend, upload_id: str) -> list[str]:
     """From the start of a text file. Any other is opened only by a job's own process."""
+    from prunery.data.file_kinds import DELIMITED
+
     upload = backend.uploads.get("dataset", upload_id)
-    if not upload.name.casefold().endswith(DELIMITED):
+    if not upload.name.casefold().endswith(tuple(f".{each}" for each in (*DELIMITED, "txt"))):
         return []
     from prunery.data.samples import Request
     from prunery.data.tables.table import open_table

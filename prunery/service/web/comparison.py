@@ -75,7 +75,8 @@ def _curves(backend: Backend, jobs: Sequence[JobDetail]) -> Curves | None:
 def _differing_settings(jobs: Sequence[JobDetail]) -> dict[str, list[str | None]]:
     """Each dotted key that the jobs do not agree on, with every job's value for it."""
     settings = [
-        dict(_flattened("", parse_job(job.submitted).model_dump(mode="json"))) for job in jobs
+        dict(_flattened("", parse_job(job.submitted).with_its_metric.model_dump(mode="json")))
+        for job in jobs
     ]
     keys = dict.fromkeys(key for each in settings for key in each if key != "name")
     rows = {key: [each.get(key) for each in settings] for key in keys}

@@ -18,14 +18,10 @@ def _taking(data: str) -> tuple[str, ...]:
 
 
 _ONLY_FOR = {
-    tuple(task for task in TASK_FACTS if task not in READERS): (
-        "categorical",
-        "standardize",
-        "terms",
-    ),
+    tuple(task for task in TASK_FACTS if task not in READERS): ("terms",),
     _taking("rows"): (
         *("label", "text", "features", "time", "ignore", "sample_rate"),
-        *("header", "separator", "sheet", "decimal", "day_first"),
+        *("header", "separator", "sheet", "decimal", "day_first", "categorical", "standardize"),
     ),
     _taking("images"): ("preprocessing", "augmentation"),
     _taking("texts"): ("max_tokens",),

@@ -15,7 +15,7 @@ from prunery.service.web.job_form import JobForm
 from prunery.service.web.rendering import PageRoute, render
 from prunery.spec.api import Status
 from prunery.spec.preflight import Preflight
-from prunery.spec.seams import METRICS_OF_A_CLASS
+from prunery.spec.seams import AIMED_SEARCH, METRICS_OF_A_CLASS
 
 OFFERED = 200
 """How many of the newest uploads and results the form offers."""
@@ -79,6 +79,7 @@ def new_job(request: Request, copy: str | None = None) -> Response:
     }
     if continued := given.get("model", {}).get("job"):
         earlier.setdefault(continued, continued)
+    has_class = "class" in given.get("budget", {})  # The task's own metric may take one.
     return render(
         request,
         "new_job.html",
@@ -88,7 +89,8 @@ def new_job(request: Request, copy: str | None = None) -> Response:
             "dataset": backend.uploads.page("dataset", limit=OFFERED).items,
         },
         earlier=earlier,
-        class_metrics=list(map(json.dumps, METRICS_OF_A_CLASS)),
+        aimed_search=json.dumps(AIMED_SEARCH),
+        class_metrics=list(map(json.dumps, [*METRICS_OF_A_CLASS, *[None] * has_class])),
         settings=backend.settings,
         example=DIGITS_JOB,
     )

@@ -77,6 +77,7 @@ class State(_Part):
     """Null while the baseline is the model as it was given."""
     baseline_stages: int = 0
     """How many stages of the baseline's training are done."""
+    baseline_ran_out_of_time: bool = False
     search: SearchState = Field(default_factory=SearchState)
     for_finishing: float | None = None
     """The seconds of a time limit that the search leaves. Null until it starts."""

@@ -19,7 +19,7 @@ from prunery.runtimes.portable import write_portable
 from prunery.spec.cuts import Cuts
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.report import Notice, Report
-from prunery.spec.settings import Precision
+from prunery.spec.seams import Precision
 from prunery.trainer.constants import COMPARED_BATCH, COMPARED_SAMPLES, MOST_RESCORED_MACS
 from prunery.trainer.delivery.finalists import Finalist
 from prunery.trainer.reference import Reference, earlier_result

@@ -16,7 +16,7 @@ from prunery.runtimes.base import ExportedModel
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.report import Difference
 from prunery.spec.seams import TASK_FACTS
-from prunery.tasks.detection import OVERLAPS, matched
+from prunery.tasks.base import task_for
 
 LOOKED_AT, SHOWN = 200, 4
 
@@ -29,7 +29,7 @@ def differences(
         return []
     split = feed.split.subset(np.arange(0, len(feed), len(feed) // LOOKED_AT + 1))
     old, new = (_answers(split, model) for model in (baseline, delivered))
-    distances = np.array(list(map(_distance, old, new)))
+    distances = np.array(list(map(task_for(task, work.preprocessing).distance, old, new)))
     worst = [at for at in np.argsort(-distances, kind="stable")[:SHOWN] if distances[at] > 0]
     return [_shown(split, int(at), (old[at], new[at]), work.preprocessing) for at in worst]
 
@@ -44,22 +44,6 @@ def _answers(split: Split, model: ExportedModel) -> list[Answer]:
                 each[0] for each in decode(steps, outputs, split.features.frames(split.rows[some]))
             )
     return answers
-
-
-def _distance(old: Answer, new: Answer) -> float:
-    if old.mask and new.mask:
-        return float((old.mask.pixels() != new.mask.pixels()).mean())
-    if old.boxes is not None and new.boxes is not None:
-        names = sorted({box.label for box in (*old.boxes, *new.boxes)})
-        one, other = (
-            np.array([(b.x1, b.y1, b.x2, b.y2, names.index(b.label), 0) for b in each]).reshape(
-                -1, 6
-            )
-            for each in (old.boxes, new.boxes)
-        )
-        return len(one) + len(other) - 2 * int(matched(other, one, OVERLAPS[:1])[0].sum())
-    first, second = ({(s.label, s.start, s.end) for s in each.spans or ()} for each in (old, new))
-    return len(first ^ second)
 
 
 def _shown(

@@ -76,6 +76,10 @@ def gather_evidence(
         int8_alone = after.measurements
     elif reference.int8_alone:
         test = None if scorers.test is None else models[-1].scored_by(scorers.test)
+        sizes = (
+            work.original.parameters,
+            work.macs(work.original),
+        )  # An earlier job may have cut it.
         int8_alone = examine(-1, reference.int8_alone[1], test, *sizes).measurements
     thresholds = Thresholds.of(
         work.settings.allowances, scorers.higher_is_better, before.validation.values

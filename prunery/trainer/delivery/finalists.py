@@ -11,8 +11,7 @@ from prunery.runtimes.base import ExportedModel
 from prunery.search.budget import Thresholds
 from prunery.search.pass_mark import PassMark
 from prunery.spec.report import ExportAttempt
-from prunery.spec.seams import PRECISION_HINTS
-from prunery.spec.settings import Precision
+from prunery.spec.seams import PRECISION_HINTS, Precision
 from prunery.tasks.scoring import Scorers
 from prunery.trainer.constants import CHOOSING_SECONDS, CLEARLY_FASTER, MUCH_FASTER, SLOWER
 from prunery.trainer.exporter import Exporter
@@ -58,6 +57,7 @@ class ExportCheck:
     warnings: dict[str, str] = field(default_factory=dict)
     why_not_int8: str | None = None
     """For the latest candidate."""
+    wanted_training: bool = False
 
     def finalists(
         self, candidate: Candidate, precisions: Sequence[Precision]
@@ -85,6 +85,8 @@ class ExportCheck:
                 self.why_not_int8 = "it misses the budget, and could not be repaired"
 
     def _is_better(self, reduced: ExportedModel, f32: ExportedModel) -> bool:
+        if (most := self.export.runtime.target.max_bytes) and f32.bytes > max(most, reduced.bytes):
+            return True
         low, full = self.export.latencies([reduced, f32], CHOOSING_SECONDS)
         size = reduced.bytes / f32.bytes
         if low / full < (CLEARLY_FASTER if size <= 1 else MUCH_FASTER) or (
@@ -102,6 +104,7 @@ class ExportCheck:
             passed := self._check(candidate, model, partly_float=True)
         ):
             return passed
+        self.wanted_training = True
         if (retrain := self.retrain()) and (trainable := self.export.trainable(plain, precision)):
             model = self._export(retrain(trainable), precision)
             return None if model is None else self._check(candidate, model, fine_tuned=True)

@@ -12,13 +12,18 @@ import prunery
 from prunery.core.accelerator import Accelerator
 from prunery.core.workload import Workload
 from prunery.inference.running import cpu_name
+from prunery.runtimes.base import Runtime
 
 LIBRARIES = ("torch", "openvino", "nncf", "onnx", "numpy")
 
 
-def versions() -> dict[str, str]:
+def versions(runtime: Runtime) -> dict[str, str]:
     ours = {"prunery": prunery.__version__, "python": platform.python_version()}
-    return ours | {library: version(library) for library in LIBRARIES}
+    return (
+        ours
+        | {runtime.target.runtime: runtime.version}
+        | {library: version(library) for library in LIBRARIES}
+    )
 
 
 def hardware(accelerator: Accelerator) -> dict[str, str]:

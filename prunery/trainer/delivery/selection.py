@@ -1,8 +1,7 @@
 """Which finalist is delivered: the most compressed that certifies and that the test allows."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 from itertools import chain
 
 from prunery.core.candidate import Candidate
@@ -39,11 +38,13 @@ class Selector:
     reference: Reference
     check: ExportCheck
     restore: Callable[[str], Candidate]
+    _set_aside: list[Finalist] = field(default_factory=list, init=False)
+    """Behind plain INT8. Their turn comes if that is turned down after all."""
 
     def best(self, frontier: list[Passed], steps: list[Step], baseline: Candidate) -> Selection:
         if self.settings.budget.confidence is None:
             pruned = filter(self._beats_int8_alone, self._passing(frontier[::-1]))
-            return self._allowed(chain(pruned, self._unpruned(baseline)), {})
+            return self._allowed(chain(pruned, self._unpruned(baseline), self._set_aside), {})
         certificates: dict[int, Certificate] = {}
         order = self._least_compressed_first(frontier, steps, baseline)
         certified = certified_in_order(order, self._certifier(certificates))
@@ -78,25 +79,23 @@ class Selector:
             self.check.warnings["int8_dropped"] = (
                 f"The model is not in INT8, where {winner.why_not_int8}."
             )
+        if self._set_aside and winner and all(winner is not each for each in self._set_aside):
+            self.check.warnings["behind_int8"] = BEHIND_INT8
         warnings = [Notice(code=code, message=text) for code, text in self.check.warnings.items()]
         return replace(found, attempts=self.check.attempts, warnings=warnings)
 
     def _beats_int8_alone(self, finalist: Finalist) -> bool:
         """True too if plain INT8 misses the budget, and so is no choice."""
-        if not self._int8_alone_holds or self.reference.int8_alone is None:
+        if not self.reference.int8_alone_holds or self.reference.int8_alone is None:
             return True
         plain = self.reference.int8_alone[0]
+        if finalist.model.bytes <= (self.settings.target.max_bytes or 0) < plain.bytes:
+            return True
         own, plain_ms = self.check.export.latencies([finalist.model, plain], CHOOSING_SECONDS)
         if own <= SLOWER * plain_ms and finalist.model.bytes <= LARGER * plain.bytes:
             return True
-        self.check.warnings["behind_int8"] = BEHIND_INT8
+        self._set_aside.append(finalist)
         return False
-
-    @cached_property
-    def _int8_alone_holds(self) -> bool:
-        if self.reference.int8_alone is None:
-            return False
-        return self.reference.promised.are_met(self.reference.int8_alone[1].values)
 
     def _passing(self, frontier: list[Passed]) -> Iterator[Finalist]:
         for passed in frontier:
@@ -121,6 +120,8 @@ class Selector:
         if first := next(passing, None) or next(self._unpruned(baseline), None):
             yield first
             yield from passing
+        else:
+            yield from self._set_aside
 
     def _certifier(self, certificates: dict[int, Certificate]) -> Callable[[Finalist], bool]:
         scorer, confidence = self.scorers.certification, self.settings.budget.confidence

@@ -32,7 +32,9 @@ def assemble_report(
         work, reference.promised.main, reference.steering.scores[0], rows.steps
     )
     warnings = [*work.warnings, *reference.warnings, *cut.warnings, *beaten, *fields["warnings"]]
-    hurried = (journal.state.is_hurried, UNREAD_KEYS, "the time limit is too short for that search")
+    was_repaired = any(attempt.fine_tuned for attempt in fields["exports"])
+    unread = [*UNREAD_KEYS, *["search.patience_epochs"] * (not was_repaired)]
+    hurried = (journal.state.is_hurried, unread, "the time limit is too short for that search")
     warnings += idle_keys(work.settings, [hurried])
     precision = {"compression.precision": winner.model.precision} if winner else {}
     traffic = None
@@ -64,7 +66,7 @@ def assemble_report(
             | {"target.channel_multiple": compressor.context.channel_multiple},
         ),
         sha256=work.sha256,
-        versions=versions(),
+        versions=versions(reference.model.runtime),
         hardware=hardware(work.accelerator) | reference.model.runtime.hardware(),
     )
     unmet = unmet_requirements(work.settings.require, report)

@@ -14,7 +14,7 @@ from prunery.data.dataset import Split
 from prunery.optimizers.stepper import Stepper
 from prunery.spec.federated import Federation
 from prunery.spec.settings import Training
-from prunery.tuning.base import Window
+from prunery.tuning.base import Window, turn_dropout_off
 from prunery.tuning.federated.weights import SharedWeights
 
 
@@ -49,13 +49,15 @@ class LocalTraining:
         self, candidate: Candidate, window: Window, training: Training, federation: Federation
     ) -> None:
         self._network, self._preprocessing = deepcopy(candidate.network), candidate.preprocessing
+        if window.copies_features:
+            turn_dropout_off(self._network)
         self._weights = SharedWeights(self._network)
         self._window, self._training, self._federation = window, training, federation
 
     def fit(self, samples: Split, weights: Tensor, instructions: Instructions) -> Update:
         self._weights.write(weights)
         self._network.train()
-        device, size = self._weights.device, self._federation.batch_size
+        size = self._federation.batch_size
         stepper = Stepper(
             self._network,
             self._training.optimizer,
@@ -65,11 +67,10 @@ class LocalTraining:
             samples=len(samples),
         )
         total, epochs = 0.0, self._federation.local_epochs
-        with torch.random.fork_rng([device] if device.type == "cuda" else []):
+        with torch.random.fork_rng([]):
             torch.manual_seed(instructions.seed)
             for seed in range(instructions.seed, instructions.seed + epochs):
                 for batch in SplitFeed(samples).shuffled(self._preprocessing, lambda: size, seed):
-                    batch = batch if device.type == "cpu" else batch.to(device)
                     total += self._step(stepper, batch, instructions.progress) * len(batch)
         with stepper.evaluated():
             return Update(self._weights.read(), len(samples), total / (epochs * len(samples)))

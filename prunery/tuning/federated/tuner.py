@@ -10,7 +10,6 @@ import numpy as np
 from prunery.core.candidate import Candidate
 from prunery.data.dataset import Split
 from prunery.spec.errors import InputError
-from prunery.spec.federated import Federation
 from prunery.spec.settings import Training
 from prunery.tuning.base import Exchange, Pause, Session, Tuner, Window
 from prunery.tuning.constants import HOPELESS_CLIENTS
@@ -29,7 +28,8 @@ class FederatedTuner(Tuner):
 
     def __init__(self, train: Split, training: Training, threads: int) -> None:
         self._train, self._training, self._threads = train, training, threads
-        self._federation = training.federated or Federation()
+        assert training.federated is not None
+        self._federation = training.federated
         self._parts = partition(train, self._federation, training.seed)
         self._cohort: Cohort | None = None
 

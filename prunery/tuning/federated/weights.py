@@ -3,24 +3,24 @@
 import torch
 from torch import Tensor, nn
 
+from prunery.tuning.base import can_be_averaged
+
 
 class SharedWeights:
     """The part of a network that training changes and that can be averaged.
 
     That is its trainable parameters and its real-valued buffers, such as batch-norm statistics.
-    A buffer that holds infinities is a constant mask.
     """
 
     def __init__(self, network: nn.Module) -> None:
         self._tensors: list[Tensor] = [w for w in network.parameters() if w.requires_grad]
         self._local: list[tuple[Tensor, Tensor]] = []
         for buffer in network.buffers():
-            if buffer.is_floating_point() and buffer.isfinite().all():
+            if can_be_averaged(buffer):
                 self._tensors.append(buffer)
             else:
                 self._local.append((buffer, buffer.clone()))
         self._sizes = [tensor.numel() for tensor in self._tensors]
-        self.device = self._tensors[0].device
 
     @property
     def bytes(self) -> int:

@@ -9,6 +9,7 @@ from torch import nn
 from torch.nn import functional as F
 
 import prunery
+from prunery.reporting.stored_result import StoredResult
 from prunery.tasks.scoring import scorers_for
 from prunery.trainer.method import Method
 from tests.architectures import Net
@@ -220,3 +221,37 @@ def test_a_class_whose_size_cannot_follow_is_refused_and_left_alone(tmp_path):
     with pytest.raises(prunery.InputError, match="holds a size as a plain number"):
         prunery.load(fresh, out)
     assert fresh.both.out_features == 32
+
+
+def test_targets_in_large_units_are_scaled_as_a_jobs_are(tmp_path):
+    x = torch.randn(64, 3)
+    batches = [(x, 1e5 * x[:, 0])]
+    scored(nn.Linear(3, 1), batches, task="regression", out=tmp_path)
+    (output,) = StoredResult(tmp_path).preprocessing.outputs
+    assert output.std == pytest.approx([1e5 * float(x[:, 0].std(correction=0))])
+
+
+def test_arguments_with_no_effect_are_named():
+    model, x = nn.Sequential(nn.Conv2d(3, 2, 4), nn.Flatten()), torch.randn(32, 3, 4, 4)
+    report = scored(
+        model,
+        [(x, model(x).argmax(1))],
+        preprocessing={"resize": 4},
+        loss_fn=F.cross_entropy,
+        training={"distillation": {"weight": 1}},
+    )
+    named = {each.message.split()[0] for each in report.warnings if each.code == "key_not_used"}
+    assert named >= {"preprocessing", "loss_fn"}
+
+
+def test_a_constant_mask_survives_fine_tuning():
+    model = Net(
+        lambda m, x: m.last(m.first(x).relu()) + m.mask.exp(),
+        first=nn.Linear(4, 32),
+        last=nn.Linear(32, 2),
+    )
+    model.register_buffer("mask", torch.tensor([0, -torch.inf]))
+    x = torch.randn(256, 4)
+    batches = [(x, model(x).argmax(1))]
+    report = scored(model, batches, **HALF | {"training": {"epochs": 1}})
+    assert report.history[0].metric > 0.6

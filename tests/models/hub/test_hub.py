@@ -1,5 +1,6 @@
 """Tiny random Hugging Face models, saved as their owners would save them."""
 
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -16,11 +17,13 @@ from prunery import InputError
 from prunery.data.loading import load_dataset
 from prunery.jobs.from_files import load_workload
 from prunery.models.hub import folders
+from prunery.models.hub.labels import head_serves
 from prunery.models.network import Asked
 from prunery.models.sources import open_model
 from prunery.spec.dataset import DatasetSource
 from prunery.spec.job import parse_job
 from prunery.spec.model import ModelSource
+from prunery.spec.preprocessing import OutputSpec
 
 WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "good", "bad", "film"]
 PROCESSORS = {
@@ -250,3 +253,74 @@ def test_without_transformers_the_extra_is_named(monkeypatch):
     monkeypatch.setattr(folders, "find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"pip install 'prunery\[hub\]'"):
         open_model(ModelSource(hub="owner/name"), locate)
+
+
+def test_both_heads_of_a_distilled_model_are_replaced(tmp_path):
+    sizes = {
+        "hidden_size": 8,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+        "intermediate_size": 8,
+    }
+    config = transformers.DeiTConfig(image_size=32, num_labels=5, **sizes)
+    transformers.DeiTForImageClassificationWithTeacher(config).save_pretrained(tmp_path / "model")
+    photos(tmp_path / "data", "ant", "bee", "fly")
+    model, _, inputs = fitted(tmp_path / "model", tmp_path / "data")
+    assert model.network(*inputs)[0].shape == (2, 3)
+
+
+def test_a_model_that_was_saved_as_multi_label_is_read_as_that(tmp_path):
+    module = text_model(tmp_path / "model", transformers.DistilBertForSequenceClassification)
+    module.config.problem_type = "multi_label_classification"
+    module.save_pretrained(tmp_path / "model")
+    texts = (" ".join(words) for words in itertools.product(WORDS[5:], repeat=4))
+    (tmp_path / "a.txt").write_text("\n".join(texts))
+
+    def kind(**model):
+        job = {
+            "model": {"path": str(tmp_path / "model"), **model},
+            "dataset": {"path": str(tmp_path / "a.txt")},
+        }
+        work = load_workload(
+            parse_job(job | {"budget": {"metric": "agreement"}}), locate, tmp_path, "cpu", {}
+        )
+        return work.preprocessing.outputs[0].kind, work.model.trained
+
+    assert (kind(), kind(outputs="logits")) == (("multilabel", True), ("logits", True))
+    with pytest.raises(InputError, match="gives logits, not the probabilities"):
+        kind(outputs="probabilities")
+
+
+@pytest.mark.parametrize(
+    ("output", "serves"),
+    [
+        ({"kind": "values", "width": 1}, True),
+        ({"kind": "logits", "width": 2, "classes": ["no", "yes"]}, True),
+        ({"kind": "logits", "width": 3, "classes": ["a", "b", "c"]}, False),
+    ],
+)
+def test_a_head_with_one_output_serves_a_value_or_two_classes(output, serves):
+    assert head_serves(["0"], OutputSpec(name="y", **output)) == serves
+
+
+def test_a_classifiers_body_embeds_with_no_random_pooler(tmp_path):
+    sizes = {
+        "hidden_size": 8,
+        "num_hidden_layers": 1,
+        "num_attention_heads": 2,
+        "intermediate_size": 8,
+    }
+    module = transformers.ViTForImageClassification(
+        transformers.ViTConfig(image_size=32, **sizes)
+    ).eval()
+    module.save_pretrained(tmp_path / "model")
+    photos(tmp_path / "data", "ant")
+    job = {
+        "model": {"path": str(tmp_path / "model")},
+        "dataset": {"path": str(tmp_path / "data"), "screen": False},
+    }
+    work = load_workload(parse_job(job | {"task": "embedding"}), locate, tmp_path, "cpu", {})
+    pixels = torch.randn(2, 3, 32, 32)
+    torch.testing.assert_close(
+        work.model.network(pixels), (module.vit(pixels).last_hidden_state[:, 0],)
+    )

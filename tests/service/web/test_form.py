@@ -135,3 +135,35 @@ def test_behind_a_tls_proxy_signing_out_elsewhere_loses_nothing(browser, tmp_pat
         press(page, "Start the job")
         assert started_job(page, site)["name"] == "kept"
         page.context.close()
+
+
+def test_a_slow_upload_does_not_displace_a_later_choice(page, site):
+    held = []
+    page.goto(f"{site.url}/jobs/new")
+    page.route("**/v1/datasets", lambda route: held.append(route), times=1)
+    with page.expect_request("**/v1/datasets"):
+        page.get_by_label("Upload: Data file").set_input_files(TABLE | {"name": "slow.csv"})
+    page.get_by_label("Upload: Data file").set_input_files(TABLE | {"name": "meant.csv"})
+    data = page.get_by_label("Data file", exact=True)
+    expect(data.locator("option:checked")).to_have_text("meant.csv")
+    held.pop().continue_()
+    expect(data).to_contain_text("slow.csv")
+    expect(data.locator("option:checked")).to_have_text("meant.csv")
+
+
+def test_a_copy_keeps_an_embedders_table_keys_and_a_space_as_separator(page, site):
+    dataset = {
+        "id": site.upload("dataset", "t.csv", TABLE["buffer"])["id"],
+        "separator": " ",
+        "standardize": True,
+    }
+    page.goto(f"{site.url}/jobs/new?copy={site.submit(None, task='embedding', dataset=dataset)}")
+    press(page, "Start the job")
+    assert started_job(page, site)["submitted"]["dataset"] == dataset
+
+
+def test_a_copy_keeps_the_class_of_its_tasks_own_metric(page, site):
+    first = site.submit(None, task="segmentation", budget={"class": "road"})
+    page.goto(f"{site.url}/jobs/new?copy={first}")
+    press(page, "Start the job")
+    assert started_job(page, site)["submitted"]["budget"]["class"] == "road"

@@ -6,6 +6,7 @@ const form = document.getElementById("job");
 const byId = (id) => document.getElementById(id);
 const controls = () => [...form.querySelectorAll("[data-kind]:enabled")];
 const uploads = new Map(); // by the control that each will fill
+const wanted = new Map(); // the latest file for each, as an earlier one may arrive after it
 const SIGN_IN = { href: "/sign-in", target: "_blank", textContent: "Sign in, in a new tab" };
 let running = null; // "check" or "start"
 
@@ -40,7 +41,8 @@ const READERS = {
 function readJob() {
   const job = { model: {}, dataset: {} };
   for (const control of controls()) {
-    const text = control.value.trim();
+    // A space or a tab is a separator too.
+    const text = control.value.trim() || (control.name === "dataset.separator" && control.value);
     if (!text || text === control.dataset.default) continue;
     const path = control.name.split(".");
     const section = path.slice(0, -1).reduce((parent, name) => (parent[name] ??= {}), job);
@@ -61,7 +63,7 @@ function showWhatApplies() {
     option.hidden = option.disabled = !option.dataset.tasks.split(" ").includes(task.value);
     if (option.hidden && option.selected) option.parentElement.value = "null";
   }
-  drop.placeholder = goal.value === '"reach_target"' ? "No budget" : "1";
+  drop.placeholder = goal.value === form.dataset.aimedSearch ? "No budget" : "1";
 }
 
 function setError(control, message) {
@@ -135,16 +137,18 @@ async function send({ files: [file], dataset: { route, fills }, nextElementSibli
   const select = byId(fills);
   setError(select, "");
   progress.hidden = false;
+  wanted.set(select, file);
+  const isWanted = () => wanted.get(select) === file;
   try {
-    const { id, name } = await upload(route, file, (fraction) => (progress.value = fraction));
-    select.add(new Option(name, id, false, true), 1);
+    const { id, name } = await upload(route, file, (fraction) => isWanted() && (progress.value = fraction));
+    select.add(new Option(name, id, false, isWanted()), 1);
     if (select.name.startsWith("dataset.")) suggestColumns();
     return true;
   } catch (error) {
-    setError(select, error.message);
+    if (isWanted()) setError(select, error.message);
     return false;
   } finally {
-    progress.hidden = true;
+    progress.hidden = isWanted() || !wanted.has(select);
   }
 }
 
@@ -155,6 +159,7 @@ form.addEventListener("change", ({ target }) => {
   else if (target.files || target.dataset.kind === "upload") {
     const select = target.files ? byId(target.dataset.fills) : target;
     uploads.delete(select);
+    wanted.delete(select);
     setError(select, "");
     if (target.name.startsWith("dataset.")) suggestColumns();
   }

@@ -7,9 +7,7 @@ from collections.abc import Sequence
 
 from prunery.compressors.channels.surgery import Surgery, operate, plan_surgery, survivors
 from prunery.compressors.channels.tracing import trace_channels
-from prunery.compressors.filter_pruning import ALGORITHM, without_structures
-from prunery.compressors.structures.blocks import Blocks
-from prunery.compressors.structures.residuals import find_branches
+from prunery.compressors.filter_pruning import ALGORITHM, STRUCTURES
 from prunery.core.candidate import Candidate
 from prunery.core.feed import Tensors
 from prunery.spec.cuts import Cut
@@ -21,9 +19,6 @@ def retrace(candidate: Candidate, cuts: Sequence[Cut], inputs: Tensors) -> None:
     channels = trace_channels(network, inputs, set(), cuts_hidden=True)
     keep = survivors(channels, list(map(Surgery.model_validate, details)))
     operate(network.body, plan_surgery(network.body, channels, keep))
-    gone = tuple(f"{path}." for each in details for path in each.get(Blocks.key, ()))
-    for branch in find_branches(network, inputs) if gone else ():
-        if branch.last_layer.startswith(gone):
-            Blocks.replay(candidate, branch.modules)
-    for each in details:
-        without_structures(candidate, each, modules=False)
+    for structure in STRUCTURES:
+        if own := [each[structure.key] for each in details if each.get(structure.key)]:
+            structure.retrace(candidate, own, inputs)

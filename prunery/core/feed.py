@@ -67,8 +67,8 @@ class SplitFeed:
     def __init__(
         self, split: Split, *, numbered: bool = False, stratified: bool = False, mixed: bool = False
     ) -> None:
-        """`mixed` makes the first batches `in_order` a fair sample, however the data is sorted."""
-        self.split, self.is_mixed = split, mixed
+        """`mixed` makes the first batches `in_order` a fair sample, unless they go by length."""
+        self.split, self.is_mixed = split, mixed and split.features.lengths is None
         self._numbered, self._stratified = numbered, stratified
 
     def __len__(self) -> int:
@@ -91,22 +91,20 @@ class SplitFeed:
             start = end
 
     def in_order(self, preprocessing: Preprocessing, size: int) -> Iterator[Batch]:
-        if not self.is_mixed:
-            return self._batches(preprocessing, self._parts(np.arange(len(self)), size))
-        rng = np.random.default_rng(0)
-        parts = self._parts(rng.permutation(len(self)), size)
-        return self._batches(preprocessing, [parts[at] for at in rng.permutation(len(parts))])
+        if self.is_mixed:
+            return self.sample(preprocessing, len(self), size)
+        return self._batches(preprocessing, np.arange(len(self)), size)
 
     def sample(self, preprocessing: Preprocessing, samples: int, size: int) -> Iterator[Batch]:
         chosen = np.random.default_rng(0).permutation(len(self))[:samples]
-        return self._batches(preprocessing, self._parts(chosen, size))
+        return self._batches(preprocessing, chosen, size)
 
-    def _parts(self, indices: np.ndarray, size: int) -> list[np.ndarray]:
-        return np.array_split(self._by_length(indices), -(-len(indices) // size))
-
-    def _batches(self, preprocessing: Preprocessing, parts: list[np.ndarray]) -> Iterator[Batch]:
+    def _batches(
+        self, preprocessing: Preprocessing, indices: np.ndarray, size: int
+    ) -> Iterator[Batch]:
         split = self.split.under(preprocessing)
-        return (self._batch(split, part, None) for part in parts)
+        for part in np.array_split(self._by_length(indices), -(-len(indices) // size)):
+            yield self._batch(split, part, None)
 
     def _batch(self, split: Split, indices: np.ndarray, rng: np.random.Generator | None) -> Batch:
         targets = split.targets(indices, rng)

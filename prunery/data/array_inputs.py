@@ -71,6 +71,12 @@ class Arrays(Raw):
                 "Remove it, or save the images as uint8.",
                 "preprocessing",
             )
+        if given and not (sizes or self._shown_by):
+            request.warn(
+                "preprocessing_not_used",
+                "Arrays of floats are fed unchanged, so the model's own steps for images are "
+                "neither applied nor delivered. To use them, save the images as uint8.",
+            )
         steps = (given or ImageSteps()) if sizes else self._shown_by
         if steps and len(sizes) == 1 and steps.resize is None:
             steps = steps.model_copy(update={"resize": sizes.pop()})

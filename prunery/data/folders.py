@@ -66,13 +66,19 @@ def read_class_folders(
 ) -> Parts:
     """Samples from `files`, labelled by their folders. `others` are files of another kind."""
     if not request.labelled:
-        splits = _splits_alone(files) if request.has_splits else by_split(files, lambda file: None)
+        splits = (
+            _splits_alone(files, request)
+            if request.has_splits
+            else by_split(files, lambda file: None)
+        )
         parts = {split: Samples(read(own), {}, names=own) for split, own in splits.items()}
         _warn_of_left_out(name, others, parts, request)
         return parts
     parts = {}
     unlabelled = UNLABELLED - {label.casefold() for label in request.source.classes or ()}
     for split, level in _layout(name, files).items():
+        if request.source.screen and not request.source.classes:
+            _refuse_splits_as_classes(name, level)
         classes = {label: of for label, of in level.items() if label.casefold() not in unlabelled}
         if not classes and split != "train":
             continue
@@ -89,6 +95,22 @@ def read_class_folders(
     left_out += [path for path in others if path.rpartition("/")[0] not in above]
     _warn_of_left_out(name, left_out, parts, request)
     return parts
+
+
+def _refuse_splits_as_classes(name: str, level: Level) -> None:
+    """As `train` and `holdout` would be, each with a folder for every class."""
+    if not (1 < len(level) <= 3 and any(map(split_named, level))):
+        return
+    first, *others = (
+        set(_level([path.partition(f"{label}/")[2] for path in members], 0))
+        for label, members in level.items()
+    )
+    if len(first) > 1 and all(each == first for each in others):
+        raise fault(
+            f"The folders {listing(level)} of {name} hold the same folders. If they are splits, "
+            "call them train, val and test. If they are classes, list them in dataset.classes.",
+            "classes",
+        )
 
 
 def _warn_of_left_out(name: str, files: list[str], parts: Parts, request: Request) -> None:
@@ -128,9 +150,9 @@ def class_folders(files: list[str]) -> dict[str, str]:
     return {file: name for level in splits for name, members in level.items() for file in members}
 
 
-def _splits_alone(files: list[str]) -> dict[SplitName, list[str]]:
+def _splits_alone(files: list[str], request: Request) -> dict[SplitName, list[str]]:
     """Where no labels are needed, a class called `valid` or `test_tube` is still no split."""
-    with suppress(InputError):
+    with suppress(NoLabels):
         if len(layout := _layout("", files)) > 1 or class_folders(files):
             homes = {
                 file: split
@@ -138,7 +160,13 @@ def _splits_alone(files: list[str]) -> dict[SplitName, list[str]]:
                 for file in chain.from_iterable(level.values())
             }
             return by_split(files, lambda file: homes.get(file) or split_of(file))
-    return by_split(files) if "train" in map(split_of, files) else {"train": files}
+    named = set(map(split_of, files)) - {None}
+    has_siblings = any("/" in file and not split_of(file) for file in files)
+    if len(named) == 1 and "train" not in named and has_siblings:
+        message = "With no folder called train, the folders are not taken for splits."
+        request.warn("splits_not_used", f"{message} Rename them, or set dataset.validation.")
+        return {"train": files}
+    return by_split(files)
 
 
 def _is_content(name: str) -> bool:
@@ -165,12 +193,6 @@ def _layout(name: str, files: list[str]) -> dict[SplitName, Level]:
             for label, members in _below_wrappers(top[folder], depth + 1)[0].items():
                 splits[split_named(folder) or "train"][label] += members
     elif len(top) > len(named) or len(top) == 1:
-        held = [set(below) for below in inner.values()]
-        if named and 1 < len(top) <= 3 and len(held[0]) > 1 and held.count(held[0]) == len(held):
-            raise fault(
-                f"The folders {listing(top)} of {name} hold the same folders, but not each is "
-                "named for a split. Rename them, or set dataset.train, .validation and .test."
-            )
         splits["train"] = top
     if not splits:
         raise NoLabels(f"{name} has no folder for each class ({listing(files, 3)}). {ARRANGE}.")

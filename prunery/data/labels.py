@@ -118,6 +118,12 @@ def _classes(name: str, target: RawLabels, request: Request) -> list[str]:
             f"samples ({listing(labels, 3)}), so they are not classes. {target.remedy} or, "
             "for regression, set budget.metric to mae, rmse or r2."
         )
+    if own and head and not _are_numbers(own_keys):
+        request.warn(
+            "classes_not_used",
+            f"The model's classes ({listing(own)}) are not the data's, so its outputs are taken "
+            f"to be {listing(labels)}. If that is not their order, set dataset.classes.",
+        )
     return labels
 
 

@@ -23,6 +23,11 @@ def unseen_rows(
         if train.groups is not None and held.groups is not None:
             groups = set(map(str, held.groups))
             shared |= np.fromiter((str(group) in groups for group in train.groups), bool)
+        elif request.source.group is not None:
+            request.warn(
+                "groups_not_checked",
+                f"The {name} split has no dataset.group, so its groups may be in training too.",
+            )
         names = (train.names[at] if train.names else at for at in np.flatnonzero(shared).tolist())
         found = (
             f"{shared.sum():,} of the {len(kept):,} training samples have a copy, or a member of "

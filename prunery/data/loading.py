@@ -16,6 +16,7 @@ from prunery.data.split_names import SplitName
 from prunery.data.splitting import cut, cut_latest, strata_of
 from prunery.spec.dataset import Augmentation, DatasetSource
 from prunery.spec.errors import InputError
+from prunery.spec.idle_keys import no_effect
 from prunery.spec.model import kinds_by_name
 from prunery.spec.preprocessing import Expectations, OutputKind, OutputSpec, Preprocessing
 from prunery.spec.seams import Purpose
@@ -197,6 +198,9 @@ def _check_options(request: Request, train: Samples) -> None:
         for key in ("preprocessing", "standardize", "terms", "max_tokens", "sample_rate"):
             if key in given:
                 raise fault(f"The earlier job's steps are kept. Remove dataset.{key}.", key)
+        if "categorical" in given:
+            why = "the earlier job's columns are kept"
+            request.warnings.append(no_effect("dataset.categorical", why))
         is_other = all(given.get("classes") != out.classes for out in fitted.outputs)
         if "classes" in given and is_other and not train.raw.has_numbered_labels:
             raise fault("The earlier job's classes are kept. Remove dataset.classes.", "classes")

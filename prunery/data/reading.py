@@ -26,6 +26,7 @@ FORMS = (
 MOST_TABLES = 12
 """Beside images. More are notes on single images, not lists of them."""
 NOTES = frozenset({"readme", "license", "licence"})
+ASIDES = NOTES | {"info", "metadata", "config", "labels", "classes", "vocab"}
 
 
 def read_parts(path: Path, request: Request, like: Samples | None = None) -> Parts:
@@ -99,7 +100,7 @@ def _read_folder(folder: Path, name: str, request: Request, like: Samples | None
         samples, read = texts, partial(read_text_files, folder, request.source.encoding)
     elif found["npy"] and not whole:
         return read_array_files(folder, name, found["npy"], request)
-    elif whole := whole or _likely_tables(files):
+    elif whole := whole or _likely_tables(files, request.has_splits and like is None):
         return _read_split_files(folder, name, whole, request, like)
     else:
         raise fault(f"Found no data in {name}, among: {listing(files) or 'no files'}. {FORMS}")
@@ -127,24 +128,27 @@ def _is_note(file: str) -> bool:
     return not NOTES.isdisjoint(words_of(Path(file).name))
 
 
-def _likely_tables(files: list[str]) -> list[str]:
+def _likely_tables(files: list[str], trains: bool) -> list[str]:
     """Among files whose suffix leaves it open: those named for a split, or the only one."""
     possible = [
         file
         for file in files
         if (kind_of(file) == "text" or suffix_of(file) == "json") and not _is_note(file)
     ]
-    return possible if len(possible) == 1 else files_of_splits(possible, split_named)
+    return possible if len(possible) == 1 else files_of_splits(possible, split_named, trains)
 
 
-def files_of_splits(files: list[str], split: Callable[[str], SplitName | None]) -> list[str]:
-    """Those named for one and, if none is for training, the others of their kind."""
+def files_of_splits(
+    files: list[str], split: Callable[[str], SplitName | None], trains: bool
+) -> list[str]:
+    """Those named for one and, if training needs a file and has none, the others of their kind."""
     named = [file for file in files if split(file)]
-    if "train" in map(split, named):
-        return named
-    kinds = set(map(suffix_of, named))
+    kinds = set(map(suffix_of, named)) if trains and "train" not in map(split, named) else set()
     return [
-        file for file in files if split(file) or (suffix_of(file) in kinds and not _is_note(file))
+        file
+        for file in files
+        if split(file)
+        or (suffix_of(file) in kinds and ASIDES.isdisjoint(words_of(Path(file).name)))
     ]
 
 

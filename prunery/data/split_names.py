@@ -12,6 +12,7 @@ SPLIT_WORDS: dict[str, SplitName] = {
     ),
     **dict.fromkeys(("test", "testing", "testset", "t10k", "testb"), "test"),
 }
+FILLER = re.compile(r"(data|dataset|set|images|imgs|files)$")
 
 
 def words_of(name: str) -> list[str]:
@@ -20,9 +21,7 @@ def words_of(name: str) -> list[str]:
 
 def split_named(name: str) -> SplitName | None:
     """The one split that a name such as `TrainData`, `val2017` or `r8-test.csv` speaks of."""
-    parted = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Za-z])(?=\d{4}(?!\d))", " ", name)
-    named = (
-        {SPLIT_WORDS[at] for at in words_of(each) if at in SPLIT_WORDS} for each in (name, parted)
-    )
-    splits = next(filter(None, named), set())
+    words = words_of(re.sub(r"(?<=[A-Za-z])(?=\d{4}(?!\d))", " ", name))
+    stems = (word if word in SPLIT_WORDS else FILLER.sub("", word) for word in words)
+    splits = {SPLIT_WORDS[stem] for stem in stems if stem in SPLIT_WORDS}
     return splits.pop() if len(splits) == 1 else None

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from prunery.inference.running import CompiledModel
+from prunery.inference.running import READS, CompiledModel
 from prunery.models.copying import detached_copy
 from prunery.models.network import Network, tensors_in
 from prunery.models.refusals import MODEL_FAULTS
@@ -18,7 +18,6 @@ from prunery.reporting.stored_result import StoredResult
 from prunery.runtimes.base import on_tensors
 from prunery.runtimes.constants import CONVERSION_TOLERANCE
 from prunery.spec.preprocessing import InputSpec, Preprocessing
-from prunery.spec.seams import MODEL_FILES
 
 FREE_SIZES = (32, 224, 8)
 """For an axis of any size: the first of these that the uncut module takes."""
@@ -37,8 +36,8 @@ class EquivalenceCheck:
         self.inputs = next((each for each in probes if self._takes(uncut, each)), ())
         self._expected: tuple[Tensor, ...] = ()
         files = StoredResult(folder).report.files if (folder / REPORT).exists() else {}
-        # Whatever the runtime, OpenVINO is installed and reads its file.
-        for name, *_ in MODEL_FILES.values():
+        # Whatever the runtime, OpenVINO is installed, and ONNX is delivered where it can be.
+        for name in (f"model{suffix}" for suffix in READS):
             if self.inputs and files.get(name) == "f32" and (folder / name).exists():
                 self._expected = on_tensors(CompiledModel(folder / name, threads=1))(*self.inputs)
                 break

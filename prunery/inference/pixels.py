@@ -80,9 +80,7 @@ def centred(pixels: np.ndarray, size: Size, rounding: str) -> np.ndarray:
 
 def scaled(batch: np.ndarray, steps: ImageSteps, dtype: str) -> np.ndarray:
     """A fresh, contiguous batch of the model's numbers from uint8 RGB or grey NCHW pixels."""
-    if steps.channel_order == "bgr" and batch.shape[1] >= 3:
-        batch = batch[:, [2, 1, 0, *range(3, batch.shape[1])]]
-    values = batch.astype(dtype, order="C")
+    values = (batch[:, ::-1] if steps.channel_order == "bgr" else batch).astype(dtype, order="C")
     values /= 255
     if steps.mean:
         values -= np.array(steps.mean, dtype)[:, None, None]

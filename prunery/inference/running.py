@@ -8,6 +8,8 @@ from pathlib import Path
 import numpy as np
 import openvino as ov
 
+READS = (".xml", ".onnx")
+
 
 @cache
 def core(threads: int) -> ov.Core:

@@ -68,7 +68,11 @@ def _check(work: Workload) -> Preflight:
 def _too_coarse(work: Workload) -> Iterator[Notice]:
     """What can be said of the split before there is a baseline to score."""
     budget, samples = work.settings.allowances[0], work.held_out.size
-    if samples and TASK_FACTS[budget.task].picks_one_class and budget.allowed_drop(1) * samples < 1:
+    if (
+        samples
+        and TASK_FACTS[work.settings.task_name].picks_one_class
+        and budget.allowed_drop(1) * samples < 1
+    ):
         message = f"One of the {samples:,} validation samples is more than the whole budget."
         yield Notice(code="validation_too_small", message=f"{message} Bring more, or widen it.")
 

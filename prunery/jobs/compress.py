@@ -25,6 +25,7 @@ from prunery.jobs.from_module.in_a_group import run_together, users_team, with_w
 from prunery.jobs.from_module.reading import ModuleReader
 from prunery.jobs.from_module.user_scores import ScoreFunction
 from prunery.jobs.tracking import require_tracking, run_tracked
+from prunery.jobs.unused_keys import is_trained_at_all
 from prunery.jobs.workload import device_for, threads_for
 from prunery.models.copying import moved
 from prunery.models.example_call import require_module
@@ -139,7 +140,8 @@ def compress(
         torch.manual_seed(settings.training.seed)
         reader = ModuleReader(module, example_input, given, settings)
         work = reader.workload(device_for(device, settings, {}))
-        work = replace(work, warnings=[*work.warnings, *given.idle(settings, out is not None)])
+        idle = given.idle(settings, out is not None, is_trained_at_all(work))
+        work = replace(work, warnings=[*work.warnings, *idle])
         folder = None if out is None else Path(out)
         if team is None:
             report, winner = _run(work, given, folder, None)

@@ -37,6 +37,7 @@ def _of_the_search(work: Workload) -> list[Rule]:
     all_pass = not (work.settings.has_budget or work.settings.budget.also)
     return [
         (not has_rate, ["search.lr_reduction_factor"], "the optimizer finds its own step"),
+        (not search.patience_epochs, ["search.lr_reduction_factor"], "its trials do not train"),
         (not compression.pruning_steps, SCHEDULE[:1], "the first cut is to target_rate"),
         (
             searcher.searches and search.initial_training_phase_epochs <= 1,
@@ -52,6 +53,7 @@ def _of_the_search(work: Workload) -> list[Rule]:
             ],
             "with no budget the cut passes untrained, and search.finishing_epochs trains it",
         ),
+        (all_pass, ["budget.holds_on", "require.test_verdict"], "there is no budget"),
         (True, searcher.unread_keys, f"search.mode is {search.mode}"),
     ]
 
@@ -74,7 +76,8 @@ def _of_the_target(settings: Settings) -> list[Rule]:
 
 def _of_training(work: Workload) -> list[Rule]:
     training, compression = work.settings.training, work.settings.compression
-    has_logits = any(output.kind in ("logits", "span") for output in work.preprocessing.outputs)
+    taught = (at for at in work.preprocessing.outputs if at.name in (work.labelled or {at.name}))
+    has_logits = any(output.kind in ("logits", "span") for output in taught)
     weight, has_labels = training.distillation.weight, work.learns_labels or work.user.loss
     return [
         (
@@ -88,7 +91,7 @@ def _of_training(work: Workload) -> list[Rule]:
             ["training.batch_size", *OWN_BATCHES],
             "training.federated has its own",
         ),
-        (not has_logits, TEACHER[1:], "no output holds logits"),
+        (not has_logits, TEACHER[1:], "no output that it applies to holds logits"),
         (not weight, TEACHER[1:], "the teacher has no weight"),
         (weight and not has_labels, TEACHER[:1], "the teacher is all that there is to learn from"),
         (
@@ -104,21 +107,28 @@ def _of_training(work: Workload) -> list[Rule]:
     ]
 
 
+def is_trained_at_all(work: Workload) -> bool:
+    return work.trains_baseline or _fine_tunes(work.settings)
+
+
+def _can_repair(settings: Settings) -> bool:
+    trainable = RUNTIMES.load(settings.target.runtime).trainable_for
+    return not set(settings.compression.precisions).isdisjoint(trainable)
+
+
+def _fine_tunes(settings: Settings) -> bool:
+    search, cuts = settings.search, COMPRESSORS.load(settings.compression.algorithm).can_cut
+    epochs = search.patience_epochs, search.initial_training_phase_epochs, search.finishing_epochs
+    trains_cuts = cuts and (any(epochs) or not SEARCHES.load(search.mode).searches)
+    repairs = search.patience_epochs and _can_repair(settings)
+    return bool(search.maximal_total_epochs and (trains_cuts or repairs))
+
+
 def _of_what_never_happens(work: Workload) -> list[Rule]:
     settings = work.settings
     compression, search = settings.compression, settings.search
-    cuts = COMPRESSORS.load(compression.algorithm).can_cut
-    trainable = RUNTIMES.load(settings.target.runtime).trainable_for
-    could_repair = not set(compression.precisions).isdisjoint(trainable)
-    more_epochs = search.initial_training_phase_epochs or search.finishing_epochs
-    trains_cuts = cuts and (
-        search.patience_epochs or more_epochs or not SEARCHES.load(search.mode).searches
-    )
-    fine_tunes = search.maximal_total_epochs and (
-        trains_cuts or (could_repair and search.patience_epochs)
-    )
-    is_given = not work.trains_baseline
-    trains = fine_tunes or not is_given
+    cuts, is_given = COMPRESSORS.load(compression.algorithm).can_cut, not work.trains_baseline
+    fine_tunes, trains = _fine_tunes(settings), is_trained_at_all(work)
     asked = [
         f"search.{key}" for key in ("patience_epochs", "finishing_epochs") if getattr(search, key)
     ]
@@ -132,7 +142,7 @@ def _of_what_never_happens(work: Workload) -> list[Rule]:
         (not cuts, SEARCH, cuts_nothing),
         # That one also takes the default budget away.
         (not cuts and search.mode != AIMED_SEARCH, ["search.mode"], cuts_nothing),
-        (not (cuts or could_repair), EPOCHS, "nothing is fine-tuned"),
+        (not (cuts or _can_repair(settings)), EPOCHS, "nothing is fine-tuned"),
         (not fine_tunes, TEACHER, "nothing is fine-tuned"),
         # A cut keeps the tokens that they use.
         (not (fine_tunes or cuts), ["dataset.unlabelled"], "nothing is fine-tuned"),
@@ -164,7 +174,6 @@ def _of_the_data(work: Workload) -> list[Rule]:
             "a validation split is given, so it only keeps its column out of the features",
         ),
         (not is_natural, ["dataset.client"], "training.federated.partition is not natural"),
-        (work.model.earlier_job, ["dataset.categorical"], "the earlier job's columns are kept"),
     ]
 
 

@@ -21,7 +21,7 @@ from prunery.models.example_call import (
     tensors_and_places,
 )
 from prunery.models.names import leaf_names, output_names
-from prunery.models.network import Network
+from prunery.models.network import Network, tensors_in
 from prunery.models.pt2.embedded import Embedded, save_program
 from prunery.models.pt2.reader import read_pt2
 from prunery.models.refusals import cause
@@ -81,6 +81,11 @@ def export_model(
             "that branches.",
             code="export_failed",
         ) from error
+    if labels and len(sizes := tensors_in(outputs)[0].shape) == 2:
+        fits = len(labels) in (sizes[1], max(sizes[1], 2))
+        if len(names) == 1 and not fits:
+            cause = f"The module has {sizes[1]} outputs, but classes lists {len(labels)}."
+            raise InputError(cause, field="classes")
     embedded = Embedded(
         input_names=input_names, output_names=names, image=image, sound=sound, classes=labels
     )

@@ -119,7 +119,7 @@ class Budget(Allowance):
         """With this metric wherever none is named. Another output has the field's default."""
         also = [
             each.with_metric(
-                metric if each.output in (None, self.output) else each.metric,
+                metric if each.output == self.output else each.metric,
                 f"budget.also.{at}",
                 is_final,
             )

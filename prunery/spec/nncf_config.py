@@ -165,7 +165,9 @@ def _convert_compression(config: _Keys, algorithms: dict[str, _Keys], result: Co
     quantized = "quantization" in algorithms
     if quantized:
         quantization = _claim(algorithms, "quantization")
-        if quantization.values.pop("overflow_fix", None) == "disable":
+        if (fix := quantization.values.get("overflow_fix")) in ("enable", "disable"):
+            del quantization.values["overflow_fix"]
+        if fix == "disable":
             result.settings["target"] = {"cpu": "host"}
     if searched is None:
         if not quantized:

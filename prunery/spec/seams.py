@@ -128,6 +128,8 @@ class TaskFacts:
     """Whether its images keep their proportions, unless the job says."""
     label_keys: tuple[str, ...] = ()
     """The keys of a job's dataset that say what its labels mean, and that no fitted step holds."""
+    implied_by: tuple[OutputKind, ...] = ()
+    """The kinds of output that no other task has."""
 
     @property
     def sees_whole_images(self) -> bool:
@@ -170,6 +172,7 @@ TASK_FACTS = {
         data=("images",),
         points_at_places=True,
         letterboxes=True,
+        implied_by=("yolo", "boxes"),
     ),
     "token_classification": TaskFacts(
         "logits",
@@ -179,7 +182,11 @@ TASK_FACTS = {
         label_keys=("classes",),
     ),
     "question_answering": TaskFacts(
-        "span", ("answer_f1", "agreement"), data=("texts",), points_at_places=True
+        "span",
+        ("answer_f1", "agreement"),
+        data=("texts",),
+        points_at_places=True,
+        implied_by=("span",),
     ),
     "embedding": TaskFacts(
         "embedding",
@@ -187,6 +194,7 @@ TASK_FACTS = {
         learns_labels=False,
         metrics_of_pairs=("spearman", "ndcg"),
         is_a_bare_body=True,
+        implied_by=("embedding",),
         label_keys=("text", "label"),
     ),
 }
@@ -201,9 +209,8 @@ def _listed(kinds: Any) -> list[str]:
 
 def task_of_kinds(kinds: Any) -> str | None:
     """The task that a job's `model.outputs` implies, if any."""
-    own = {facts.outputs: task for task, facts in TASK_FACTS.items() if task in READERS}
-    tasks: dict[str, str] = {kind: task for kind, task in own.items() if kind != "logits"} | {
-        "boxes": own["yolo"]
+    tasks: dict[str, str] = {
+        kind: task for task, facts in TASK_FACTS.items() for kind in facts.implied_by
     }
     return next(filter(None, map(tasks.get, _listed(kinds))), None)
 

@@ -35,9 +35,12 @@ class Search(Section):
     mode: Annotated[str, OneOf(SEARCHES.keys)] = "adaptive_compression_level"
     """Search for the highest rate, stop once `target_rate` passes, or reach a speed or size."""
     initial_training_phase_epochs: int = Field(default=5, ge=0, le=1_000_000)
-    """The most epochs for the phase that follows the schedule to `target_rate`."""
+    """The most epochs for the phase that follows the schedule to `target_rate`.
+
+    `early_exit` trains on, and anneals its step over the larger of this and `patience_epochs`.
+    """
     patience_epochs: int = Field(default=3, ge=0, le=1_000_000)
-    """The most epochs of fine-tuning for one rate."""
+    """The most epochs for one rate, or one repair of INT8. `early_exit` has no such limit."""
     initial_compression_rate_step: float = Field(default=0.1, gt=0, lt=1)
     """The first distance between rates, as a fraction."""
     compression_rate_step_reduction_factor: float = Field(default=0.5, gt=0, le=0.99)

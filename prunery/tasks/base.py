@@ -42,6 +42,8 @@ class Task(ABC):
 
     has_rich_outputs = False
     """Then a sample's outputs teach so much that the teacher runs on varied samples too."""
+    reads_one_token = False
+    """Whether, on a text, its answer comes from one token's features."""
 
     # What `compress` must know of a bare module.
     class_axis: ClassVar[int] = 1

@@ -25,7 +25,6 @@ from prunery.tasks.constants import (
 )
 from prunery.tasks.features import Feature, feature_loss, tapped
 from prunery.tasks.head import drift_loss
-from prunery.tasks.per_output import PerOutput
 from prunery.tasks.teacher import Teacher
 from prunery.tasks.variation import Variation, variation_for
 
@@ -60,7 +59,7 @@ def objective_for(
         feature,
         variation_for(work.preprocessing) if varies else None,
         VARIED_COPIES if work.macs(teacher.baseline) <= OVERHEAD_MACS else 0,
-        isinstance(work.preprocessing.text, TokenizerSteps) and isinstance(task, PerOutput),
+        isinstance(work.preprocessing.text, TokenizerSteps) and task.reads_one_token,
     )
 
 

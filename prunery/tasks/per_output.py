@@ -28,6 +28,8 @@ HEADS: dict[str, type[Head]] = {
 
 
 class PerOutput(Task):
+    reads_one_token = True
+
     def __init__(self, outputs: Sequence[OutputSpec]) -> None:
         super().__init__(outputs)
         self.heads = {output.name: self.head_for(output) for output in outputs}

@@ -30,8 +30,12 @@ class Segmentation(PerOutput):
         return 2 if answer.ndim == 3 else super().classes_in(answer, by_kind)
 
     def head_for(self, output: OutputSpec, class_weights: Tensor | None = None) -> Head:
-        is_the_map = output.name == self.outputs[0].name
-        return _Map(output) if is_the_map else Values(output)
+        if output.name != self.outputs[0].name:
+            return Values(output)
+        if output.kind not in ("logits", "probabilities"):
+            cause = f"A segmenter's map holds logits or probabilities, not {output.kind}."
+            raise InputError(cause, field="model.outputs")
+        return _Map(output)
 
     def distance(self, old: Answer, new: Answer) -> float:
         assert old.mask and new.mask

@@ -82,7 +82,8 @@ def _refuse_steered_certification(work: Workload, earlier: Report, model: Export
     if not same_half and _has_the_same_validation(work, earlier, model):
         raise InputError(
             "budget.confidence cannot certify on validation samples that steered the earlier job. "
-            "Bring a fresh dataset.validation, or start again from the first model.",
+            "Bring a fresh dataset.validation, or start again from the first model. One of the "
+            "same size is known to be fresh only under the same metric.",
             code="cannot_certify",
             field="budget.confidence",
         )

@@ -16,6 +16,7 @@ from prunery.trainer.checkpoint.journal import Journal
 from prunery.trainer.constants import (
     EPOCHS_TO_STORE_ANSWERS,
     HEADLINE_SECONDS,
+    LEAST_FINISHING_EPOCHS,
     LEAST_GAIN,
     LEAST_SHARE_OF_TIME,
     SEARCH_SHARE,
@@ -79,12 +80,12 @@ def _in_a_hurry(
     share = journal.seconds_left / ((journal.time_limit or 0) - journal.reserved)
     if share < LEAST_SHARE_OF_TIME:
         return "time_limit"
-    # So few models pass that one which then misses in INT8 would leave a far milder one, or none.
-    has_time = share <= BOLD_SHARE and journal.seconds_left > journal.reserved
-    may_finish = has_time and state.frontier and will_finish(trials.work, searcher)
-    if may_finish and not holds(state.frontier[-1].model):
-        return "time_limit"  # Finishing trains it on.
     left = epochs_in_time(trials.work, journal)
+    # So few models pass that one which then misses in INT8 would leave a far milder one, or none.
+    has_time = left >= 2 * LEAST_FINISHING_EPOCHS and journal.seconds_left > journal.reserved
+    is_due = share <= BOLD_SHARE and has_time and will_finish(trials.work, searcher)
+    if is_due and state.frontier and not holds(state.frontier[-1].model):
+        return "time_limit"  # Finishing trains it on.
     least_seconds = TRAINING_PER_SCORING * state.scoring_seconds
     turn = left * max(TRIAL_SHARE / share, least_seconds / journal.seconds_left)
     clock = Clock(min(left, searcher.epochs_left), turn, share)
@@ -109,6 +110,8 @@ def _has_stopped_gaining(steps: list[Step]) -> bool:
     """Whether two higher rates in a row have passed, and saved next to nothing."""
     last = steps[-3:]
     if len(last) < 3 or not all(step.passed and step.phase == "search" for step in last):
+        return False
+    if any(step.repeated for step in last[1:]):
         return False
     return last[2].removed - last[0].removed < LEAST_GAIN * (1 - last[0].removed)
 

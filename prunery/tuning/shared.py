@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, TypeGuard
 
 import torch
 from torch import Tensor
@@ -38,7 +38,12 @@ class SharedTuner(Tuner):
 
 def shared(tuner: Tuner, team: Team | None, describe: Callable[[Candidate, Window], Any]) -> Tuner:
     """The tuner itself, if there is no team or its batches cannot be divided."""
-    return SharedTuner(tuner, team, describe) if team and isinstance(tuner, CentralTuner) else tuner
+    return SharedTuner(tuner, team, describe) if team and _is_plain(tuner) else tuner
+
+
+def _is_plain(tuner: Tuner) -> TypeGuard[CentralTuner]:
+    """The sessions below would bypass a subclass's own."""
+    return type(tuner) is CentralTuner
 
 
 class _Sharing(CentralSession):
@@ -121,7 +126,7 @@ def follow(
     tuner: Tuner, team: Team, rebuild: Callable[[Any], tuple[Candidate, Window]]
 ) -> tuple[Any, ...]:
     """Until rank 0 says that it is done. Returns its last words."""
-    if not isinstance(tuner, CentralTuner):
+    if not _is_plain(tuner):
         return team.order()
     pauses: Iterator[Pause] = iter(())
     while True:

@@ -238,3 +238,8 @@ def test_unlabelled_splits_that_are_left_out_are_named(npz):
     npz("more.npz", x_test=X + 9, x_train=X[:7] + 5)
     dataset = load(*npz(x=X, y=Y), unlabelled={"path": "more.npz"})
     assert (len(dataset.unlabelled), "files_left_out" in warnings(dataset)) == (7, True)
+
+
+def test_a_held_out_split_without_the_groups_is_named(npz):
+    source = npz(x_train=X, y_train=Y, subject_train=np.arange(40) // 2, x_val=X + 1, y_val=Y)
+    assert "validation" in warnings(load(*source, group="subject"))["groups_not_checked"]

@@ -6,7 +6,7 @@ from PIL import ExifTags, Image
 
 from prunery.data.images.framing import Framing
 from prunery.data.raw import read_unlabelled
-from prunery.inference.pixels import Placement, scaled
+from prunery.inference.pixels import Placement
 from prunery.spec import limits
 from prunery.spec.preprocessing import ImageSteps
 from tests.data.loaded import classes, inputs, load, model, refusal, warnings, whole
@@ -193,6 +193,7 @@ def test_a_crop_with_unequal_margins_starts_where_its_library_would(rounding, st
         (["valid", "invalid"], [16, 2, 2]),
         (["flask", "jar", "test_tube", "train"], [32, 4, 4]),
         (["train", "val"], [10, 10, 0]),
+        (["images", "val", "test"], [10, 10, 10]),
         (["train/bus", "train/train", "val/bus", "val/train"], [20, 20, 0]),
     ],
 )
@@ -228,6 +229,7 @@ def test_a_split_may_be_named_in_one_word(tmp_path, names, metrics):
 def test_a_split_of_an_unknown_name_is_not_taken_for_a_class(tmp_path):
     fill(tmp_path / "data", "train/car", "train/bus", "holdout/car", "holdout/bus")
     assert "hold the same folders" in str(refusal(tmp_path, "data"))
+    assert len(load(tmp_path, "data", classes=["train", "holdout"]).train) == 32
 
 
 def test_with_no_need_of_labels_a_flat_split_stays_held_out_and_other_photos_are_named(tmp_path):
@@ -238,11 +240,14 @@ def test_with_no_need_of_labels_a_flat_split_stays_held_out_and_other_photos_are
     assert "phone.heic" in warnings(dataset)["files_left_out"]
 
 
-def test_blue_first_leaves_opacity_last():
-    pixel = np.array([0, 51, 102, 255], np.uint8).reshape(1, 4, 1, 1)
-    assert scaled(pixel, ImageSteps(channel_order="bgr"), "float64").ravel().tolist() == [
-        0.4,
-        0.2,
-        0,
-        1,
-    ]
+def test_blue_first_is_refused_where_opacity_would_come_first(tmp_path):
+    fill(tmp_path / "data", "car", "bus")
+    refused = refusal(
+        tmp_path, "data", expects=model(4, 8, 8), preprocessing={"channel_order": "bgr"}
+    )
+    assert refused.field == "dataset.preprocessing.channel_order"
+
+
+def test_a_class_whose_name_only_holds_a_splits_is_a_class(tmp_path):
+    fill(tmp_path / "data", "FreightTrain", "PassengerTrain")
+    assert classes(load(tmp_path, "data")) == ["FreightTrain", "PassengerTrain"]

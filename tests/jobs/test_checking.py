@@ -231,6 +231,7 @@ AIMED = {"search": {"mode": "reach_target"}, "target": {"max_bytes": 9000}}
             ["search.initial_training_phase_epochs"],
         ),
         (AIMED | {"compression": {"algorithm": "quantization"}}, []),
+        (AIMED | {"require": {"test_verdict": "within"}}, ["require.test_verdict"]),
         ({"compression": {"structures": ["channels", "vocabulary"]}}, ["vocabulary,"]),
     ],
 )

@@ -121,3 +121,8 @@ def test_a_mistake_is_explained(module, example, options, message, tmp_path):
 def test_the_folder_is_made_if_it_is_missing(tmp_path):
     path = export_model(nn.Linear(2, 3), torch.ones(2, 2), tmp_path / "new/model.pt2")
     assert torch.export.load(path).module()(torch.ones(5, 2)).shape == (5, 3)
+
+
+def test_more_classes_than_outputs_are_refused(tmp_path):
+    with pytest.raises(InputError, match="2 outputs, but classes lists 3"):
+        export_model(nn.Linear(4, 2), torch.zeros(1, 4), tmp_path / "m.pt2", classes=list("abc"))

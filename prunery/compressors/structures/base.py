@@ -52,5 +52,11 @@ class Structure(ABC):
     @abstractmethod
     def replay(cls, candidate: Candidate, details: Any) -> Candidate: ...
 
+    @classmethod
+    def retrace(cls, candidate: Candidate, cuts: Sequence[Any], inputs: Tensors) -> None:
+        """Replays these details in place, on a class whose modules may not be the upload's."""
+        for details in cuts:
+            cls.replay(candidate, details)
+
     @abstractmethod
     def widths(self, levels: Sequence[int]) -> Iterator[LayerWidth]: ...

@@ -13,7 +13,7 @@ from torch import nn
 from prunery.compressors.channels.channel_map import ChannelMap
 from prunery.compressors.drift import drift, outputs_of
 from prunery.compressors.structures.base import Harm, Piece, Structure
-from prunery.compressors.structures.residuals import Branch
+from prunery.compressors.structures.residuals import Branch, find_branches
 from prunery.core.candidate import Candidate
 from prunery.core.feed import Tensors
 from prunery.models.absent import Removed
@@ -55,6 +55,13 @@ class Blocks(Structure):
         for path, results in details.items():
             body.set_submodule(path, Removed(body.get_submodule(path), results))
         return candidate
+
+    @classmethod
+    def retrace(cls, candidate: Candidate, cuts: Sequence[Any], inputs: Tensors) -> None:
+        gone = tuple(f"{path}." for details in cuts for path in details)
+        for branch in find_branches(candidate.network, inputs):
+            if branch.last_layer.startswith(gone):
+                cls.replay(candidate, branch.modules)
 
     def widths(self, levels: Sequence[int]) -> Iterator[LayerWidth]:
         for branch, level in zip(self.branches, levels, strict=True):

@@ -57,6 +57,9 @@ class Framing:
 
 
 def check_channels(steps: ImageSteps, channels: int) -> None:
+    if steps.channel_order == "bgr" and channels != 3:
+        cause = f"bgr is an order of three channels, but the images have {channels}. Remove it."
+        raise fault(cause, "preprocessing.channel_order")
     for key, values in (("mean", steps.mean), ("std", steps.std)):
         if values is not None and len(values) not in (1, channels):
             raise fault(

@@ -35,7 +35,8 @@ class Listing:
 
     @property
     def split(self) -> SplitName | None:
-        return split_named(self.table.name) or split_named(self.file)
+        name = re.sub("(?<=[a-z])(?=[A-Z])", " ", self.table.name)
+        return split_named(name) or split_named(self.file)
 
     @cached_property
     def split_column(self) -> str | None:

@@ -40,7 +40,7 @@ class _Question:
 
 class QuestionReader(Reader):
     def read(self, path: Path, request: Request, like: Samples | None = None) -> Parts:
-        return read_each(path, request, RECORD_SUFFIXES, partial(_read, request))
+        return read_each(path, request, like, RECORD_SUFFIXES, partial(_read, request))
 
     def outputs(self, train: Samples, request: Request) -> list[OutputSpec]:
         assert isinstance(train.raw, _Passages)

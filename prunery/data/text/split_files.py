@@ -11,10 +11,14 @@ from prunery.data.split_names import SplitName, split_named
 
 
 def read_each(
-    path: Path, request: Request, suffixes: Collection[str], read: Callable[[Path], Samples]
+    path: Path,
+    request: Request,
+    like: Samples | None,
+    suffixes: Collection[str],
+    read: Callable[[Path], Samples],
 ) -> Parts:
     folder, files = files_in(path, request)
-    named = files_of_splits(files, _split)
+    named = files_of_splits(files, _split, request.has_splits and like is None)
     files = named or [file for file in files if len(files) == 1 or suffix_of(file) in suffixes]
     splits = {_split(file) or "train": file for file in files}
     if len(splits) != len(files) or not files:

@@ -40,7 +40,7 @@ Tagged = tuple[int, list[str], list[Any]]
 class TagReader(Reader):
     def read(self, path: Path, request: Request, like: Samples | None = None) -> Parts:
         suffixes = ("conll", "bio", "iob", "iob2", "txt", "tsv", *RECORD_SUFFIXES)
-        return read_each(path, request, suffixes, partial(_read, request))
+        return read_each(path, request, like, suffixes, partial(_read, request))
 
     def outputs(self, train: Samples, request: Request) -> list[OutputSpec]:
         assert isinstance(train.raw, _Sentences)

@@ -44,7 +44,7 @@ class Arguments:
     def has_own_loss(self) -> bool:
         return bool(self.loss_fn or self.train_epoch_fn)
 
-    def idle(self, settings: Settings, delivers: bool) -> list[Notice]:
+    def idle(self, settings: Settings, delivers: bool, trains: bool) -> list[Notice]:
         """Warnings for those that the rest of the call leaves without effect."""
         rules = [
             (
@@ -53,9 +53,13 @@ class Arguments:
                 "it goes into the delivered files, and there is no out",
             ),
             (
-                self.loss_fn and settings.training.distillation.weight == 1,
+                self.loss_fn and trains and settings.training.distillation.weight == 1,
                 "loss_fn",
                 "the teacher has all of the weight",
+            ),
+            *(
+                (getattr(self, name) and not trains, name, "nothing is trained")
+                for name in ("loss_fn", "train_epoch_fn", "configure_optimizers_fn")
             ),
         ]
         return [no_effect(name, why) for applies, name, why in rules if applies]

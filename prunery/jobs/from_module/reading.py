@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from prunery.core.workload import HeldOut, UserCode, Workload
+from prunery.data.images.framing import with_its_box
 from prunery.data.labels import with_scale
 from prunery.jobs.from_module.arguments import Arguments
 from prunery.jobs.from_module.loaders import HalfOf, LoaderFeed
@@ -138,6 +139,7 @@ class ModuleReader:
             if len(inputs[0].shape) != 4 or not (height and width):
                 cause = "preprocessing needs images of one size: (batch, channels, height, width)."
                 raise InputError(cause, field="preprocessing")
+            image = with_its_box(image, (height, width))
             is_sized = image.crop or isinstance(image.resize, tuple)
             key = "crop" if image.resize else "resize"
             image = image if is_sized else image.model_copy(update={key: (height, width)})

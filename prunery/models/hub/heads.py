@@ -137,7 +137,8 @@ def head_for(config: Any, folder: Path, asked: Asked) -> tuple[HubHead, Any]:
         is_its_own = implied is None or (implied == "regression" and asked.reads_pairs)
         own = "embedding" if is_its_own else None
     task = asked.task or own or implied or "classification"
-    task = task if task in READERS else "classification"
+    stands_alone = task in READERS or any(each.task == task for each in HUB_HEADS)
+    task = task if stands_alone else "classification"  # A regressor has a classifier's class.
     if trained and task != own and not TASK_FACTS[task].is_a_bare_body:
         raise refusal(
             f"The model is a {names[0]}, whose trained head is not for {task}. Use it for its own "

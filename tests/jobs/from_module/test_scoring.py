@@ -255,3 +255,11 @@ def test_a_constant_mask_survives_fine_tuning():
     batches = [(x, model(x).argmax(1))]
     report = scored(model, batches, **HALF | {"training": {"epochs": 1}})
     assert report.history[0].metric > 0.6
+
+
+def test_a_letterbox_with_one_side_is_delivered_as_a_square(tmp_path):
+    model, x = nn.Sequential(nn.Conv2d(3, 2, 4), nn.Flatten()), torch.randn(32, 3, 4, 4)
+    steps = {"resize": 4, "letterbox": True}
+    scored(model, [(x, model(x).argmax(1))], preprocessing=steps, out=tmp_path)
+    image = StoredResult(tmp_path).preprocessing.image
+    assert (image.resize, image.crop) == ((4, 4), None)

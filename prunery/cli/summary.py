@@ -209,15 +209,12 @@ def _changes(before: Measurements, after: Measurements) -> dict[str, str]:
 def _show_drops(budget: BudgetResult, has_test_split: bool) -> None:
     if budget.compressed is None:
         return
-    name, sign = units.metric_name(budget.metric), 1 if budget.higher_is_better else -1
+    name = units.metric_name(budget.metric)
 
     def amount(value: float | None) -> str:
         return units.drop(value, budget.metric)
 
-    show(
-        f"Validation drop in {name}: {amount(sign * (budget.baseline - budget.compressed))}, "
-        f"of {amount(sign * (budget.baseline - budget.threshold))} allowed"
-    )
+    show(f"Validation drop in {name}: {amount(budget.drop)}, of {amount(budget.allowed)} allowed")
     if (drop := budget.test_drop) is None:
         why = "it was not scored on that split" if has_test_split else "there is no test split"
         show(f"Test drop in {name}: unknown, as {why}", "yellow")

@@ -108,8 +108,7 @@ class Workload:
     @property
     def scored_classes(self) -> list[str]:
         """Those of the output that the main budget scores."""
-        named, outputs = self.settings.budget.output, self.preprocessing.outputs
-        return next((o.classes for o in outputs if o.classes and named in (None, o.name)), [])
+        return self.settings.budget.scored_classes(self.preprocessing.outputs, self.held_out.labels)
 
     def macs(self, candidate: Candidate) -> int:
         example = example_batch(self.calibration, candidate.preprocessing, 2)

@@ -11,7 +11,7 @@ from prunery.data.dataset import Features
 from prunery.data.images.framing import Framing, check_channels, with_its_box
 from prunery.data.samples import Raw, Request, fault, listing
 from prunery.inference.pixels import pair, resized, scaled
-from prunery.spec.dataset import Augmentation
+from prunery.spec.dataset import IMAGE_KEYS, Augmentation
 from prunery.spec.preprocessing import ImageSteps, InputSpec, Preprocessing
 
 CHANNEL_COUNTS = (1, 3, 4)
@@ -50,7 +50,7 @@ class Arrays(Raw):
     ) -> None:
         """`arrays` are by input name. `shown_by` turns image files into the like of float ones."""
         self._arrays, self._shown_by = arrays, shown_by
-        self.options = options | {"preprocessing", "augmentation"}
+        self.options = options | IMAGE_KEYS
 
     def __len__(self) -> int:
         return len(next(iter(self._arrays.values())).values)
@@ -76,6 +76,12 @@ class Arrays(Raw):
                 "preprocessing_not_used",
                 "Arrays of floats are fed unchanged, so the model's own steps for images are "
                 "neither applied nor delivered. To use them, save the images as uint8.",
+            )
+        if request.expects.sound:
+            request.warn(
+                "preprocessing_not_used",
+                "Arrays are fed unchanged, so the model's own steps for sound are neither applied "
+                "nor delivered. To use them, give the recordings as files.",
             )
         steps = (given or ImageSteps()) if sizes else self._shown_by
         if steps and len(sizes) == 1 and steps.resize is None:

@@ -1,12 +1,11 @@
-"""The files of a folder, and their splits and classes where each class has a folder."""
+"""The splits and classes of a folder's files, where each class has a folder."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 import numpy as np
 
@@ -22,14 +21,8 @@ from prunery.data.samples import (
     storable,
 )
 from prunery.data.split_names import SplitName, split_named
-from prunery.spec import limits
 from prunery.spec.errors import InputError
 
-SYSTEM_NAME = re.compile(
-    r"(\.|~\$).*|.*:zone\.identifier|__macosx|__pycache__|thumbs\.db|desktop\.ini|icon\r|@eadir"
-    r"|[$#]recycle(\.bin)?|system volume information|lost\+found",
-    re.IGNORECASE | re.DOTALL,
-)
 PART = re.compile(r"(.*[\W_])?(part|batch|shard|chunk|images|imgs)[\W_]*\d+", re.IGNORECASE)
 """A folder that holds one piece of a large download."""
 UNLABELLED = frozenset({"unsup", "unlabeled", "unlabelled"})
@@ -40,21 +33,6 @@ ARRANGE = (
 
 Level = dict[str, list[str]]
 """Files by the folder that holds them at one depth."""
-
-
-def list_files(folder: Path, name: str) -> list[str]:
-    """Sorted relative paths, without what operating systems and editors leave behind."""
-    files: list[str] = []
-    for here, folders, names in os.walk(folder, followlinks=True):
-        # A link back to a folder above would be walked for ever.
-        above = {parent.resolve() for parent in (Path(here) / "_").parents}
-        folders[:] = [
-            one for one in folders if _is_content(one) and Path(here, one).resolve() not in above
-        ]
-        relative = Path(here).relative_to(folder)
-        files += [(relative / one).as_posix() for one in names if _is_content(one)]
-        limits.check_limit(name, len(files), limits.MAX_FILES, "files")
-    return sorted(files)
 
 
 def read_class_folders(
@@ -129,6 +107,11 @@ def split_of(file: str) -> SplitName | None:
     return next(filter(None, (split_named(at.removesuffix("annot")) for at in folders)), None)
 
 
+def split_of_file(file: str) -> SplitName | None:
+    """For a file that holds a whole split: by its name, or else by its folder."""
+    return split_named(PurePosixPath(file).name) or split_of(file)
+
+
 def by_split(
     files: list[str], split: Callable[[str], SplitName | None] = split_of
 ) -> dict[SplitName, list[str]]:
@@ -167,10 +150,6 @@ def _splits_alone(files: list[str], request: Request) -> dict[SplitName, list[st
         request.warn("splits_not_used", f"{message} Rename them, or set dataset.validation.")
         return {"train": files}
     return by_split(files)
-
-
-def _is_content(name: str) -> bool:
-    return not SYSTEM_NAME.fullmatch(name)
 
 
 def _layout(name: str, files: list[str]) -> dict[SplitName, Level]:

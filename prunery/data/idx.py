@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from prunery.data.arrays import read_arrays
+from prunery.data.folders import split_of_file
 from prunery.data.samples import Parts, Request, fault
-from prunery.data.split_names import split_named
 from prunery.spec import limits
 from prunery.spec.archives import DAMAGED
 
@@ -28,7 +28,7 @@ def read_idx(folder: Path, name: str, files: list[str], request: Request) -> Par
     # A download often keeps each file beside its gzipped copy.
     for file in {file.removesuffix(".gz"): file for file in reversed(files)}.values():
         values = _read_array(folder / file)
-        split = split_named(Path(file).name) or split_named(file) or "train"
+        split = split_of_file(file) or "train"
         key = f"{'y' if values.ndim == 1 else 'x'}_{split}"
         if arrays.setdefault(key, values) is not values:
             raise fault(f"{name} has several IDX files like {file}. Keep one set in it.")

@@ -11,18 +11,13 @@ from prunery.data.samples import NoLabels, RawLabels, Request, fault, listing
 from prunery.spec import limits
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import OutputSpec
+from prunery.spec.spelling import NUMBER, folded, label_key
 
-NUMBER = re.compile(r"[+-]?\d{1,30}(\.\d{1,30})?")
 INDEX = re.compile(r"[0-9]{1,9}")
 FEW_CLASSES = 20
 RARE_SPELLING = 0.15
 INITIALS = ({"y", "n"}, {"m", "f"}, {"t", "f"})
 """Letters that stand for words, which people type in either case."""
-
-
-def folded(text: str) -> str:
-    """The text without what people do not mean: letter case and extra spaces."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def describe_output(name: str, target: RawLabels | None, request: Request) -> OutputSpec:
@@ -74,7 +69,9 @@ def encode(target: RawLabels, output: OutputSpec) -> np.ndarray:
     distinct, inverse = np.unique(_one_per_sample(target), return_inverse=True)
     labels, columns = list(map(str, distinct)), target.columns or []
     # One-hot columns that are named for the classes may be in another order.
-    if len(columns) > 1 and set(map(_key, columns)) <= set(map(_key, output.classes or ())):
+    if len(columns) > 1 and set(map(label_key, columns)) <= set(
+        map(label_key, output.classes or ())
+    ):
         labels = [columns[at] for at in distinct]
     return _indices(labels, output.classes or [], target)[inverse]
 
@@ -93,12 +90,14 @@ def _own_classes(name: str, request: Request) -> tuple[list[str] | None, int | N
 
 def _classes(name: str, target: RawLabels, request: Request) -> list[str]:
     own, width = _own_classes(name, request)
-    if own and set(map(_key, own)) == {_key(str(one)) for one in np.unique(target.values)}:
+    if own and set(map(label_key, own)) == {
+        label_key(str(one)) for one in np.unique(target.values)
+    }:
         return own
     labels = _distinct_labels(target, request)
-    keys = {_key(label) for label in labels}
+    keys = {label_key(label) for label in labels}
     head = max(width, 2) if width else None
-    own_keys = {_key(label) for label in own or ()}
+    own_keys = {label_key(label) for label in own or ()}
     if own and (keys == own_keys or (head and keys < own_keys)):
         return own
     size = head or len(own or ())
@@ -135,7 +134,7 @@ def _distinct_labels(target: RawLabels, request: Request) -> list[str]:
         return target.columns if target.columns and len(target.columns) > 1 else places
     spellings: dict[str, Counter[str]] = {}
     for label, count in zip(*np.unique(_one_per_sample(target), return_counts=True), strict=True):
-        spellings.setdefault(_key(str(label)), Counter())[str(label).strip()] += count
+        spellings.setdefault(label_key(str(label)), Counter())[str(label).strip()] += count
     if _are_numbers(set(spellings)):
         for seen in spellings.values() if request.source.screen else ():
             if len({re.sub(r"^\+|\.0+$", "", folded(label)) for label in seen}) > 1:
@@ -193,14 +192,14 @@ def _ordered_tags(name: str, target: RawLabels, request: Request) -> list[str] |
         return None
     in_cells = target.tags != target.columns
     tags = _parted_tags(target.tags, target, request) if in_cells else target.tags
-    keys, (own, head) = set(map(_key, tags)), _own_classes(name, request)
-    own_keys = set(map(_key, own or ()))
+    keys, (own, head) = set(map(label_key, tags)), _own_classes(name, request)
+    own_keys = set(map(label_key, own or ()))
     if own and (keys == own_keys or (head and in_cells and keys < own_keys)):
         return own
     if in_cells and head and _are_indices(keys, head):
         return own if own and len(own) == head else [str(at) for at in range(head)]
     return (
-        sorted(tags, key=lambda tag: Decimal(_key(tag)))
+        sorted(tags, key=lambda tag: Decimal(label_key(tag)))
         if in_cells and _are_numbers(keys)
         else tags
     )
@@ -221,17 +220,18 @@ def _parted_tags(tags: list[str], target: RawLabels, request: Request) -> list[s
 
 def _indices(labels: list[str], classes: list[str], target: RawLabels) -> np.ndarray:
     exact = {label: at for at, label in enumerate(classes)}
-    loose = {_key(label): at for at, label in enumerate(classes)}
+    loose = {label_key(label): at for at, label in enumerate(classes)}
     case_matters = len(loose) < len(exact)
     found = [
         exact.get(
-            label.strip(), exact.get(_spaced(label)) if case_matters else loose.get(_key(label))
+            label.strip(),
+            exact.get(_spaced(label)) if case_matters else loose.get(label_key(label)),
         )
         for label in labels
     ]
     if None not in found:
         return np.array(found, np.int64)
-    keys = [_key(label) for label in labels]
+    keys = [label_key(label) for label in labels]
     if _are_indices(set(keys), len(classes)) and not _are_numbers(set(loose)):
         return np.array(list(map(int, keys)), np.int64)
     unknown = (repr(label) for label, at in zip(labels, found, strict=True) if at is None)
@@ -271,7 +271,7 @@ def _encode_floats(target: RawLabels, output: OutputSpec) -> np.ndarray:
         raise fault(f"{target.name} has values other than 0 and 1, which multilabel needs.")
     if target.tags and output.classes:
         placed = np.zeros((len(values), len(output.classes)), np.float32)
-        known = set(map(_key, output.classes))
+        known = set(map(label_key, output.classes))
         meant = [
             (column, word)
             for column, tag in enumerate(target.tags)
@@ -290,13 +290,7 @@ def _encode_floats(target: RawLabels, output: OutputSpec) -> np.ndarray:
 
 
 def _is_several(tag: str, known: set[str]) -> bool:
-    return _key(tag) not in known and set(map(_key, tag.split())) <= known
-
-
-def _key(label: str) -> str:
-    """Equal for spellings of one label, such as ' Cat' and 'cat', or '1.0' and '1'."""
-    label = folded(label)
-    return f"{Decimal(label).normalize() + 0:f}" if NUMBER.fullmatch(label) else label
+    return label_key(tag) not in known and set(map(label_key, tag.split())) <= known
 
 
 def _are_numbers(keys: set[str]) -> bool:

@@ -10,13 +10,14 @@ from pathlib import Path
 
 from prunery.data.arrays import read_array_files, read_npz
 from prunery.data.file_kinds import MEDIA, SUFFIXES, is_submission, kind_of, suffix_of
-from prunery.data.folders import list_files, read_class_folders
+from prunery.data.folders import read_class_folders, split_of_file
 from prunery.data.idx import read_idx
 from prunery.data.media import media_files
 from prunery.data.samples import Parts, Raw, Request, Samples, fault, listing
-from prunery.data.split_names import SplitName, split_named, words_of
+from prunery.data.split_names import words_of
+from prunery.data.split_sources import read_splits
 from prunery.spec.archives import unpack
-from prunery.spec.errors import InputError
+from prunery.spec.walking import list_files
 
 FORMS = (
     "Prunery reads .npz arrays, IDX files, a table (CSV, TSV, Excel, Parquet, JSON), a folder or "
@@ -112,7 +113,7 @@ def _read_folder(folder: Path, name: str, request: Request, like: Samples | None
 
 def _tables_beside_images(files: list[str], tables: list[str]) -> list[str]:
     others = [
-        [file for file in files if suffix_of(file) == suffix and not _is_note(file)]
+        [file for file in files if suffix_of(file) == suffix and not is_note(file)]
         for suffix in ("json", "txt")
     ]
     return [file for kind in (tables, *others) if len(kind) <= MOST_TABLES for file in kind]
@@ -120,11 +121,11 @@ def _tables_beside_images(files: list[str], tables: list[str]) -> list[str]:
 
 def _lists_of_lines(texts: list[str]) -> list[str]:
     """So few files are not samples, but hold one on each line."""
-    lists = [file for file in texts if not _is_note(file)]
-    return lists if len(lists) == 1 or (len(lists) <= 3 and all(map(split_named, lists))) else []
+    lists = [file for file in texts if not is_note(file)]
+    return lists if len(lists) == 1 or (len(lists) <= 3 and all(map(split_of_file, lists))) else []
 
 
-def _is_note(file: str) -> bool:
+def is_note(file: str) -> bool:
     return not NOTES.isdisjoint(words_of(Path(file).name))
 
 
@@ -133,21 +134,20 @@ def _likely_tables(files: list[str], trains: bool) -> list[str]:
     possible = [
         file
         for file in files
-        if (kind_of(file) == "text" or suffix_of(file) == "json") and not _is_note(file)
+        if (kind_of(file) == "text" or suffix_of(file) == "json") and not is_note(file)
     ]
-    return possible if len(possible) == 1 else files_of_splits(possible, split_named, trains)
+    return possible if len(possible) == 1 else files_of_splits(possible, trains)
 
 
-def files_of_splits(
-    files: list[str], split: Callable[[str], SplitName | None], trains: bool
-) -> list[str]:
+def files_of_splits(files: list[str], trains: bool) -> list[str]:
     """Those named for one and, if training needs a file and has none, the others of their kind."""
-    named = [file for file in files if split(file)]
-    kinds = set(map(suffix_of, named)) if trains and "train" not in map(split, named) else set()
+    named = [file for file in files if split_of_file(file)]
+    needs_one = trains and "train" not in map(split_of_file, named)
+    kinds = set(map(suffix_of, named)) if needs_one else set()
     return [
         file
         for file in files
-        if split(file)
+        if split_of_file(file)
         or (suffix_of(file) in kinds and ASIDES.isdisjoint(words_of(Path(file).name)))
     ]
 
@@ -156,36 +156,17 @@ def _read_split_files(
     folder: Path, name: str, files: list[str], request: Request, like: Samples | None
 ) -> Parts:
     """One table or .npz, or one for each split, such as train.csv, dev.csv and test.csv."""
-    if any(map(split_named, files)):
-        files = [file for file in files if split_named(file) or not is_submission(file)]
+    if any(map(split_of_file, files)):
+        files = [file for file in files if split_of_file(file) or not is_submission(file)]
     if len(files) == 1:
         return read_parts(folder / files[0], request, like)
-    named = [(split_named(Path(file).name) or split_named(file), file) for file in files]
+    named = [(split_of_file(file), file) for file in files]
     splits = {split: file for split, file in named if split}
     if len(splits) < len(files):
         raise fault(
             f"{name} holds several data files ({listing(files)}) whose names do not give each a "
             "split of its own. Name one file, or set dataset.train, .validation and .test."
         )
-    parts: Parts = {}
-    for split in sorted(splits, key=lambda split: split != "train"):
-        try:
-            found = read_parts(folder / splits[split], request, like or parts.get("train"))
-            samples = found.get(split) or next(iter(found.values()))
-            if split == "test" and "train" in parts:
-                _check_not_withheld(samples, parts["train"])
-            # A training table may mark its own validation rows.
-            parts |= (found if split == "train" else {}) | {split: samples}
-        except InputError as error:
-            # Competitions and benchmarks keep their test labels to themselves.
-            if (split, error.field) != ("test", "dataset.label") or "train" not in parts:
-                raise
-            request.warn("files_left_out", f"{splits[split]} has no labels to test on. {error}")
-    return parts
-
-
-def _check_not_withheld(test: Samples, train: Samples) -> None:
-    for name, target in test.targets.items():
-        known = train.targets.get(name, target).values
-        if target.values.dtype.kind == "T" and set(target.values) == {"-1"} and "-1" not in known:
-            raise fault(f"{target.name} is -1 in every row.", "label")
+    return read_splits(
+        splits, lambda file, train: read_parts(folder / file, request, like or train), request
+    )

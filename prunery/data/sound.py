@@ -15,7 +15,7 @@ from prunery.data.cache import DecodedCache, in_parallel
 from prunery.data.copies import digests
 from prunery.data.dataset import Features
 from prunery.data.samples import Raw, Request, fault, listing
-from prunery.spec.dataset import Augmentation
+from prunery.spec.dataset import SOUND_KEYS, Augmentation
 from prunery.spec.preprocessing import InputSpec, Preprocessing, SoundSteps
 
 LONGEST_SECONDS = 30
@@ -43,7 +43,7 @@ class SoundFiles(Raw):
 
     def __init__(self, folder: Path, scratch: Path, files: list[str], options: frozenset[str]):
         self.folder, self.scratch, self.files = folder, scratch, files
-        self.options = options | {"sample_rate"}
+        self.options = options | SOUND_KEYS
 
     def __len__(self) -> int:
         return len(self.files)

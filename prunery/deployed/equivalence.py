@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from prunery.inference.running import READS, CompiledModel
 from prunery.models.copying import detached_copy
-from prunery.models.network import Network, tensors_in
+from prunery.models.network import Network, are_alike, tensors_in
 from prunery.models.refusals import MODEL_FAULTS
 from prunery.reporting.result_folder import REPORT
 from prunery.reporting.stored_result import StoredResult
@@ -97,9 +97,4 @@ def _made_up(
 
 
 def _alike(answer: Tensor, wanted: Tensor) -> bool:
-    if answer.shape != wanted.shape:
-        return False
-    slack = (
-        10 * CONVERSION_TOLERANCE * float(wanted.double().nan_to_num(0, 0, 0).abs().max()) + 1e-5
-    )
-    return torch.allclose(answer.double(), wanted.double(), 0, slack, equal_nan=True)
+    return are_alike(answer, wanted, 10 * CONVERSION_TOLERANCE, 1e-5)

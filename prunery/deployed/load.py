@@ -18,9 +18,8 @@ from prunery.models.hub.resizing import with_true_config
 from prunery.models.network import Network
 from prunery.models.unwrapping import unwrapped
 from prunery.models.weights_file import read_weights
-from prunery.spec.cuts import Cuts
+from prunery.reporting.stored_result import StoredResult
 from prunery.spec.errors import InputError
-from prunery.spec.preprocessing import Preprocessing
 
 Module = TypeVar("Module", bound=nn.Module)
 
@@ -32,9 +31,9 @@ def load(module: Module, folder: str | PathLike[str]) -> Module:
     what the delivered model does, this raises `InputError` and leaves it as it was.
     """
     folder = Path(folder)
+    stored = StoredResult(folder)
+    cuts, steps = stored.cuts, stored.preprocessing
     try:
-        cuts = Cuts.model_validate_json((folder / "cuts.json").read_bytes()).cuts
-        steps = Preprocessing.model_validate_json((folder / "preprocessing.json").read_bytes())
         weights = read_weights(folder / "weights.safetensors")
     except (OSError, ValueError, SafetensorError) as error:
         raise InputError(f"{folder} does not hold a delivered model: {error}") from None

@@ -70,10 +70,8 @@ def verify(
     """`batch_size` and `threads` default to the job's target. Timing takes about `seconds`."""
     stored = StoredResult(folder)
     report = stored.report
-    sections = ("task", "budget", "search", "target")
-    settings = Settings.model_validate(
-        {key: report.job[key] for key in sections if key in report.job}
-    )
+    given = {key: report.job[key] for key in ("task", "budget", "target") if key in report.job}
+    settings = Settings.model_validate(given | {"search": {"mode": report.job["search"]["mode"]}})
     if any(allowance.metric == CUSTOM_METRIC for allowance in settings.allowances):
         raise InputError(
             "This job was scored by your own function, which is not in its folder. Call that "

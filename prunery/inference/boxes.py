@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,6 +17,18 @@ DUPLICATE_OVERLAP = 0.6
 MOST_BOXES, MOST_CANDIDATES = 100, 30_000
 LEAST_SCORED, LEAST_BOX_SCORE = 0.001, 0.25
 """For a metric, and for a box that is shown."""
+NOT_A_DETECTOR = (
+    "A detector's outputs are boxes and scores, or yolo: (batch, anchors, 4) and (batch, anchors, "
+    "classes), or (batch, 4 + classes, anchors)."
+)
+
+
+def detected_classes(shapes: Mapping[Any, Sequence[int]]) -> int | None:
+    """From one sample's shape for each kind of output. None if they are not a detector's."""
+    yolo, boxes, scores = (tuple(shapes.get(kind, ())) for kind in ("yolo", "boxes", "scores"))
+    if len(yolo) == 2 and yolo[0] > 4:
+        return yolo[0] - 4
+    return scores[1] if len(scores) == 2 and boxes == (scores[0], 4) else None
 
 
 def boxes_and_scores(specs: Sequence[OutputSpec], outputs: Sequence[Any], xp: Any = np) -> Any:

@@ -2,16 +2,23 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 from PIL import Image
 
 from .answers import Answer, Mask
+from .logits import as_logits
 from .pixels import Placement
 
 if TYPE_CHECKING:
     from prunery.spec.preprocessing import OutputSpec
+
+
+def mapped_classes(shape: Sequence[int]) -> int:
+    """From one sample's shape. Two classes may share one map."""
+    return max(2, shape[0] if len(shape) > 2 else 1)
 
 
 def mask_answer(spec: OutputSpec, scores: np.ndarray, place: Placement) -> Answer:
@@ -19,8 +26,7 @@ def mask_answer(spec: OutputSpec, scores: np.ndarray, place: Placement) -> Answe
     if maps.shape[1:] != place.canvas:
         size, smooth = place.canvas[::-1], Image.Resampling.BILINEAR
         maps = np.stack([np.asarray(Image.fromarray(each).resize(size, smooth)) for each in maps])
-    middle = 0.5 if spec.kind == "probabilities" else 0
-    classes = maps.argmax(0) if len(maps) > 1 else (maps[0] > middle).astype(int)
+    classes = as_logits(spec, maps, 0, np).argmax(0)
     rows, columns = (
         np.floor(corner + (np.arange(size) + 0.5) * shown / size).astype(int).clip(-1, side)
         for size, shown, corner, side in zip(

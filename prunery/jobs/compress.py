@@ -194,8 +194,7 @@ class _Logging:
 
     def emit(self, event: Event) -> None:
         if isinstance(event, Step):
-            result = "passed" if event.passed else "failed"
-            log.info("Rate %.3g %s after %g epochs", event.rate, result, event.epochs)
+            log.info("Rate %.3g %s after %g epochs", event.rate, event.verdict, event.epochs)
 
     def stop_requested(self) -> bool:
         return False

@@ -1,11 +1,13 @@
 """Tells whether two jobs are the same, by their settings and their inputs."""
 
 import hashlib
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 from prunery.spec.job import Job
 from prunery.spec.sources import Locate
+from prunery.spec.walking import list_files
 
 HARMLESS: dict[str, Any] = {
     **dict.fromkeys(("name", "require", "compare", "tracking"), True),
@@ -14,11 +16,19 @@ HARMLESS: dict[str, Any] = {
 """The keys that may change when a job resumes."""
 
 
-def input_digests(job: Job, locate: Locate) -> dict[str, str]:
+Walk = Callable[[Path], Iterable[Path]]
+
+
+def _as_read(folder: Path) -> Iterable[Path]:
+    return (folder / file for file in list_files(folder, folder.name))
+
+
+def input_digests(job: Job, locate: Locate, walk: Walk = _as_read) -> dict[str, str]:
     """The SHA-256 of each file or folder that the job names, by its key."""
     return {
         key: _digest(
-            locate(source) / "weights.safetensors" if "job" in source.origins else locate(source)
+            locate(source) / "weights.safetensors" if "job" in source.origins else locate(source),
+            walk,
         )
         for key, source in job.sources()
         if source.is_located
@@ -33,18 +43,19 @@ def fingerprint(job: Job, digests: dict[str, str]) -> str:
     return hashlib.sha256(f"{described}{optimizer}{sorted(digests.items())}".encode()).hexdigest()
 
 
-def fingerprint_without_label(job: Job, digests: dict[str, str]) -> str:
-    """Version 0.1 guessed a table's label, which the same job must now name."""
-    dataset = job.dataset.model_copy(update={"label": None})
-    return fingerprint(job.model_copy(update={"dataset": dataset}), digests)
+def fingerprints_in_0_1(job: Job, locate: Locate) -> list[str]:
+    """It hashed hidden files but no linked folder, and guessed a label that must now be named."""
+    digests = input_digests(job, locate, lambda folder: folder.rglob("*"))
+    unnamed = job.model_copy(update={"dataset": job.dataset.model_copy(update={"label": None})})
+    return [fingerprint(each, digests) for each in (job, unnamed)]
 
 
-def _digest(path: Path) -> str:
+def _digest(path: Path, walk: Walk) -> str:
     """A missing input has none. The reader that needs it gives the message."""
     if path.is_file():
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()
     digest = hashlib.sha256()
-    for member in sorted(filter(Path.is_file, path.rglob("*"))):
-        digest.update(f"{member.relative_to(path).as_posix()!r}{_digest(member)}".encode())
+    for member in sorted(filter(Path.is_file, walk(path))):
+        digest.update(f"{member.relative_to(path).as_posix()!r}{_digest(member, walk)}".encode())
     return digest.hexdigest()

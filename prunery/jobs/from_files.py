@@ -49,7 +49,11 @@ def load_workload(
     source = _as_0_1_read_it(job.dataset) if is_of_0_1 else job.dataset
     job, dataset, model = _load(job, source, locate, scratch, quick, is_of_0_1)
     if not is_of_0_1:
-        refuse_empty_budgets(job, dataset.preprocessing.outputs)
+        refuse_empty_budgets(job, dataset.preprocessing.outputs, dataset.validation.labelled)
+    for key in ("stratified", "shift"):
+        if getattr(job.model, key) and not dataset.train.labelled:
+            cause = f"model.{key} needs labels, and {job.budget.metric} reads none. Remove it."
+            raise InputError(cause, code="invalid_job", field=f"model.{key}")
     warnings = [*dataset.warnings, *model.warnings, *_seen_splits(job, dataset, model)]
     model = fitted_directly(model, dataset.train, job.training)
     halves = None if job.budget.confidence is None else halve(dataset.validation, job.training.seed)

@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from prunery.core.isolation import limited_to
-from prunery.jobs.fingerprint import fingerprint, fingerprint_without_label, input_digests
+from prunery.jobs.fingerprint import fingerprint, fingerprints_in_0_1, input_digests
 from prunery.jobs.from_files import load_workload
 from prunery.jobs.processes import leading
 from prunery.jobs.tracking import require_tracking, run_tracked
@@ -38,8 +38,12 @@ def export_point(job: Job, host: Host, step: int, out: Path) -> Report:
 @contextmanager
 def _opened(job: Job, host: Host, trains: bool = False) -> Iterator[Method]:
     digests = input_digests(job, host.locate)
-    fingerprints = fingerprint(job, digests), fingerprint_without_label(job, digests)
-    journal = Journal(host, job.search.time_limit_seconds, *fingerprints)
+    journal = Journal(
+        host,
+        job.search.time_limit_seconds,
+        fingerprint(job, digests),
+        lambda: fingerprints_in_0_1(job, host.locate),
+    )
     host.emit(PhaseStarted("loading"))
     earlier = journal.state.choices
     device = device_for(job.training.device, job, earlier)

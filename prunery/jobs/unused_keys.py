@@ -1,6 +1,7 @@
 """Keys that the rest of a job leaves without effect. The job can run, so each gets a warning."""
 
 from prunery.core.workload import Workload
+from prunery.spec.comparison import OWN_KEYS
 from prunery.spec.idle_keys import SCHEDULE, STEPS, Rule, idle_keys
 from prunery.spec.job import Job
 from prunery.spec.optimizers import Backtracking
@@ -178,11 +179,7 @@ def _of_the_data(work: Workload) -> list[Rule]:
 
 
 def unused_comparison_keys(job: Job) -> list[Notice]:
-    keys = {
-        "logistic_regression": ["compare.c"],
-        "knn": ["compare.q", "compare.neighbours"],
-        "decision_tree": ["compare.criteria"],
-    }
+    keys = {model: [f"compare.{key}" for key in own] for model, own in OWN_KEYS.items()}
     rules = (
         (model not in job.compare.models, own, f"{model} is not in compare.models")
         for model, own in keys.items()

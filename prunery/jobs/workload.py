@@ -4,7 +4,7 @@
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -108,16 +108,27 @@ def _refuse_what_needs_labels(work: Workload) -> None:
             "training.class_weights",
             "It needs one class for each sample",
         ),
+        (
+            settings.compression.term_ranking == "chi_squared" and not work.labelled,
+            "compression.term_ranking",
+            "chi_squared needs labels",
+        ),
+        (
+            settings.compression.supervised and not work.labelled,
+            "compression.supervised",
+            "It needs labels",
+        ),
     ]
     for is_wrong, field, cause in rules:
         if is_wrong:
             raise InputError(f"{field}: {cause}.", code="invalid_job", field=field)
 
 
-def refuse_empty_budgets(settings: Settings, outputs: list[OutputSpec]) -> None:
+def refuse_empty_budgets(
+    settings: Settings, outputs: list[OutputSpec], labelled: Collection[str]
+) -> None:
     for at, allowance in enumerate(settings.allowances):
-        named = (each for each in outputs if each.classes and allowance.output in (None, each.name))
-        classes = len(next((each.classes for each in named), None) or ())
+        classes = len(allowance.scored_classes(outputs, labelled))
         if allowance.metric == "top_k_accuracy" and allowance.top >= classes > 0:
             key = f"budget.also.{at - 1}.k" if at else "budget.k"
             raise InputError(

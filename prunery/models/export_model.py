@@ -55,6 +55,9 @@ def export_model(
     network = ExampleCall(module, example_input)
     tensors, places = tensors_and_places(network.arguments.arguments)
     require_batch(tensors)
+    if image and all(tensor.ndim < 3 for tensor in tensors):
+        cause = "preprocessing holds steps for images, and the module takes none. Scale the values"
+        raise InputError(f"{cause} inside the module instead.", field="preprocessing")
     inputs = [
         InputSpec(name=name, dtype="", shape=[None, *tensor.shape[1:]])
         for name, tensor in zip(leaf_names(places), tensors, strict=True)

@@ -13,6 +13,9 @@ from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Expectations, Preprocessing
 from prunery.spec.report import Notice
 
+GATES = {"lstm": 4, "gru": 3, "rnn_tanh": 1, "rnn_relu": 1}
+"""By torch's recurrent function."""
+
 
 class Network(nn.Module):
     """Wraps `body`, the user's own module, whose layer names are the ones in cuts and reports."""
@@ -87,3 +90,10 @@ class Blueprint(Protocol):
 
     def build(self, preprocessing: Preprocessing, train_samples: int) -> Model:
         """Raises `InputError` when the model and the data do not fit."""
+
+
+def are_alike(got: Tensor, wanted: Tensor, tolerance: float, floor: float = 0.0) -> bool:
+    """To within a share of the largest finite value. A NaN equals a NaN."""
+    got, wanted = got.double(), wanted.double()
+    largest = float(wanted.nan_to_num(0, 0, 0).abs().max()) if wanted.numel() else 0
+    return got.shape == wanted.shape and got.allclose(wanted, 0, tolerance * largest + floor, True)

@@ -7,8 +7,10 @@ from torch import Tensor
 from torch.optim.optimizer import Optimizer, ParamsT
 
 from prunery.optimizers.probe import Closure
+from prunery.spec.optimizers import ExponentialA2GradOptions, check_options
 
 Weighting = Literal["uniform", "incremental", "exponential"]
+USUAL = ExponentialA2GradOptions()
 
 
 class A2Grad(Optimizer):
@@ -24,15 +26,14 @@ class A2Grad(Optimizer):
         params: ParamsT,
         *,
         weighting: Weighting = "uniform",
-        beta: float = 10.0,
-        lipschitz: float = 10.0,
-        rho: float = 0.5,
+        beta: float = USUAL.beta,
+        lipschitz: float = USUAL.lipschitz,
+        rho: float = USUAL.rho,
         weight_decay: float = 0.0,
     ) -> None:
         if weighting not in get_args(Weighting):
             raise ValueError(f"weighting must be one of {get_args(Weighting)}, not {weighting!r}.")
-        if not (lipschitz > 0 and beta >= 0 and 0 <= rho < 1):
-            raise ValueError("lipschitz must be above 0, beta at least 0, and 0 <= rho < 1.")
+        check_options(ExponentialA2GradOptions, beta=beta, lipschitz=lipschitz, rho=rho)
         defaults = {
             "weighting": weighting,
             "beta": beta,

@@ -10,7 +10,9 @@ from torch.optim.optimizer import Optimizer, ParamsT
 
 from prunery.optimizers.preconditioners import Diagonal, Preconditioner, State, Whitening
 from prunery.optimizers.probe import Closure, Probe, required
+from prunery.spec.optimizers import AdaptiveSgdOptions, check_options
 
+USUAL = AdaptiveSgdOptions()
 # Momentum spreads each gradient's push over many steps, so it can be longer than a lone step.
 STRIDE = 4.0
 EARLY_SEARCHES = (1, 4, 16)
@@ -53,13 +55,12 @@ class AdaptiveSGD(Optimizer):
         self,
         params: ParamsT,
         *,
-        momentum: float = 0.9,
-        backtrack_every: int = 32,
+        momentum: float = USUAL.momentum,
+        backtrack_every: int = USUAL.backtrack_every,
         whiten: bool | None = None,
         weight_decay: float = 0.0,
     ) -> None:
-        if not (0 <= momentum < 1 and backtrack_every >= 1):
-            raise ValueError("backtrack_every must be at least 1, and 0 <= momentum < 1.")
+        check_options(AdaptiveSgdOptions, momentum=momentum, backtrack_every=backtrack_every)
         super().__init__(params, {"lr": 1.0, "momentum": momentum, "weight_decay": weight_decay})
         if whiten is None:
             whiten = any(w.ndim > 2 for group in self.param_groups for w in group["params"])

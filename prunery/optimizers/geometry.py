@@ -6,6 +6,8 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
+from prunery.spec.optimizers import MirrorSpokoinyOptions
+
 
 class Geometry(Protocol):
     """The Bregman divergence V of a mirror map, on one tensor."""
@@ -32,7 +34,7 @@ class Euclidean:
 class PNorm:
     """The mirror map is half the squared p-norm of each tensor, for 1 < p <= 2."""
 
-    p: float = 1.5
+    p: float = MirrorSpokoinyOptions().p
 
     def __post_init__(self) -> None:
         if not 1 < self.p <= 2:

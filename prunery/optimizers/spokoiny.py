@@ -9,7 +9,9 @@ from torch.optim.optimizer import Optimizer, ParamsT
 
 from prunery.optimizers.geometry import Euclidean, Geometry
 from prunery.optimizers.probe import Closure, Probe, required
+from prunery.spec.optimizers import RestartedSpokoinyOptions, SpokoinyOptions, check_options
 
+USUAL = RestartedSpokoinyOptions()
 LOWEST_LIPSCHITZ = 1e-8
 LOWEST_TOLERANCE = 1e-30
 MOST_DOUBLINGS = 50
@@ -27,16 +29,15 @@ class Spokoiny(Optimizer):
         self,
         params: ParamsT,
         *,
-        lipschitz: float = 10.0,
-        tolerance: float = 1e-3,
-        variance: float = 0.5,
-        min_batch_size: int = 32,
-        max_batch_size: int = 1024,
+        lipschitz: float = USUAL.lipschitz,
+        tolerance: float = USUAL.tolerance,
+        variance: float = USUAL.variance,
+        min_batch_size: int = USUAL.min_batch_size,
+        max_batch_size: int = USUAL.max_batch_size,
         weight_decay: float = 0.0,
         geometry: Geometry | None = None,
     ) -> None:
-        if not (lipschitz > 0 and 0 < tolerance < variance / lipschitz):
-            raise ValueError("lipschitz must be above 0, and 0 < tolerance < variance / lipschitz.")
+        check_options(SpokoinyOptions, lipschitz=lipschitz, tolerance=tolerance, variance=variance)
         defaults = {
             "lipschitz": lipschitz,
             "tolerance": tolerance,
@@ -116,9 +117,10 @@ class RestartedSpokoiny(Spokoiny):
     times L / mu steps halve the error, where mu is the loss's strong convexity.
     """
 
-    def __init__(self, params: ParamsT, *, stage_steps: int = 100, **options: Any) -> None:
-        if stage_steps < 1:
-            raise ValueError(f"stage_steps must be at least 1, not {stage_steps}.")
+    def __init__(
+        self, params: ParamsT, *, stage_steps: int = USUAL.stage_steps, **options: Any
+    ) -> None:
+        check_options(RestartedSpokoinyOptions, stage_steps=stage_steps)
         super().__init__(params, **options)
         self.param_groups[0].update(stage_steps=stage_steps, steps_in_stage=0)
 

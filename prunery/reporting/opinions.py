@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from prunery.spec.report import Drop, Report
+from prunery.spec.report import Drop, Report, Verdict
 
 
 @dataclass(frozen=True)
@@ -35,11 +35,10 @@ def opinions(report: Report) -> Opinions | None:
     baseline, delivered = report.baseline, report.compressed
     if delivered is None or report.outcome == "trained" or not report.has_budget:
         return None
-    allowed = abs(baseline.validation - report.threshold)
-    lost = (baseline.validation - delivered.validation) * (1 if report.higher_is_better else -1)
-    is_met = all(budget.is_met for budget in report.budgets[:1])
-    drop = Drop(value=lost, low=None, high=None, verdict="within" if is_met else "outside")
-    validation = Opinion(baseline.validation, delivered.validation, drop, allowed)
+    main = report.budgets[0]
+    verdict: Verdict = "within" if main.is_met else "outside"
+    drop = Drop(value=main.drop or 0, low=None, high=None, verdict=verdict)
+    validation = Opinion(baseline.validation, delivered.validation, drop, main.allowed)
     if baseline.test is None or delivered.test is None or report.test_drop is None:
         return Opinions(validation, None)
     allowed = report.allowance.allowed_drop(baseline.test)

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from prunery.spec.base import FROM_A_SERVER
 from prunery.spec.errors import InputError
 from prunery.spec.report import Report
-from prunery.spec.seams import MODEL_FILES
+from prunery.spec.seams import CONTINUED_FILE, MODEL_FILES
 
 REPORT = "report.json"
 WITH_EVERY_MODEL = (
@@ -21,7 +21,7 @@ WITH_EVERY_MODEL = (
 )
 WITH_SOME_MODELS = (
     "model.onnx",
-    "model.pt2",
+    CONTINUED_FILE,
     "baseline_preprocessing.json",
     "hub.json",
 )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from prunery.reporting.result_folder import of_the_baseline
 from prunery.spec.preprocessing import Preprocessing
-from prunery.spec.seams import MODEL_FILES
+from prunery.spec.seams import CONTINUED_FILE, MODEL_FILES
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def file_notes(scored_in: str) -> dict[str, str]:
     """What each delivered model file is for."""
     notes = {
         "weights.safetensors": "For prunery.load, with cuts.json",
-        "model.pt2": "PyTorch, for torch.export.load",
+        CONTINUED_FILE: "PyTorch, for torch.export.load",
     }
     for runtime, (model, *others) in MODEL_FILES.items():
         kind = usage_of(runtime).format

@@ -19,7 +19,7 @@ from prunery.runtimes.fallbacks import NoRoute, first_that_works
 from prunery.runtimes.source import ConversionSource, Mismatch
 from prunery.runtimes.to_onnx import onnx_routes
 from prunery.spec.report import Notice
-from prunery.spec.seams import Precision
+from prunery.spec.seams import CONTINUED_FILE, Precision
 
 Judge = Callable[[Predictor], bool]
 
@@ -36,7 +36,7 @@ def write_portable(
     written: dict[str, Precision] = {}
     notices = []
     folder.mkdir(parents=True, exist_ok=True)
-    onnx, pt2 = folder / "model.onnx", folder / "model.pt2"
+    onnx, pt2 = folder / "model.onnx", folder / CONTINUED_FILE
     with silenced():
         source = ConversionSource.of(candidate, calibration).probed_with(probes)
         program = cache(source.program)

@@ -11,7 +11,7 @@ from torch.export import ExportedProgram
 
 from prunery.core.candidate import Candidate, cpu_copy
 from prunery.core.feed import Feed, Tensors, pick_rows
-from prunery.models.network import Network
+from prunery.models.network import Network, are_alike
 from prunery.models.tracing import export_program
 from prunery.runtimes.constants import CONVERSION_TOLERANCE, PROBED_SAMPLES
 from prunery.spec.preprocessing import InputSpec, Preprocessing
@@ -76,9 +76,7 @@ class ConversionSource:
             if [tensor.shape for tensor in outputs] != [tensor.shape for tensor in expected]:
                 raise Mismatch(f"its outputs have other shapes than the module's {where}")
             for name, got, want in zip(self.output_names, outputs, expected, strict=True):
-                finite = want.double().nan_to_num(0, 0, 0)
-                slack = tolerance * float(finite.abs().max()) if want.numel() else 0
-                if not torch.allclose(got.double(), want.double(), 0, slack + 1e-6, True):
+                if not are_alike(got, want, tolerance, 1e-6):
                     raise Mismatch(f"its output '{name}' differs from the module's {where}")
 
 

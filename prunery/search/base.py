@@ -25,7 +25,7 @@ class Trial:
     direction: int = 0
     """1 if the search went up to reach this rate, -1 if down, 0 in the initial phase."""
     goes_on: bool = False
-    """Whether it starts from the last trial's model even if that failed."""
+    """For `Hurry` alone, whose failed models are kept: whether it starts from the last one."""
 
     def is_on_the_way_to(self, target_rate: float) -> bool:
         """Then the schedule goes on from its model."""

@@ -1,14 +1,10 @@
 """From a budget and the baseline's score to the threshold that a model must reach."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-from prunery.spec.budget import Allowance
-
-# A score that equals the threshold passes, whatever the rounding of either.
-ROUNDING = 1e-12
+from prunery.spec.budget import Allowance, slack
 
 
 @dataclass(frozen=True)
@@ -41,10 +37,7 @@ class Threshold:
         return self.sign * (self.baseline - score)
 
     def slack(self, score: float) -> float:
-        """How much better than the threshold `score` is. It passes at 0 or more."""
-        if not math.isfinite(score):
-            return -math.inf
-        return self.sign * (score - self.value) + ROUNDING * max(abs(self.baseline), ROUNDING)
+        return slack(score, self.value, self.baseline, self.sign)
 
     def holding_back(self, more: float) -> Self:
         return replace(self, reserve=min(self.reserve + more, self.allowed_drop))

@@ -18,20 +18,23 @@ ONE_STANDARD_ERROR = NormalDist().cdf(1)
 
 def expected_margin(baseline: Score, confidence: float) -> float:
     """How far a one-sided bound on samples like the baseline's will lie from its estimate."""
-    samples, z = len(baseline.rows), NormalDist().inv_cdf(confidence)
-    margin = z * PAIRED_ERROR_RATIO * standard_error(baseline)
-    # Even two models that always agree leave this much doubt.
-    return max(margin, z**2 / samples) if baseline.is_a_proportion else margin
+    samples, (spread, floor) = len(baseline.rows), _for_one_sample(baseline, confidence)
+    return max(spread / math.sqrt(samples), floor / samples)
+
+
+def _for_one_sample(baseline: Score, confidence: float) -> tuple[float, float]:
+    """The bound's spread, and the doubt that is left even by two models that always agree."""
+    z = NormalDist().inv_cdf(confidence)
+    spread = z * PAIRED_ERROR_RATIO * standard_error(baseline) * math.sqrt(len(baseline.rows))
+    return spread, z**2 if baseline.is_a_proportion else 0
 
 
 def samples_needed(threshold: Threshold, baseline: Score, confidence: float) -> int | None:
     """The fewest samples whose bound would fit in the budget. None for a budget of zero."""
     if not threshold.allowed_drop:
         return None
-    z = NormalDist().inv_cdf(confidence)
-    spread = z * PAIRED_ERROR_RATIO * standard_error(baseline) * math.sqrt(len(baseline.rows))
-    least = z**2 / threshold.allowed_drop if baseline.is_a_proportion else 1
-    return math.ceil(max((spread / threshold.allowed_drop) ** 2, least))
+    spread, floor = _for_one_sample(baseline, confidence)
+    return math.ceil(max((spread / threshold.allowed_drop) ** 2, floor / threshold.allowed_drop, 1))
 
 
 def certifies(

@@ -1,15 +1,26 @@
 """The `budget` section of a job: the most that the user will give up."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Collection, Mapping, Sequence
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
 from prunery.spec.base import Section, refusal
-from prunery.spec.seams import AIMED_SEARCH, METRICS_OF_A_CLASS, TASK_FACTS, OneOf, task_by_metric
+from prunery.spec.preprocessing import OutputSpec
+from prunery.spec.seams import (
+    AIMED_SEARCH,
+    JUDGED_METRICS,
+    METRICS_OF_A_CLASS,
+    TASK_FACTS,
+    OneOf,
+    task_by_metric,
+)
 
 CUSTOM_METRIC = "custom"
 DEFAULT_RELATIVE_BUDGET = 1.0
+# A score that equals the threshold passes, whatever the rounding of either.
+ROUNDING = 1e-12
 
 
 class Allowance(Section):
@@ -65,6 +76,19 @@ class Allowance(Section):
         if (percent := self.relative_percent) is None:
             return self.maximal_absolute_accuracy_degradation or 0.0
         return abs(baseline) * percent / 100
+
+    def scorable(
+        self, outputs: Sequence[OutputSpec], labelled: Collection[str]
+    ) -> dict[str, OutputSpec]:
+        is_judged = self.metric in JUDGED_METRICS
+        return {each.name: each for each in outputs if is_judged or each.name in labelled}
+
+    def scored_name(self, outputs: Sequence[OutputSpec], labelled: Collection[str]) -> str:
+        return self.output or next(iter(self.scorable(outputs, labelled)), outputs[0].name)
+
+    def scored_classes(self, outputs: Sequence[OutputSpec], labelled: Collection[str]) -> list[str]:
+        name = self.scored_name(outputs, labelled)
+        return next((each.classes or [] for each in outputs if each.name == name), [])
 
     def with_metric(self, metric: str, place: str, is_final: bool) -> Self:
         """Unless it names its own. `place` is its dotted key in a job."""
@@ -127,6 +151,13 @@ class Budget(Allowance):
         ]
         main = self.with_metric(metric, "budget", is_final)
         return main.model_copy(update={"also": also}) if also else main
+
+
+def slack(score: float, threshold: float, baseline: float, sign: int) -> float:
+    """How much better than the threshold `score` is. It passes at 0 or more."""
+    if not math.isfinite(score):
+        return -math.inf
+    return sign * (score - threshold) + ROUNDING * max(abs(baseline), ROUNDING)
 
 
 def limits_in(budget: Mapping[str, Any]) -> dict[str, float]:

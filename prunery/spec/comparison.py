@@ -9,6 +9,12 @@ from prunery.spec.report import Notice
 from prunery.spec.text import Weighting
 
 Contestant = Literal["logistic_regression", "linear_svm", "mlp", "decision_tree", "knn"]
+OWN_KEYS: dict[Contestant, dict[str, str]] = {
+    "logistic_regression": {"c": "c"},
+    "knn": {"q": "q", "neighbours": "neighbours"},
+    "decision_tree": {"criteria": "criterion"},
+}
+"""The keys that only one model reads, each with the name of its parameter."""
 
 
 class Compare(Section):

@@ -5,12 +5,19 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from prunery.spec.base import Section, refusal
-from prunery.spec.preprocessing import ImageSteps
+from prunery.spec.preprocessing import ImageSteps, SampleRate
 from prunery.spec.sources import Source
 from prunery.spec.text import Terms
 
 Column = int | str
 Columns = Column | Annotated[list[Column], Field(min_length=1)]
+
+# The keys that only some kinds of data have. A reader refuses the others, and the form hides them.
+COLUMN_KEYS = frozenset({"label", "time", "ignore", "features", "text", "decimal", "day_first"})
+FEATURE_KEYS = frozenset({"categorical", "standardize"})
+DELIMITED_KEYS, WORKBOOK_KEYS = frozenset({"header", "separator"}), frozenset({"header", "sheet"})
+IMAGE_KEYS, SOUND_KEYS = frozenset({"preprocessing", "augmentation"}), frozenset({"sample_rate"})
+TERM_KEYS, TOKEN_KEYS = frozenset({"terms"}), frozenset({"max_tokens"})
 
 
 class Augmentation(Section):
@@ -87,7 +94,7 @@ class DatasetSource(Source):
     """Random changes to training images."""
     ignore_label: int | None = None
     """The value in a mask that is not scored. Null: 255."""
-    sample_rate: int | None = Field(default=None, ge=1000, le=384_000)
+    sample_rate: SampleRate | None = None
     """The samples in a second that the model hears. Null: the model's own, or the files'."""
 
     @property

@@ -21,12 +21,17 @@ class InputError(ValueError):
 
     @classmethod
     def from_validation(cls, error: ValidationError) -> "InputError":
-        faults = [
-            (".".join(map(str, fault["loc"])), fault["msg"].removeprefix("Value error, "))
-            for fault in error.errors()
-        ]
-        lines = [f"{field}: {cause}" if field else cause for field, cause in faults]
-        return cls("\n".join(lines), code="invalid_job", field=faults[0][0] or None)
+        faults = [fault_at(fault["loc"], fault["msg"]) for fault in error.errors()]
+        return cls(fault_lines(faults), code="invalid_job", field=faults[0][0] or None)
+
+
+def fault_at(place: Iterable[int | str], message: str) -> tuple[str, str]:
+    """One of pydantic's faults, as a dotted key and a cause."""
+    return ".".join(map(str, place)), message.removeprefix("Value error, ")
+
+
+def fault_lines(faults: Iterable[tuple[str, str]]) -> str:
+    return "\n".join(f"{field}: {cause}" if field else cause for field, cause in faults)
 
 
 class ProcessDied(RuntimeError):

@@ -3,10 +3,10 @@
 import reprlib
 from typing import Annotated, Any, Literal, Self, get_args
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from prunery.spec.base import Section, refusal
-from prunery.spec.errors import suggestion
+from prunery.spec.errors import InputError, suggestion
 
 
 class AdaptiveSgdOptions(Section):
@@ -74,26 +74,29 @@ class MirrorSpokoinyOptions(Backtracking):
     """The norm's order. 2 is the plain method, and lower favours sparse weights."""
 
 
-class A2GradOptions(Section):
-    """Adaptive and accelerated stochastic gradient (arXiv:1810.00553)."""
+class Accelerated(Section):
+    """What the variants of A2Grad share."""
 
-    name: Literal["a2grad_uniform", "a2grad_incremental"] = "a2grad_uniform"
-    """The optimizer, with its way of weighing past gradients."""
-    beta: float = Field(default=10.0, ge=0)
-    """How strongly the gradients' noise shortens the step."""
-    lipschitz: float = Field(default=10.0, gt=0)
-    """L: the gradient's Lipschitz constant."""
-
-
-class ExponentialA2GradOptions(Section):
-    """A2Grad with an exponential moving average of the gradients' noise."""
-
-    name: Literal["a2grad_exponential"] = "a2grad_exponential"
+    name: str
     """The optimizer."""
     beta: float = Field(default=10.0, ge=0)
     """How strongly the gradients' noise shortens the step."""
     lipschitz: float = Field(default=10.0, gt=0)
     """L: the gradient's Lipschitz constant."""
+
+
+class A2GradOptions(Accelerated):
+    """Adaptive and accelerated stochastic gradient (arXiv:1810.00553)."""
+
+    name: Literal["a2grad_uniform", "a2grad_incremental"] = "a2grad_uniform"
+    """The optimizer, with its way of weighing past gradients."""
+
+
+class ExponentialA2GradOptions(Accelerated):
+    """A2Grad with an exponential moving average of the gradients' noise."""
+
+    name: Literal["a2grad_exponential"] = "a2grad_exponential"
+    """The optimizer."""
     rho: float = Field(default=0.5, ge=0, lt=1)
     """How much of the moving average is kept at each step, as a fraction."""
 
@@ -182,3 +185,11 @@ def parse_optimizer(given: Any) -> AnyOptions:
 OptimizerOptions = Annotated[
     AnyOptions, Field(discriminator="name"), BeforeValidator(parse_optimizer)
 ]
+
+
+def check_options(kind: type[AnyOptions], **given: float) -> None:
+    """For an optimizer that is built in Python, with no job around it."""
+    try:
+        kind.model_validate(given)
+    except ValidationError as error:
+        raise InputError.from_validation(error) from None

@@ -23,6 +23,8 @@ OutputKind = Literal[
 ]
 IGNORED = -100
 """Torch's own label for what is not scored."""
+IGNORED_IN_MASKS = 255
+SampleRate = Annotated[int, Field(ge=1000, le=384_000)]
 Side = Annotated[int, Field(ge=1, le=MAX_IMAGE_SIDE)]
 
 
@@ -90,7 +92,7 @@ class ImageSteps(Section):
 class SoundSteps(Section):
     """Channels are averaged, resampled, and cut or padded with silence to the input's length."""
 
-    sample_rate: int = Field(ge=1000, le=384_000)
+    sample_rate: SampleRate
     """Samples in a second."""
     normalize: bool = False
     """Scale each recording to mean 0 and variance 1, before it is padded."""

@@ -1,12 +1,11 @@
 """What `report.json` holds."""
 
-import math
 from typing import Any, Literal
 
 from pydantic import Field
 
 from prunery.spec.base import Record
-from prunery.spec.budget import Allowance, limits_in, sets_a_limit
+from prunery.spec.budget import Allowance, limits_in, sets_a_limit, slack
 from prunery.spec.progress import Epoch, FrontierPoint, Round, Step
 from prunery.spec.seams import MODEL_FILES, Precision
 
@@ -86,12 +85,23 @@ class BudgetResult(Record):
     """The drop on the test split."""
 
     @property
+    def sign(self) -> int:
+        return 1 if self.higher_is_better else -1
+
+    @property
+    def allowed(self) -> float:
+        """The drop that the budget allows on validation."""
+        return self.sign * (self.baseline - self.threshold)
+
+    @property
+    def drop(self) -> float | None:
+        return None if self.compressed is None else self.sign * (self.baseline - self.compressed)
+
+    @property
     def is_met(self) -> bool:
         """On validation."""
-        if self.compressed is None:
-            return False
-        is_above = self.compressed > self.threshold
-        return is_above == self.higher_is_better or math.isclose(self.compressed, self.threshold)
+        score = self.compressed
+        return score is not None and slack(score, self.threshold, self.baseline, self.sign) >= 0
 
 
 class ExportAttempt(Record):

@@ -70,6 +70,8 @@ RUNTIMES = Seam(
 )
 MODEL_FILES = {"openvino": ("model.xml", "model.bin"), "onnxruntime": ("model.onnx",)}
 """What each runtime delivers."""
+CONTINUED_FILE = "model.pt2"
+"""What `model.job` starts from. A model that torch cannot export is delivered without it."""
 PRECISION_HINTS = {"openvino": "INFERENCE_PRECISION_HINT"}
 """For a runtime that may compute floats in a lower precision, the option that forbids it."""
 
@@ -86,15 +88,19 @@ class CompressorFacts:
     """Then only the zipped file shrinks."""
     cuts_terms: bool = False
     """Whether it works on a bag of words."""
+    changes_inputs: bool = False
+    """Whether a cut changes what a model is fed, so that the teacher must read its own."""
 
 
 COMPRESSOR_FACTS = {
     "filter_pruning": CompressorFacts(("cost", "structures", "ignored_scopes")),
     "magnitude_sparsity": CompressorFacts(("ignored_scopes",), leaves_zeros=True),
     "rb_sparsity": CompressorFacts(("ignored_scopes",), leaves_zeros=True),
-    "term_selection": CompressorFacts(("term_ranking",), cuts_terms=True),
-    "svd": CompressorFacts(("code_width",), cuts_terms=True),
-    "autoencoder": CompressorFacts(("code_width", "supervised"), cuts_terms=True),
+    "term_selection": CompressorFacts(("term_ranking",), cuts_terms=True, changes_inputs=True),
+    "svd": CompressorFacts(("code_width",), cuts_terms=True, changes_inputs=True),
+    "autoencoder": CompressorFacts(
+        ("code_width", "supervised"), cuts_terms=True, changes_inputs=True
+    ),
     "quantization": CompressorFacts(precisions=("int8",)),
     "none": CompressorFacts(precisions=("f32",)),
 }
@@ -147,6 +153,7 @@ class TaskFacts:
 
 JUDGED_METRICS = ("agreement", "cosine", "neighbour_recall")
 """They compare a model with the baseline, and so need no labels."""
+SIGNED_METRICS = ("r2", "spearman", "cosine")
 METRICS_OF_A_CLASS = ("recall", "mean_iou", "dice", "map", "map_50", "entity_f1")
 
 TASK_FACTS = {

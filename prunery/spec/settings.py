@@ -17,6 +17,7 @@ from prunery.spec.seams import (
     PRECISION_HINTS,
     RUNTIMES,
     SEARCHES,
+    SIGNED_METRICS,
     TASK_FACTS,
     TASKS,
     CompressorFacts,
@@ -244,7 +245,8 @@ class Settings(Section):
         """Where there is no budget, the first allows any score."""
         main: Allowance = self.budget
         if not self.has_budget:
-            percent = 100_000 if main.is_an_error or main.metric == CUSTOM_METRIC else 100
+            is_unbounded = main.is_an_error or main.metric in (*SIGNED_METRICS, CUSTOM_METRIC)
+            percent = 100_000 if is_unbounded else 100
             main = main.model_copy(update={"maximal_relative_accuracy_degradation": percent})
         return [main, *self.budget.also]
 

@@ -30,6 +30,7 @@ class Metric:
     statistic: Callable[[np.ndarray], float] | None = None
     """From the rows. None is their mean."""
     higher_is_better: bool = True
+    """`metrics_for` sets it, by the task's `errors`."""
     is_judged: bool = False
     """Then `rows` gets this model's `decisions` and the baseline's. `metrics_for` sets it."""
     gather: Callable[[np.ndarray], np.ndarray] | None = None
@@ -93,6 +94,10 @@ class Task(ABC):
         """Between two models' answers, for a task that points at places. As it is, for spans."""
         one, other = ({(s.label, s.start, s.end) for s in each.spans or ()} for each in (old, new))
         return len(one ^ other)
+
+    def text_of(self, frame: Any) -> tuple[str | None, str]:
+        """For a task that points at places in texts: what was asked, and the text to mark."""
+        return None, frame.text
 
     def chance(self, metric: Metric, labels: np.ndarray) -> float | None:
         """The score of the best constant answer, if there is one."""

@@ -7,15 +7,13 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from prunery.inference.decoding import logits_by_position
+from prunery.inference.logits import logits_by_position
 from prunery.spec.budget import Allowance
 from prunery.spec.errors import InputError
-from prunery.spec.preprocessing import IGNORED, OutputSpec
+from prunery.spec.preprocessing import IGNORED, IGNORED_IN_MASKS, OutputSpec
 from prunery.tasks.base import Metric, chosen_class
 from prunery.tasks.class_metrics import class_metrics, multilabel_metrics
 from prunery.tasks.head import Head, soft_target_loss
-
-IGNORED_IN_MASKS = (-1, 255)
 
 
 class Logits(Head):
@@ -23,8 +21,11 @@ class Logits(Head):
 
     def label_loss(self, output: Tensor, labels: Tensor) -> Tensor:
         logits = self.answers(output, labels)
+        return self._cross_entropy(logits.flatten(0, 1), labels.reshape(-1))
+
+    def _cross_entropy(self, logits: Tensor, labels: Tensor) -> Tensor:
         weights = None if self._class_weights is None else self._class_weights.to(logits.device)
-        logits, labels = logits.flatten(0, 1), labels.reshape(-1).long()
+        labels = labels.long()
         scored = (labels >= 0) & (labels < logits.shape[1])
         total = F.cross_entropy(logits, labels.where(scored, IGNORED), weights, reduction="sum")
         # Dividing by the batch's own weights, as torch's mean does, would undo the balance.
@@ -42,18 +43,21 @@ class Logits(Head):
         logits = self.by_position(output)
         if logits.shape[:2].numel() != labels.numel():
             raise self._misfit(output, labels)
-        _, positions, classes = logits.shape
-        if labels.min() < 0 or int(labels.max()) >= classes:
-            ignored = {IGNORED, *(IGNORED_IN_MASKS if positions > 1 else ())}
-            if odd := sorted(set(labels.unique().tolist()) - ignored - set(range(classes))):
-                raise InputError(
-                    f"The labels include {odd[0]}, but the classes of the output "
-                    f"'{self.spec.name}' are 0 to {classes - 1}. Number them from 0, and give "
-                    f"{IGNORED} to what is not scored.",
-                    code="unknown_label",
-                    field="model.outputs",
-                )
+        self._check_labels(labels, logits.shape[2], is_a_map=logits.shape[1] > 1)
         return logits
+
+    def _check_labels(self, labels: Tensor, classes: int, is_a_map: bool) -> None:
+        labels = labels.long()
+        ignored = {IGNORED, *((-1, IGNORED_IN_MASKS) if is_a_map else ())}
+        others = labels[(labels < 0) | (labels >= classes)]
+        if odd := sorted(set(others.unique().tolist() if len(others) else ()) - ignored):
+            raise InputError(
+                f"The labels include {odd[0]}, but the classes of the output '{self.spec.name}' "
+                f"are 0 to {classes - 1}. Number them from 0, and give {IGNORED} to what is not "
+                "scored.",
+                code="unknown_label",
+                field="model.outputs",
+            )
 
     def metrics(self, allowance: Allowance, field: str) -> dict[str, Metric]:
         chosen = chosen_class(allowance, self.spec.classes or [], field) or 0

@@ -15,7 +15,9 @@ from prunery.inference.boxes import (
     LEAST_BOX_SCORE,
     LEAST_SCORED,
     MOST_BOXES,
+    NOT_A_DETECTOR,
     boxes_and_scores,
+    detected_classes,
     distinct,
     overlaps,
 )
@@ -35,11 +37,9 @@ class Detection(Task):
 
     @classmethod
     def classes_in(cls, answer: Tensor, by_kind: Mapping[str, Tensor]) -> int:
-        if "yolo" in by_kind:
-            return by_kind["yolo"].shape[1] - 4
-        if not by_kind.keys() >= set(cls.joint_outputs):
-            raise InputError("A detector's outputs are boxes and scores, or yolo.", field="outputs")
-        return by_kind["scores"].shape[-1]
+        if count := detected_classes({kind: each.shape[1:] for kind, each in by_kind.items()}):
+            return count
+        raise InputError(NOT_A_DETECTOR, field="outputs")
 
     @staticmethod
     def frames_in(targets: Any, needs_labels: bool) -> list[np.ndarray] | None:

@@ -46,7 +46,7 @@ def objective_for(
     is_augmented = isinstance(work.train, SplitFeed) and work.train.split.features.augments
     is_cheap = work.macs(teacher.baseline) <= CHEAP_TEACHER_MACS
     runs_anyway = feature is not None or task.has_rich_outputs or is_cheap
-    varies = runs_anyway and not is_augmented and training.federated is None
+    varies = runs_anyway and not (is_augmented or training.federated or teacher.reads_its_own)
     return DistillingObjective(
         label_loss,
         partial(

@@ -28,6 +28,9 @@ class Questions(Task):
 
     beyond_loaders = "the contexts' texts"
 
+    def text_of(self, frame: Passage) -> tuple[str | None, str]:
+        return frame.question, frame.context
+
     def label_loss(self, model: Model, balanced: Mapping[str, np.ndarray] | None) -> LabelLoss:
         def loss(outputs: Any, targets: Any) -> Tensor:
             starts, ends = tensors_in(outputs)

@@ -30,9 +30,9 @@ class Values(Head):
     def metrics(self, allowance: Allowance, field: str) -> dict[str, Metric]:
         name = self.spec.name
         return {
-            "mae": Metric(name, partial(_mean_error, np.abs), higher_is_better=False),
+            "mae": Metric(name, partial(_mean_error, np.abs)),
             "rmse": Metric(
-                name, partial(_mean_error, np.square), lambda rows: math.sqrt(rows.mean()), False
+                name, partial(_mean_error, np.square), lambda rows: math.sqrt(rows.mean())
             ),
             "r2": Metric(name, side_by_side, _r2),
             "spearman": Metric(name, side_by_side, spearman),

@@ -108,8 +108,8 @@ def metrics_for(
     for position, allowance in enumerate(allowances):
         key = f"budget.also.{position - 1}" if position else "budget"
         is_judged = allowance.metric in JUDGED_METRICS
-        scorable = {each.name: each for each in task.outputs if is_judged or each.name in labelled}
-        name = allowance.output or next(iter(scorable), task.outputs[0].name)
+        scorable = allowance.scorable(task.outputs, labelled)
+        name = allowance.scored_name(task.outputs, labelled)
         if name not in scorable:
             raise InputError(
                 f"The model has no output '{name}' with labels. {suggestion(name, scorable)}",
@@ -124,7 +124,13 @@ def metrics_for(
                 code="metric_does_not_fit",
                 field=f"{key}.metric",
             )
-        metrics.append(replace(menu[allowance.metric], is_judged=is_judged))
+        metrics.append(
+            replace(
+                menu[allowance.metric],
+                is_judged=is_judged,
+                higher_is_better=not allowance.is_an_error,
+            )
+        )
     return metrics
 
 

@@ -10,13 +10,14 @@ from torch.nn import functional as F
 
 from prunery.core.evaluation import ByClass
 from prunery.inference.answers import Answer
-from prunery.inference.decoding import as_logits
+from prunery.inference.logits import as_logits
+from prunery.inference.masks import mapped_classes
 from prunery.spec.budget import Allowance
 from prunery.spec.errors import InputError
-from prunery.spec.preprocessing import IGNORED, OutputSpec
+from prunery.spec.preprocessing import OutputSpec
 from prunery.tasks.base import Metric, chosen_class, equal_shares, mean_over_classes
 from prunery.tasks.class_metrics import tally
-from prunery.tasks.classification import IGNORED_IN_MASKS, Logits
+from prunery.tasks.classification import Logits
 from prunery.tasks.head import Head
 from prunery.tasks.per_output import PerOutput
 from prunery.tasks.regression import Values
@@ -27,7 +28,7 @@ class Segmentation(PerOutput):
 
     @classmethod
     def classes_in(cls, answer: Tensor, by_kind: Mapping[str, Tensor]) -> int:
-        return 2 if answer.ndim == 3 else super().classes_in(answer, by_kind)
+        return mapped_classes(answer.shape[1:])
 
     def head_for(self, output: OutputSpec, class_weights: Tensor | None = None) -> Head:
         if output.name != self.outputs[0].name:
@@ -46,13 +47,10 @@ class _Map(Logits):
     """It may be smaller than its image, as SegFormer's is."""
 
     def label_loss(self, output: Tensor, labels: Tensor) -> Tensor:
-        logits, labels = self._logits(output, labels), self._scored(labels)
-        total = F.cross_entropy(logits, labels, reduction="sum")
-        return total / (labels != IGNORED).sum().clamp_min(1)
+        return self._cross_entropy(self._checked(output, labels), labels.flatten(0, -3))
 
     def answers(self, output: Tensor, labels: Tensor) -> Tensor:
-        self._scored(labels)
-        return self._logits(output, labels).max(1).indices.flatten(1)
+        return self._checked(output, labels).max(1).indices.flatten(1)
 
     def decisions(self, output: Tensor) -> Tensor:
         logits = self._logits(output)
@@ -87,14 +85,10 @@ class _Map(Logits):
             maps = F.interpolate(maps, labels.shape[-2:], mode="bilinear")
         return as_logits(self.spec, maps, 1, torch)
 
-    def _scored(self, labels: Tensor) -> Tensor:
-        labels, count = labels.flatten(0, -3).long(), len(self.spec.classes or ())
-        is_a_class = (labels >= 0) & (labels < count)
-        odd = set(labels[~is_a_class].unique().tolist()) - {IGNORED, *IGNORED_IN_MASKS}
-        if odd:
-            message = f"A mask has the value {min(odd)}, but the classes are 0 to {count - 1}."
-            raise InputError(message, code="unknown_label", field="dataset")
-        return labels.where(is_a_class, IGNORED)
+    def _checked(self, output: Tensor, labels: Tensor) -> Tensor:
+        logits = self._logits(output, labels)
+        self._check_labels(labels, logits.shape[1], is_a_map=True)
+        return logits
 
 
 def _counts(classes: int, answers: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -11,7 +11,6 @@ from prunery.core.evaluation import Predictor
 from prunery.core.feed import Batch, SplitFeed, Tensors
 from prunery.core.team import Team
 from prunery.core.workload import Workload
-from prunery.spec.text import TermSteps
 from prunery.tasks.constants import MOST_STORED_VALUES
 
 
@@ -27,6 +26,7 @@ class Teacher:
         """`load_export` gives the same model in a runtime, which is quicker on a CPU."""
         self.baseline, self._load_export = baseline, load_export
         self._train, self._accelerator = work.train or work.calibration, work.accelerator
+        self.reads_its_own = work.settings.compression.facts.changes_inputs
         self._store: list[Tensor] | None = None
 
     @torch.no_grad()
@@ -36,13 +36,8 @@ class Teacher:
         return tuple(outputs[batch.rows].to(self._accelerator.device) for outputs in store)
 
     def _own_inputs(self, batch: Batch) -> Tensors:
-        """A cut may have numbered the terms afresh."""
         steps, train = self.baseline.preprocessing, self._train
-        if (
-            not isinstance(steps.text, TermSteps)
-            or batch.rows is None
-            or not isinstance(train, SplitFeed)
-        ):
+        if not self.reads_its_own or batch.rows is None or not isinstance(train, SplitFeed):
             return batch.inputs
         return tuple(map(torch.from_numpy, train.split.under(steps).inputs(batch.rows.numpy())))
 

@@ -44,13 +44,20 @@ def test_a_hub_snapshot_brings_its_linked_weights_once(tmp_path):
         assert archive.read("model.safetensors") == b"abc"
 
 
-@pytest.mark.parametrize(("target", "cause"), [("..", "contains it"), ("absent", "broken link")])
-def test_a_bad_link_is_named(tmp_path, target, cause):
+def test_a_broken_link_is_named(tmp_path):
     photos = fill(tmp_path / "photos", ["ants/1.png"])
-    (photos / "ants/link").symlink_to(target)
+    (photos / "ants/link").symlink_to("absent")
 
-    with pytest.raises(InputError, match=f"ants/link .*{cause}"):
+    with pytest.raises(InputError, match="ants/link is a broken link"):
         packed(photos)
+
+
+def test_what_a_local_job_would_not_read_is_not_sent(tmp_path):
+    plain, littered = (fill(tmp_path / name, ["ants/1.png"]) for name in ("plain", "littered"))
+    (littered / "ants/link").symlink_to("..")
+    (littered / "ants/Thumbs.db").write_bytes(b"1")
+
+    assert packed(littered).read_bytes() == packed(plain).read_bytes()
 
 
 def test_an_empty_folder_is_refused(tmp_path):

@@ -10,7 +10,7 @@ from sklearn.datasets import load_digits
 
 from prunery.data.raw import read_labelled, read_unlabelled
 from prunery.spec import limits
-from prunery.spec.preprocessing import Expectations, ImageSteps, InputSpec
+from prunery.spec.preprocessing import Expectations, ImageSteps, InputSpec, SoundSteps
 from tests.data.loaded import classes, inputs, load, model, refusal, warnings, whole
 
 RNG = np.random.default_rng(0)
@@ -243,3 +243,8 @@ def test_unlabelled_splits_that_are_left_out_are_named(npz):
 def test_a_held_out_split_without_the_groups_is_named(npz):
     source = npz(x_train=X, y_train=Y, subject_train=np.arange(40) // 2, x_val=X + 1, y_val=Y)
     assert "validation" in warnings(load(*source, group="subject"))["groups_not_checked"]
+
+
+def test_steps_for_sound_that_arrays_do_not_get_are_named(npz):
+    expects = Expectations(sound=SoundSteps(sample_rate=16_000))
+    assert "sound" in warnings(load(*npz(x=X, y=Y), expects=expects))["preprocessing_not_used"]

@@ -533,3 +533,27 @@ def test_a_file_of_no_split_is_not_dropped_for_the_test_file(tmp_path):
 def test_a_last_column_that_names_the_outcome_is_no_feature_without_labels_either(tmp_path):
     source = csv_of(tmp_path, "a,Outcome", *(f"{at}.5,{at % 2}" for at in range(12)))
     assert inputs(whole(*source, metrics=("agreement",)).train).shape[1] == 1
+
+
+def numbered(count, first=0):
+    at = np.arange(first, first + count)
+    return pd.DataFrame({"a": np.sin(at), "label": at % 2})
+
+
+def test_a_test_sheet_with_no_labels_is_left_out_as_a_file_would_be(tmp_path):
+    with pd.ExcelWriter(tmp_path / "t.xlsx") as book:
+        numbered(40).to_excel(book, sheet_name="train", index=False)
+        numbered(10, 40)[["a"]].to_excel(book, sheet_name="test", index=False)
+    assert "test has no labels" in warnings(load(tmp_path, "t.xlsx"))["files_left_out"]
+
+
+def test_a_split_is_told_by_the_innermost_folder(tmp_path):
+    for split, rows in {"train": numbered(40), "test": numbered(7, 40)}.items():
+        (folder := tmp_path / "data/train-test" / split).mkdir(parents=True)
+        rows.to_csv(folder / "rows.csv", index=False)
+    assert len(load(tmp_path, "data").test) == 7
+
+
+def test_a_splits_tick_may_be_written_as_a_float(tmp_path):
+    numbered(40).assign(is_valid=[0.0] * 31 + [1.0] * 9).to_csv(tmp_path / "t.csv", index=False)
+    assert len(load(tmp_path, "t.csv").validation) == 9

@@ -1,4 +1,5 @@
 import csv
+import json
 import shutil
 
 import numpy as np
@@ -67,3 +68,12 @@ def test_the_jobs_own_file_is_read_as_the_job_read_it(tmp_path):
         training={"epochs": 5},
     )
     assert verify(out, file, seconds=0.01).samples == 100
+
+
+def test_a_job_with_a_low_highest_rate_is_verified(classifier, fruit, tmp_path):
+    shutil.copytree(classifier, tmp_path, dirs_exist_ok=True)
+    report = json.loads((tmp_path / "report.json").read_text())
+    report["job"]["search"]["maximal_compression_rate"] = 0.08
+    (tmp_path / "report.json").write_text(json.dumps(report))
+
+    assert verify(tmp_path, fruit[1], seconds=0.01).passed

@@ -1,14 +1,17 @@
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from safetensors.torch import save_file
 from torch import nn
 
 from prunery import export_model
 from prunery.cli.summary import show_preflight
 from prunery.jobs.checking import check_job
 from prunery.jobs.unused_keys import unused_comparison_keys
+from prunery.models.term_networks import TermPerceptron
 from prunery.spec.errors import InputError
 from prunery.spec.job import parse_job
 from tests.trainer.hosting import Recorder, write_task
@@ -248,3 +251,38 @@ def test_a_job_with_no_budget_is_shown_no_threshold(task, capsys):
         False,
         False,
     )
+
+
+@pytest.mark.parametrize(
+    ("model", "compression", "field"),
+    [
+        ({}, {"algorithm": "svd"}, None),
+        (
+            {},
+            {"algorithm": "term_selection", "term_ranking": "chi_squared"},
+            "compression.term_ranking",
+        ),
+        ({}, {"algorithm": "autoencoder", "supervised": True}, "compression.supervised"),
+        ({"stratified": True}, {"algorithm": "magnitude_sparsity"}, "model.stratified"),
+    ],
+)
+def test_what_needs_labels_is_refused_under_agreement(tmp_path, model, compression, field):
+    rows = (f"{one} {other} {last}" for one, other, last in permutations(WORDS, 3))
+    (tmp_path / "texts.txt").write_text("\n".join(rows))
+    weights = TermPerceptron(len(WORDS), 2, []).state_dict()
+    save_file(weights, tmp_path / "w.safetensors")
+    job = {
+        "model": {"builtin": "logistic_regression", "weights": {"path": str(tmp_path / "w.safetensors")}} | model,
+        "dataset": {"path": str(tmp_path / "texts.txt"), "classes": ["a", "b"]},
+        "budget": {"metric": "agreement"},
+        "compression": compression,
+    }
+    try:
+        check_job(parse_job(job), Recorder(tmp_path).locate)
+    except InputError as error:
+        assert (error.field, "needs labels" in str(error)) == (field, True)
+    else:
+        assert field is None
+
+
+WORDS = ["red", "green", "blue", "black", "white", "brown"]

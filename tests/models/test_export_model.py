@@ -126,3 +126,10 @@ def test_the_folder_is_made_if_it_is_missing(tmp_path):
 def test_more_classes_than_outputs_are_refused(tmp_path):
     with pytest.raises(InputError, match="2 outputs, but classes lists 3"):
         export_model(nn.Linear(4, 2), torch.zeros(1, 4), tmp_path / "m.pt2", classes=list("abc"))
+
+
+def test_steps_for_images_are_refused_for_a_model_of_rows(tmp_path):
+    with pytest.raises(InputError, match="steps for images"):
+        export_model(
+            nn.Linear(4, 2), torch.zeros(1, 4), tmp_path / "m.pt2", preprocessing={"mean": [1]}
+        )

@@ -48,6 +48,8 @@ def sample_report(text="plain", **changes):
     main = {
         key: changes[key] for key in changes.keys() & {"metric", "higher_is_better", "threshold"}
     }
+    for key, usual in {"baseline": BASELINE, "compressed": DELIVERED}.items():
+        main[key] = (changes.get(key) or usual).validation
     job = {"name": text, "model": {"builtin": "mlp"}, "dataset": {"path": text, "label": text}}
     fields = {
         "outcome": "compressed",
@@ -63,7 +65,7 @@ def sample_report(text="plain", **changes):
         "compressed": DELIVERED,
         "test_drop": DROP,
         "budgets": [
-            budget | main | {"compressed": 0.9125, "test_drop": changes.get("test_drop", DROP)},
+            budget | main | {"test_drop": changes.get("test_drop", DROP)},
             budget | {"metric": f"recall ({text})", "compressed": 0.915},
         ],
         "certificate": {"confidence": 0.95, "samples": 5000, "drop_bound": 0.0088},

@@ -43,12 +43,13 @@ def one_cut(folder, model, dataset, **sections):
     ), host.out
 
 
-def read_images(folder, task, outputs, side=16, **options):
+def read_images(folder, task, outputs, side=16, own=None, **options):
     """`outputs` has each kind's shape. One source serves for training and validation."""
     expects = Expectations(
         [InputSpec(name="x", dtype="float32", shape=[None, 3, side, side])],
         list(outputs),
         output_shapes=list(outputs.values()),
+        classes=own,
     )
     (scratch := folder / ".scratch").mkdir(exist_ok=True)
     return load_dataset(

@@ -287,3 +287,21 @@ def test_images_whose_folder_has_no_labels_are_not_taken_for_empty(tmp_path):
     dataset = read(tmp_path)
     assert len(dataset.train) == 6
     assert any("99.png" in each.message for each in dataset.warnings)
+
+
+@pytest.mark.parametrize("form", [as_coco, as_voc, as_yolo])
+def test_an_image_is_found_however_its_accent_was_saved(tmp_path, form):
+    write(tmp_path, form, THINGS[:6])
+    for file in list(tmp_path.rglob("01.*")):
+        file.rename(file.with_stem("cafe\u0301" if file.suffix == ".png" else "caf\u00e9"))
+    for file in tmp_path.glob("*.json"):
+        file.write_text(file.read_text().replace("01.png", "caf\\u00e9.png"))
+
+    tables = read(tmp_path).train.targets(np.arange(6))["yolo"]
+    assert sum(map(len, tables)) == sum(map(len, THINGS[:6]))
+
+
+def test_a_list_of_classes_and_a_note_hold_no_boxes(tmp_path):
+    (write(tmp_path, as_yolo, THINGS[:6]) / "label_colors.txt").write_text("cat\ndog\n")
+    (tmp_path / "README.roboflow.txt").write_text("Pets")
+    assert len(read(tmp_path).train) == 6

@@ -188,3 +188,9 @@ def test_compress_takes_the_task_and_its_result_predicts(tmp_path, model):
     (answer,) = next(predict(tmp_path / "out", write(tmp_path) / "images")).answers
     assert list(answer.values) == ["share.a", "share.b", "share.c"]
     assert (answer.mask.pixels() == MASKS[0]).mean() > 0.8
+
+
+def test_a_models_names_that_miss_a_class_draw_a_warning(tmp_path):
+    write(tmp_path)
+    dataset = read_images(tmp_path, "segmentation", {"logits": (3, 16, 16)}, own=["road", "sky"])
+    assert "classes_not_used" in [each.code for each in dataset.warnings]

@@ -14,7 +14,9 @@ from prunery.deployed.verify import verify
 from prunery.reporting.verdict import verdict_sentence
 from prunery.runtimes import portable
 from prunery.spec.events import BaselineScored, PhaseStarted
+from prunery.spec.settings import Requirements
 from prunery.trainer.delivery.finalists import ExportCheck
+from prunery.trainer.delivery.requirements import unmet_requirements
 from prunery.trainer.exporter import Exporter
 from tests.trainer.hosting import Recorder, openvino_accuracy, write_task
 
@@ -82,6 +84,10 @@ def test_a_size_is_reached_with_no_budget_or_the_nearest_is_named(
     job = task | {"compression": {"precision": "f32"}, "target": {"max_bytes": most_bytes}}
     host = Recorder(tmp_path)
     report = host.run(job | {"search": {"mode": "reach_target", "finishing_epochs": 2}})
+    untested = report.model_copy(
+        update={"budgets": [report.budgets[0].model_copy(update={"test_drop": None})]}
+    )
+    assert not unmet_requirements(Requirements(test_verdict="within"), untested)
     assert (0.85 * most_bytes < report.compressed.bytes <= most_bytes) == reached
     assert ("target_missed" not in codes(report), report.stop_reason == "target_reached") == (
         reached,

@@ -9,7 +9,7 @@ from torch import nn
 from prunery import export_model
 from prunery.reporting.verdict import verdict_sentence
 from prunery.runtimes.openvino.runtime import OpenVino
-from prunery.spec.events import PhaseStarted
+from prunery.spec.events import BaselineScored, PhaseStarted
 from prunery.spec.progress import Epoch
 from prunery.trainer.checkpoint.journal import Journal
 from tests.trainer.hosting import Recorder, openvino_accuracy, write_task
@@ -194,7 +194,8 @@ def test_a_baseline_that_ran_out_of_time_is_judged_alike_on_resuming(
     task, tmp_path, monkeypatch, epochs
 ):
     def is_late(journal):
-        return journal.phase == "baseline" and len(journal.rows.epochs) >= epochs
+        is_its_turn = journal.phase == "baseline" and not journal.host.of(BaselineScored)
+        return is_its_turn and len(journal.rows.epochs) >= epochs
 
     monkeypatch.setattr(
         Journal, "interruption", lambda journal: "time_limit" if is_late(journal) else None

@@ -10,9 +10,10 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from prunery.models.absent import Absent
-from prunery.models.network import tensors_in
+from prunery.models.network import GATES, tensors_in
 
-GATES = {"lstm": 4, "gru": 3, "rnn_tanh": 1, "rnn_relu": 1}
+CONVOLUTIONS = tuple(f"conv{dims}d" for dims in (1, 2, 3))
+TRANSPOSED = tuple(f"conv_transpose{dims}d" for dims in (1, 2, 3))
 
 
 @dataclass(frozen=True)
@@ -111,9 +112,9 @@ class Watcher(TorchFunctionMode):
         match call.name:
             case "linear":
                 pass
-            case "conv1d" | "conv2d" | "conv3d":
+            case name if name in CONVOLUTIONS:
                 kind = "convolution"
-            case "conv_transpose1d" | "conv_transpose2d" | "conv_transpose3d":
+            case name if name in TRANSPOSED:
                 kind, input_dim = "transposed", 0
             case "matmul" | "mm":
                 bias, input_dim = None, 0

@@ -10,12 +10,12 @@ from string import ascii_uppercase
 import numpy as np
 from torch import Tensor
 
-from prunery.compressors.channels.calls import Call, LayerCall
+from prunery.compressors.channels.calls import CONVOLUTIONS, TRANSPOSED, Call, LayerCall
 from prunery.compressors.channels.channel_map import Layer, Slot
 from prunery.compressors.channels.flow import Flow
 from prunery.compressors.channels.ledger import Labels
 from prunery.compressors.channels.movement import MOVES, assign_part, join, move, pad
-from prunery.models.network import tensors_in
+from prunery.models.network import GATES, tensors_in
 
 Results = tuple[Tensor, ...]
 
@@ -227,9 +227,10 @@ def attention(flow: Flow, call: Call, results: Results) -> None:
 
 
 _NEEDS_EVERY_CHANNEL = [
-    *("linear", "bilinear", "addmm", "multi_head_attention_forward", "lstm", "gru", "rnn_tanh"),
-    *("rnn_relu", "lstm_cell", "gru_cell", "rnn_tanh_cell", "rnn_relu_cell", "embedding"),
-    *(f"conv{kind}{dims}d" for kind in ("", "_transpose") for dims in (1, 2, 3)),
+    *("linear", "bilinear", "addmm", "multi_head_attention_forward", "embedding"),
+    *(name + form for name in GATES for form in ("", "_cell")),
+    *CONVOLUTIONS,
+    *TRANSPOSED,
 ]
 RULES: dict[str, Callable[[Flow, Call, Results], None]] = {
     **dict.fromkeys(MOVES, move),

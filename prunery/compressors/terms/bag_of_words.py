@@ -18,18 +18,18 @@ class Texts:
     """Calibration texts under one vocabulary."""
 
     features: sparse.csr_array
-    labels: np.ndarray
+    labels: np.ndarray | None
 
     @classmethod
     def of(cls, feed: Feed, candidate: Candidate) -> "Texts":
-        terms, parts, labels = len(parts_of(candidate)[1].vocabulary), [], []
+        terms, parts, labels = len(parts_of(candidate)[1].vocabulary), [], list[np.ndarray]()
         for batch in feed.sample(candidate.preprocessing, MOST_TEXTS, 512):
             ids, weights = (tensor.numpy() for tensor in batch.inputs)
             rows, places = weights.nonzero()
             entries = weights[rows, places], (rows, ids[rows, places])
             parts.append(sparse.csr_array(entries, shape=(len(batch), terms)))
-            labels.append(next(iter(batch.targets.values())).numpy())
-        return cls(sparse.vstack(parts, format="csr"), np.concatenate(labels))
+            labels += [each.numpy() for each in batch.targets.values()][:1]
+        return cls(sparse.vstack(parts, format="csr"), np.concatenate(labels) if labels else None)
 
 
 def require_classes(candidate: Candidate) -> None:

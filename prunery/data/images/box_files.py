@@ -10,6 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from prunery.data.folders import split_of
+from prunery.data.images.album import Album
 from prunery.data.lines import check_size, lines_of
 from prunery.data.samples import MALFORMED, Request, fault, listing
 from prunery.data.split_names import SplitName
@@ -69,9 +70,7 @@ def read_coco(
     found: dict[str, Labelled] = {}
     classes: dict[int, str] = {}
     used: set[int] = set()
-    by_name: dict[str, list[str]] = {}
-    for image in images:
-        by_name.setdefault(image.rpartition("/")[2].casefold(), []).append(image)
+    album = Album(images, ())
     for file in files:
         document = json_document(folder / file, request.source.encoding)
         if not (isinstance(document, dict) and {"images", "categories"} <= document.keys()):
@@ -80,11 +79,10 @@ def read_coco(
             continue  # A benchmark's test images, whose boxes it keeps to itself.
         with _reading(file, "COCO's JSON"):
             own = {each["id"]: _name(str(each["name"])) for each in document["categories"]}
-            by_id = {}
+            by_id, split = {}, split_of(f"{file.removesuffix('.json')}/")
             for each in document["images"]:
-                image = _image_named(each["file_name"], file, by_name)
+                image = _image_named(each["file_name"], file, split, album)
                 size = (_side(each.get("height")), _side(each.get("width")))
-                split = split_of(f"{file.removesuffix('.json')}/")
                 if image in found:
                     raise fault(f"{found[image].file} and {file} both list {image}. Keep one.")
                 by_id[each["id"]] = found[image] = Labelled([], file, size, split)
@@ -105,15 +103,8 @@ def read_coco(
     return found, [classes[at] for at in sorted(classes)]
 
 
-def _image_named(name: str, file: str, by_name: dict[str, list[str]]) -> str:
-    name = name.replace("\\", "/").casefold()
-    fitting = by_name.get(name.rpartition("/")[2], [])
-    split = split_of(f"{file.removesuffix('.json')}/")
-    for clue in (
-        lambda image: f"/{image.casefold()}".endswith(f"/{name}"),
-        lambda image: split_of(image) == split,
-    ):
-        fitting = list(filter(clue, fitting)) or fitting
+def _image_named(name: str, file: str, split: SplitName | None, album: Album) -> str:
+    fitting = album.named(name, [("split", split)])
     if len(fitting) != 1:
         cause = f"could be any of {listing(fitting)}" if fitting else "is not there"
         raise fault(f"{file} labels the image {name}, which {cause}.")

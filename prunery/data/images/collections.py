@@ -10,6 +10,7 @@ import pandas as pd
 
 from prunery.data.file_kinds import kind_of, suffix_of
 from prunery.data.folders import by_split, split_of
+from prunery.data.images.album import plain
 from prunery.data.images.files import ImageFiles
 from prunery.data.lines import lines_of
 from prunery.data.samples import Parts, Request, Samples, fault, listing
@@ -23,7 +24,7 @@ COLOUR = re.compile(r"(\d{1,3})[\s,;]+(\d{1,3})[\s,;]+(\d{1,3})")
 
 
 def stem(file: str) -> str:
-    return PurePosixPath(file).stem.casefold()
+    return PurePosixPath(plain(file)).stem
 
 
 def split_lists(files: list[str]) -> dict[str, SplitName | None]:
@@ -45,7 +46,7 @@ def splitter(folder: Path, files: list[str], request: Request) -> Callable[[str]
         lines = lines_of(folder / file, request.source.encoding, file)
         for line in filter(None, map(str.strip, lines)):
             first = line.replace("\\", "/").rpartition("/")[2]
-            listed[stem(first) if kind_of(first) == "image" else first.casefold()] = split
+            listed[stem(first) if kind_of(first) == "image" else plain(first)] = split
     return lambda file: (split_of(file) or listed.get(stem(file))) if request.has_splits else None
 
 

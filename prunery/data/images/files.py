@@ -18,11 +18,11 @@ from prunery.data.images.decoding import (
     upright,
     upright_size,
 )
-from prunery.data.images.framing import Framing, check_channels, with_its_box
+from prunery.data.images.framing import Framing, check_channels, of_one_size
 from prunery.data.samples import Raw, Request, fault
 from prunery.inference.pictures import MODES
 from prunery.inference.pixels import Placement, Size, pair, resized, scaled
-from prunery.spec.dataset import Augmentation
+from prunery.spec.dataset import IMAGE_KEYS, Augmentation
 from prunery.spec.preprocessing import ImageSteps, InputSpec, Preprocessing
 from prunery.spec.seams import TASK_FACTS
 
@@ -42,7 +42,7 @@ class ImageFiles(Raw):
         self, folder: Path, scratch: Path, files: list[str], options: frozenset[str] = frozenset()
     ) -> None:
         self.folder, self.scratch, self.files = folder, scratch, files
-        self.options = options | {"preprocessing", "augmentation"}
+        self.options = options | IMAGE_KEYS
 
     def __len__(self) -> int:
         return len(self.files)
@@ -109,11 +109,8 @@ def _with_size(
     size = (fixed[0], fixed[1]) if fixed[0] and fixed[1] else None
     if TASK_FACTS[request.purpose.task].sees_whole_images:
         steps = _for_whole_images(steps, size, sizes.most_common(1)[0][0], request)
-    steps = with_its_box(steps, size)
-    if steps.crop or isinstance(steps.resize, tuple):
-        return steps
-    if steps.resize:
-        return steps.model_copy(update={"crop": size or steps.resize})
+    if steps.crop or steps.resize or (steps.letterbox and size):
+        return of_one_size(steps, size)
     if size is None and len(sizes) == 1 and max(map(max, sizes)) <= LARGEST_SIDE_KEPT:
         (size,) = sizes
     if size is None:
@@ -125,7 +122,7 @@ def _with_size(
             f"Nothing says how to size the images, so each is resized to {size[0]}x{size[1]}. "
             "Set dataset.preprocessing (resize, crop) if they need other steps.",
         )
-    return steps.model_copy(update={"resize": size})
+    return of_one_size(steps, size)
 
 
 def _for_whole_images(

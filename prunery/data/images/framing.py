@@ -74,3 +74,11 @@ def with_its_box(steps: ImageSteps, fixed: Size | None = None) -> ImageSteps:
     if not steps.letterbox:
         return steps
     return steps.model_copy(update={"resize": pair(steps.resize) if steps.resize else fixed})
+
+
+def of_one_size(steps: ImageSteps, size: Size | None) -> ImageSteps:
+    """Steps that leave the size open give this one, or else a square."""
+    steps = with_its_box(steps, size)
+    if steps.crop or isinstance(steps.resize, tuple):
+        return steps
+    return steps.model_copy(update={"crop" if steps.resize else "resize": size or steps.resize})

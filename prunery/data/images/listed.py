@@ -6,20 +6,20 @@ from pathlib import Path
 from prunery.data.folders import class_folders
 from prunery.data.images.album import Album
 from prunery.data.images.listings import Listing, find_listings
-from prunery.data.labels import folded
 from prunery.data.media import media_files
 from prunery.data.samples import Parts, Request, Samples, fault, listing
 from prunery.data.split_names import split_named
 from prunery.data.tables.header import LABEL_NAMES
+from prunery.data.tables.notation import DIGIT_TICKS
 from prunery.data.tables.roles import named_labels
 from prunery.data.tables.screening import is_row_id
 from prunery.data.tables.table import Table
 from prunery.data.tables.targets import labelled_rows, marks, target
 from prunery.data.tables.values import Values
 from prunery.spec.errors import InputError
+from prunery.spec.spelling import folded
 
 OPTIONS = frozenset({"label", "group", "client", "ignore", "decimal"})
-TICKS = ("0", "1", "0.0", "1.0")
 
 Labels = dict[str, list[str]]
 """Columns by the name of the output that they label."""
@@ -86,7 +86,7 @@ def _likely_labels(first: Listing, request: Request, *, sure: bool) -> Labels:
     free = [name for name in free if not is_row_id(table, name)] or free
     if usual := [name for word in LABEL_NAMES for name in free if folded(name) == word]:
         return {request.main_output: usual[:1]}
-    if len(free) > 1 and (ticks := table.cells[free]).isin(TICKS).all(axis=None):
+    if len(free) > 1 and (ticks := table.cells[free]).isin(list(DIGIT_TICKS)).all(axis=None):
         one_hot = (ticks.astype(float).sum(axis=1) == 1).all()
         if one_hot or (request.kinds[request.main_output] == "multilabel" and not sure):
             return {request.main_output: free}

@@ -28,20 +28,26 @@ from prunery.data.images.collections import (
 from prunery.data.images.decoding import opened, upright_size
 from prunery.data.images.files import ImageFiles
 from prunery.data.images.framing import Framing
-from prunery.data.labels import folded
 from prunery.data.reading import files_in
 from prunery.data.samples import NoLabels, Parts, Raw, Request, Samples, fault
+from prunery.inference.masks import mapped_classes
 from prunery.inference.pictures import resize
 from prunery.inference.pixels import centred
 from prunery.spec import limits
 from prunery.spec.dataset import Augmentation
-from prunery.spec.preprocessing import IGNORED, ImageSteps, OutputSpec, Preprocessing
+from prunery.spec.preprocessing import (
+    IGNORED,
+    IGNORED_IN_MASKS,
+    ImageSteps,
+    OutputSpec,
+    Preprocessing,
+)
+from prunery.spec.spelling import folded
 
 MASK_FOLDER = re.compile(
     r"(.*[\W_])?(masks?|labels?|annotations?|gt|ground_?truth)([\W_].*)?|.*annot|segmentationclass"
 )
 MASK_ENDING = re.compile(r"[_.-](mask|label|gt|l)$")
-USUAL_IGNORED = 255
 MOST_CLASSES = 254
 HEX = re.compile(r"\s*(#[0-9a-fA-F]{6})$")
 COLOURED = 1 << 24
@@ -109,10 +115,16 @@ def _classes(request: Request, listed: list[str]) -> list[str]:
         raise fault(
             f"A segmenter gives (batch, classes, height, width), but this model {shapes[0]}."
         )
-    count = max(2, shapes[0][0] if len(shapes[0]) == 3 else 1) if shapes else len(own or ())
+    count = mapped_classes(shapes[0]) if shapes else len(own or ())
     limits.check_limit("The model", count, MOST_CLASSES, "classes")
     if given and len(given) != count:
         raise fault(f"The model has {count} classes, but the job lists {len(given)}.", "classes")
+    if own and not given and len(own) != count:
+        request.warn(
+            "classes_not_used",
+            f"The model scores {count} classes, so its {len(own)} names are not used. List them "
+            "all, with any background, in dataset.classes.",
+        )
     numbers = [str(at) for at in range(count)]
     return next(names for names in (given, own, listed, numbers) if len(names or ()) == count) or []
 
@@ -209,7 +221,7 @@ def _meanings(
     classes, stated = _classes(request, list(listed)), request.source.ignore_label
     first = request.first_mask_value
     numbers = {at: at - first for at in range(first + len(classes))} | {IGNORED: -1}
-    numbers[USUAL_IGNORED if stated is None else stated] = -1
+    numbers[IGNORED_IN_MASKS if stated is None else stated] = -1
     greys = {value: value & 255 if value >= COLOURED else value for value in first_with}
     are_grey = all(value in (grey, COLOURED + 0x010101 * grey) for value, grey in greys.items())
     if len(classes) == 2 and stated != 255 and set(greys.values()) <= {0, 255}:

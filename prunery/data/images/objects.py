@@ -1,6 +1,5 @@
 """Detection data: a folder of images, with their boxes."""
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +10,7 @@ from prunery.data.file_kinds import kind_of, suffix_of
 from prunery.data.folders import by_split
 from prunery.data.images.box_files import Labelled, Thing, in_pixels, read_coco, read_voc, read_yolo
 from prunery.data.images.collections import (
+    LEGENDS,
     legend,
     paired,
     split_lists,
@@ -21,15 +21,16 @@ from prunery.data.images.collections import (
 )
 from prunery.data.images.decoding import upright_size
 from prunery.data.images.files import ImageFiles
-from prunery.data.labels import folded
-from prunery.data.reading import files_in
+from prunery.data.reading import files_in, is_note
 from prunery.data.samples import NoLabels, Parts, Request, Samples, fault, listing
+from prunery.inference.boxes import NOT_A_DETECTOR, detected_classes
 from prunery.inference.pixels import Placement
 from prunery.spec.dataset import Augmentation
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import ImageSteps, OutputSpec, Preprocessing
+from prunery.spec.spelling import folded
 
-NOT_BOXES = re.compile(r"classes|labels|labelmap|readme.*|licen[cs]e.*|trainval|default")
+LISTS_OF_ALL = ("trainval", "default")
 
 
 class ObjectReader(Reader):
@@ -80,14 +81,10 @@ def _class_count(request: Request) -> int | None:
     if request.expects.output_shapes is None:
         return None
     shapes = dict(zip(request.kinds.values(), request.expects.output_shapes, strict=True))
-    yolo, boxes, scores = (shapes.get(kind, ()) for kind in ("yolo", "boxes", "scores"))
-    if len(yolo) == 2 and yolo[0] > 4:
-        return yolo[0] - 4
-    if len(scores) == 2 and boxes == (scores[0], 4):
-        return scores[1]
+    if count := detected_classes(shapes):
+        return count
     raise InputError(
-        "A detector gives boxes (batch, anchors, 4) and scores (batch, anchors, classes), or yolo "
-        f"(batch, 4 + classes, anchors). This one gives, for each sample: {shapes}.",
+        f"{NOT_A_DETECTOR} This one gives, for each sample: {shapes}.",
         code="model_data_mismatch",
         field="model.outputs",
     )
@@ -106,14 +103,20 @@ def _labels(
         # CVAT's list starts with a class that no box has.
         listed = [name for name in listed if name != "background"]
         return {image: read_voc(folder, file) for image, file in pairs.items()}, listed
-    lists = split_lists(files)
-    texts = [at for at in ending("txt") if at not in lists and not NOT_BOXES.fullmatch(stem(at))]
+    lists, stems = split_lists(files), set(map(stem, images))
+    texts = [at for at in ending("txt") if at not in lists and _may_hold_boxes(at, stems)]
     if not (pairs := paired(images, texts, stem, "file of boxes")):
         return {}, []
     # YOLO's tools write no file for an image with nothing in it.
     homes = {image.rpartition("/")[0] for image in pairs}
     empty = {at: Labelled([], at) for at in images if at.rpartition("/")[0] in homes}
     return empty | {image: read_yolo(folder, file) for image, file in pairs.items()}, listed
+
+
+def _may_hold_boxes(file: str, images: set[str]) -> bool:
+    """`images` are their stems, so that `licence_plate_7.txt` is taken for no note."""
+    is_other = LEGENDS.fullmatch(f"{stem(file)}.txt") or stem(file) in LISTS_OF_ALL or is_note(file)
+    return stem(file) in images or not is_other
 
 
 class _Boxed(AnnotatedImages):

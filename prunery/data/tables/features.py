@@ -10,7 +10,7 @@ from prunery.data.dataset import Features
 from prunery.data.samples import Raw, Request, fault, listing
 from prunery.data.tables.values import Kind, Values
 from prunery.inference.columns import EncodedRows
-from prunery.spec.dataset import Augmentation
+from prunery.spec.dataset import FEATURE_KEYS, Augmentation
 from prunery.spec.idle_keys import no_effect
 from prunery.spec.preprocessing import ColumnSteps, InputSpec, Preprocessing
 
@@ -23,7 +23,7 @@ class TableRows(Raw):
 
     def __init__(self, values: Values, columns: list[str], options: frozenset[str]) -> None:
         self._values, self._columns = values, columns
-        self.options = options | {"categorical", "standardize"}
+        self.options = options | FEATURE_KEYS
 
     def __len__(self) -> int:
         return len(self._values.table.cells)

@@ -4,8 +4,8 @@ import re
 import statistics
 from collections.abc import Sequence
 
-from prunery.data.labels import folded
 from prunery.data.tables.notation import MISSING
+from prunery.spec.spelling import folded
 
 LABEL_NAMES = ("label", "labels", "target", "class", "y", "outcome", "category", "sentiment")
 TEXT_NAMES = ("text", "sentence", "review", "content", "message", "document", "body")

@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from prunery.data.file_kinds import MEDIA, kind_of
-from prunery.data.labels import folded
 from prunery.data.lines import check_size, lines_of, text_of
 from prunery.data.samples import fault
 from prunery.data.tables.header import LABEL_NAMES, VALUE
 from prunery.spec import limits
+from prunery.spec.spelling import folded
 
 Objects = Iterator[tuple[int, dict[str, Any]]]
 """Each with its line or row number from 1."""

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from prunery.data.labels import folded
 from prunery.data.tables.header import LABEL_NAMES
 from prunery.data.tables.table import Table
 from prunery.spec import limits
+from prunery.spec.spelling import folded
 
 NUMBER = r"-?\d+(\.\d*)?(e[-+]?\d+)?"
 

@@ -15,6 +15,7 @@ MISSING = NOT_A_LABEL | {"none", "nat", "-", "--", ".", "\u2013", "\u2014"}
 CAST_AT_ONCE = 100_000
 LARGEST = float(np.finfo(np.float32).max)
 TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
+DIGIT_TICKS = {"1": 1.0, "1.0": 1.0, "0": 0.0, "0.0": 0.0}
 
 _NUMBER = r"[-+]?(([1-9]\d{0,2}(G\d{2,3})*G\d{3}|\d+)(M\d*)?|M\d+)([eE][-+]?\d+)?"
 Mark = Literal[".", ","]

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from prunery.data.file_kinds import WORKBOOKS, suffix_of
 from prunery.data.samples import ColumnRoles, Parts, Raw, Request, Samples, fault
+from prunery.data.split_sources import read_splits
 from prunery.data.tables.features import TableRows
 from prunery.data.tables.formats import sheets_of_splits
 from prunery.data.tables.lists import spread
@@ -20,10 +21,9 @@ from prunery.data.tables.stated_splits import stated_splits
 from prunery.data.tables.table import Table, open_table
 from prunery.data.tables.targets import labelled_rows, marks, target, times
 from prunery.data.tables.values import Values
+from prunery.spec.dataset import COLUMN_KEYS
 
-OPTIONS = frozenset(
-    {"label", "group", "client", "time", "ignore", "features", "text", "decimal", "day_first"}
-)
+OPTIONS = COLUMN_KEYS | {"group", "client"}
 
 
 def read_table(path: Path, request: Request, like: Samples | None) -> Parts:
@@ -35,13 +35,12 @@ def read_table(path: Path, request: Request, like: Samples | None) -> Parts:
         or not (source.screen and request.has_splits)
     ):
         return _read_sheet(path, request, like)
-    parts: Parts = {}
-    for split, sheet in sheets_of_splits(path, request).items():
+
+    def read(sheet: str, train: Samples | None) -> Parts:
         one = replace(request, source=source.model_copy(update={"sheet": sheet}))
-        found = _read_sheet(path, one, like or parts.get("train"))
-        parts |= (
-            found if split == "train" else {split: found.get(split) or next(iter(found.values()))}
-        )
+        return _read_sheet(path, one, like or train)
+
+    parts = read_splits(sheets_of_splits(path, request), read, request)
     return parts or _read_sheet(path, request, like)
 
 

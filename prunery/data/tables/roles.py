@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from prunery.data.file_kinds import kind_of
-from prunery.data.labels import folded
 from prunery.data.samples import ColumnRoles, NoLabels, Request, fault, listing
 from prunery.data.tables.header import TEXT_NAMES
 from prunery.data.tables.screening import is_row_id, screen, tells_of_label, time_column
@@ -13,6 +12,7 @@ from prunery.data.tables.table import Table
 from prunery.data.tables.values import Values
 from prunery.spec.dataset import Column, Columns, DatasetSource
 from prunery.spec.preprocessing import Preprocessing
+from prunery.spec.spelling import folded
 from prunery.spec.text import TokenizerSteps
 
 SAMPLED_ROWS = 2000

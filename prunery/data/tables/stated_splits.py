@@ -4,15 +4,15 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from prunery.data.labels import folded
 from prunery.data.samples import fault
 from prunery.data.split_names import SPLIT_WORDS, SplitName, split_named, words_of
 from prunery.data.tables import notation
 from prunery.data.tables.table import Table
+from prunery.spec.spelling import folded
 
 SPLIT_COLUMNS = frozenset({"split", "set", "subset", "data set", "dataset", "partition"})
 SURELY_SPLITS = frozenset({"split", "partition"})
-TICKS = notation.TRUTHS | {"1": 1.0, "0": 0.0}
+TICKS = notation.TRUTHS | notation.DIGIT_TICKS
 
 
 def split_column(table: Table, candidates: Iterable[str]) -> str | None:

@@ -13,7 +13,6 @@ import pyarrow as pa
 from pyarrow import compute
 
 from prunery.data.file_kinds import JSON_LINES, PARQUET, WORKBOOKS, suffix_of
-from prunery.data.labels import folded
 from prunery.data.samples import Request, fault, listing
 from prunery.data.tables import formats
 from prunery.data.tables.formats import Row
@@ -21,8 +20,9 @@ from prunery.data.tables.header import find_start
 from prunery.data.tables.json_rows import json_objects
 from prunery.data.tables.notation import plain_columns
 from prunery.spec import limits
-from prunery.spec.dataset import Column
+from prunery.spec.dataset import DELIMITED_KEYS, WORKBOOK_KEYS, Column
 from prunery.spec.errors import suggestion
+from prunery.spec.spelling import folded
 
 TOTALS = frozenset({"total", "totals", "grand total"})
 SAMPLED_ROWS, FEWEST_SAMPLED_ROWS, SAMPLED_CELLS = 300, 12, 100_000
@@ -105,10 +105,10 @@ def open_table(path: Path, request: Request, names: Sequence[str]) -> Table:
         numbers, columns = formats.json_columns(objects, path.name)
         cells = pd.DataFrame(columns, numbers, dtype="str")
     elif suffix in WORKBOOKS:
-        unit, options = "row", {"header", "sheet"}
+        unit, options = "row", {*WORKBOOK_KEYS}
         cells, has_header = _from_rows(formats.workbook_rows(path, request), path, request, names)
     else:
-        unit, options = "line", {"header", "encoding", "separator"}
+        unit, options = "line", {*DELIMITED_KEYS, "encoding"}
         cells, has_header = _from_rows(formats.delimited_rows(path, request), path, request, names)
     if cells.empty:
         raise fault(f"{path.name} has no rows of data.")

@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from prunery.data.labels import folded
 from prunery.data.samples import RawLabels, Request, fault, listing
 from prunery.data.tables import notation
 from prunery.data.tables.lists import number_lists
+from prunery.data.tables.notation import DIGIT_TICKS
 from prunery.data.tables.table import Table
 from prunery.data.tables.values import Values
 from prunery.spec import limits
 from prunery.spec.preprocessing import OutputKind
+from prunery.spec.spelling import folded
 
 MOST_MISSING = 0.05
 
@@ -71,7 +72,7 @@ def target(values: Values, columns: list[str], kind: OutputKind) -> RawLabels:
     name = f"Column {listing(map(repr, columns))} of {table.name}"
     if len(columns) == 1 and (rows := _listed_numbers(cells, kind)) is not None:
         return RawLabels(name, rows, columns)
-    if kind == "multilabel" and len(columns) == 1 and not cells.isin(["0", "1"]).all():
+    if kind == "multilabel" and len(columns) == 1 and not cells.isin(list(DIGIT_TICKS)).all():
         return _tags(name, cells, columns)
     if kind in ("values", "multilabel") or len(columns) > 1:
         numbers = np.stack([values.numbers(column) for column in columns], axis=1)

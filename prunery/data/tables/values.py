@@ -6,13 +6,13 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from prunery.data.labels import folded
 from prunery.data.samples import fault
 from prunery.data.tables import notation
 from prunery.data.tables.notation import Mark
 from prunery.data.tables.table import Table
 from prunery.spec.dataset import DatasetSource
 from prunery.spec.preprocessing import TableLayout
+from prunery.spec.spelling import folded
 
 Kind = Literal["number", "date", "category"]
 

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 
 from prunery.data.base import Reader
-from prunery.data.labels import folded
 from prunery.data.samples import Parts, RawLabels, Request, Samples, fault
 from prunery.data.tables.roles import named_columns
 from prunery.data.text.texts import Texts
 from prunery.spec.preprocessing import Expectations
 from prunery.spec.seams import TASK_FACTS
+from prunery.spec.spelling import folded
 
 PAIR_METRICS = TASK_FACTS["embedding"].metrics_of_pairs
 RELEVANCE_NAMES = {"label", "labels", "score", "relevance"}

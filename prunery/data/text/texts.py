@@ -8,12 +8,12 @@ import numpy as np
 
 from prunery.data.copies import digests
 from prunery.data.dataset import Features
-from prunery.data.labels import folded
 from prunery.data.samples import Raw, Request, fault
 from prunery.data.text.terms import Corpus, TermFeatures, fit_terms
 from prunery.data.text.tokens import TokenFeatures, embed_tokenizer, token_inputs
-from prunery.spec.dataset import Augmentation
+from prunery.spec.dataset import TERM_KEYS, TOKEN_KEYS, Augmentation
 from prunery.spec.preprocessing import InputSpec, Preprocessing, TableLayout
+from prunery.spec.spelling import folded
 from prunery.spec.text import Terms, TermSteps, TokenizerSteps
 
 TERM_INPUTS = [
@@ -36,7 +36,7 @@ class Texts(Raw):
         """`texts` may be pairs. `origin` says where they are, for messages."""
         self.texts, self._origin, self._columns, self._layout = texts, origin, columns, layout
         self._corpus = Corpus(texts, origin)
-        self.options = options | {"terms", "max_tokens"}
+        self.options = options | TERM_KEYS | TOKEN_KEYS
 
     def __len__(self) -> int:
         return len(self.texts)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
+from itertools import product
 
 import numpy as np
 import torch
@@ -17,7 +18,7 @@ from prunery.jobs.from_files import fitted_directly
 from prunery.jobs.workload import batch_size_for
 from prunery.models.builtin import BuiltinBlueprint
 from prunery.models.linear import narrow_indices
-from prunery.spec.comparison import Contestant
+from prunery.spec.comparison import OWN_KEYS, Contestant
 from prunery.spec.job import Job
 from prunery.spec.model import ModelSource
 from prunery.spec.preprocessing import Preprocessing
@@ -46,14 +47,13 @@ class Fitted:
 def entries(job: Job) -> Iterator[Entry]:
     compare, own = job.compare, job.model.shift
     is_own = own is not None and job.model.builtin == "logistic_regression"
-    shifts = [own or 0] if is_own and "c" not in compare.model_fields_set else compare.c
-    options: dict[str, list[dict[str, float | str]]] = {
-        "logistic_regression": [{"c": c} for c in shifts],
-        "knn": [{"q": q, "neighbours": compare.neighbours} for q in compare.q],
-        "decision_tree": [{"criterion": criterion} for criterion in compare.criteria],
-    }
+    if is_own and "c" not in compare.model_fields_set:
+        compare = compare.model_copy(update={"c": [own]})
     for model in dict.fromkeys(compare.models):
-        yield from (Entry(model, parameters) for parameters in options.get(model, [{}]))
+        keys = OWN_KEYS.get(model, {})
+        given = (getattr(compare, key) for key in keys)
+        for values in product(*(each if isinstance(each, list) else [each] for each in given)):
+            yield Entry(model, dict(zip(keys.values(), values, strict=True)))
 
 
 def fit(entry: Entry, train: Split, preprocessing: Preprocessing, job: Job) -> Fitted:

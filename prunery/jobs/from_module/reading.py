@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from prunery.core.workload import HeldOut, UserCode, Workload
-from prunery.data.images.framing import with_its_box
+from prunery.data.images.framing import of_one_size
 from prunery.data.labels import with_scale
 from prunery.jobs.from_module.arguments import Arguments
 from prunery.jobs.from_module.loaders import HalfOf, LoaderFeed
@@ -108,7 +108,8 @@ class ModuleReader:
         settings, batch_size = self._settings, len((train or calibration).first(1)[0])
         sizes = {name: len(feed) for name, feed in feeds.items() if feed is not None}
         names = ["train", "validation", *(["test"] if test or given.test_fn else [])]
-        refuse_empty_budgets(settings, self._outputs)
+        held_out = self._held_out(validation, test)
+        refuse_empty_budgets(settings, self._outputs, held_out.labels)
         has_maps = any(output.ndim > 2 for output in tensors_in(self._answer))
         return build_workload(
             settings,
@@ -119,7 +120,7 @@ class ModuleReader:
             # The user's own code may `view` an output, which the faster layout would break.
             keeps_layout=bool(given.train_epoch_fn) or has_maps,
             train=train,
-            held_out=self._held_out(validation, test),
+            held_out=held_out,
             labelled=frozenset(
                 each.name for each in self._outputs if each.kind != "values" or each.std
             ),
@@ -139,10 +140,7 @@ class ModuleReader:
             if len(inputs[0].shape) != 4 or not (height and width):
                 cause = "preprocessing needs images of one size: (batch, channels, height, width)."
                 raise InputError(cause, field="preprocessing")
-            image = with_its_box(image, (height, width))
-            is_sized = image.crop or isinstance(image.resize, tuple)
-            key = "crop" if image.resize else "resize"
-            image = image if is_sized else image.model_copy(update={key: (height, width)})
+            image = of_one_size(image, (height, width))
         sound, outputs = self._given.sound, self._outputs
         return Preprocessing(
             task=self._task, inputs=inputs, outputs=outputs, image=image, sound=sound

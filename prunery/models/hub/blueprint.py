@@ -159,7 +159,7 @@ class HubBlueprint:
             theirs = self._tokenizer.logits(
                 originals, steps.text.tokenizer["truncation"]["max_length"]
             )
-            if not tokenizing.are_alike(tokenizing.for_each_text(network(*inputs)), theirs):
+            if not tokenizing.agree(tokenizing.for_each_text(network(*inputs)), theirs):
                 raise refusal(
                     "On texts of the data, the model's tokenizer.json gives other answers than "
                     "transformers does. Tokenize them yourself, and use prunery.compress.",

@@ -44,6 +44,8 @@ class HubHead:
     """What is done to the module's own outputs."""
     has_tags: bool = False
     reads_pairs: bool = False
+    takes_any_body: bool = False
+    """Whether `AutoModel` serves for a model that the mapping lacks."""
 
 
 def _box_steps(folder: Path, module: Any) -> list[str]:
@@ -121,7 +123,16 @@ HUB_HEADS = (
     HubHead(
         "embedding", "image", "FOR_IMAGE", (), _VECTORS, None, lambda folder, module: ["pooler"]
     ),
-    HubHead("embedding", "text", "FOR_TEXT_ENCODING", (), _VECTORS, None, _sentence_steps),
+    HubHead(
+        "embedding",
+        "text",
+        "FOR_TEXT_ENCODING",
+        (),
+        _VECTORS,
+        None,
+        _sentence_steps,
+        takes_any_body=True,
+    ),
 )
 
 
@@ -148,11 +159,8 @@ def head_for(config: Any, folder: Path, asked: Asked) -> tuple[HubHead, Any]:
         )
     for head in (each for each in HUB_HEADS if each.task == task):
         classes = getattr(transformers, f"MODEL_{head.classes}_MAPPING")
-        classes = (
-            transformers.MODEL_MAPPING
-            if head is HUB_HEADS[-1] and type(config) not in classes
-            else classes
-        )
+        if head.takes_any_body and type(config) not in classes:
+            classes = transformers.MODEL_MAPPING
         if type(config) in classes:
             choices = found if isinstance(found := classes[type(config)], tuple) else (found,)
             return head, next((each for each in choices if each.__name__ in names), choices[0])

@@ -4,6 +4,7 @@ from torch import nn
 
 from prunery.spec.preprocessing import OutputSpec
 from prunery.spec.report import Notice
+from prunery.spec.spelling import label_key
 
 
 def distinct_labels(labels: list[str] | None) -> list[str] | None:
@@ -28,11 +29,7 @@ def head_serves(own: list[str] | None, output: OutputSpec, regresses: bool = Fal
         return len(own) == (output.width or len(own)) and (len(own) == 1 or regresses)
     if len(own) == 1 and output.kind == "logits":
         return output.width == 2 and not regresses
-    return _folded(output.classes or []) == _folded(own)
-
-
-def _folded(labels: list[str]) -> list[str]:
-    return [label.strip().casefold() for label in labels]
+    return list(map(label_key, output.classes or [])) == list(map(label_key, own))
 
 
 def silenced_head(layer: nn.Module) -> nn.Module:

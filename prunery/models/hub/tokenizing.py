@@ -11,7 +11,7 @@ from torch import Tensor
 from prunery.models.hub.folders import read_settings
 from prunery.models.hub.heads import derive
 from prunery.models.hub.processors import VOCABULARIES
-from prunery.models.network import tensors_in
+from prunery.models.network import are_alike, tensors_in
 from prunery.models.refusals import refusal
 
 LONGEST_TEXT = 512
@@ -50,7 +50,7 @@ class HubTokenizer:
         for side in ("right", "left"):
             token = backend.id_to_token(config.pad_token_id) or "[PAD]"
             backend.enable_padding(direction=side, pad_id=config.pad_token_id, pad_token=token)
-            if are_alike(self._padded_logits(backend.encode_batch(list(PROBES))), alone):
+            if agree(self._padded_logits(backend.encode_batch(list(PROBES))), alone):
                 backend.save(str(folder / "tokenizer.json"))
                 return
         raise refusal(
@@ -72,7 +72,7 @@ class HubTokenizer:
         """Most models take types that are all 0 as they take none."""
         ids = self._tokenizer(PROBES[0], return_tensors="pt")["input_ids"]
         typed = self._answer(input_ids=ids, token_type_ids=0 * ids)
-        return not are_alike(self._answer(input_ids=ids), typed)
+        return not agree(self._answer(input_ids=ids), typed)
 
     @torch.no_grad()
     def _padded_logits(self, encodings: list[Any]) -> Tensor:
@@ -93,8 +93,8 @@ def for_each_text(outputs: tuple[Tensor, ...]) -> Tensor:
     return torch.stack([each[:, 0] for each in outputs], 1) if by_token else outputs[0]
 
 
-def are_alike(ours: Tensor, theirs: Tensor) -> bool:
-    return bool((ours - theirs).abs().max() <= TOLERANCE * theirs.abs().max() + 1e-7)
+def agree(ours: Tensor, theirs: Tensor) -> bool:
+    return are_alike(ours, theirs, TOLERANCE, 1e-7) and not ours.isnan().any()
 
 
 def _loaded(folder: Path, config: Any) -> Any:

@@ -7,9 +7,10 @@ from collections import Counter, defaultdict
 import torch
 from torch import nn
 
+from prunery.models.network import GATES
 from prunery.models.pt2.canonical import function_name, optional_arguments
 from prunery.models.pt2.graph import Graph, Node, Stored
-from prunery.models.pt2.layers import RECURRENT, Layer, recognise
+from prunery.models.pt2.layers import Layer, recognise
 from prunery.models.pt2.lifted import Lifted, Program, Step
 from prunery.models.pt2.refusals import in_layer, unsupported
 
@@ -71,7 +72,7 @@ class _Homes:
         for home in self._owners_of(node, layer) if layer.tensors else self._places_for(node):
             if home and repr(self.modules.setdefault(home, layer.module)) == repr(layer.module):
                 return home, layer
-        if node.op in RECURRENT:
+        if node.op in GATES:
             raise unsupported(f"The {node.op} {in_layer(node.scope)} must be a torch.nn layer.")
         return None
 

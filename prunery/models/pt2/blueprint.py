@@ -12,7 +12,7 @@ from prunery.models.pt2.reader import Pt2, read_pt2
 from prunery.models.refusals import refusal
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Expectations, OutputSpec, Preprocessing
-from prunery.spec.seams import READERS
+from prunery.spec.seams import CONTINUED_FILE, READERS
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ def open_pt2(path: Path, new_head: bool = False) -> Pt2Blueprint:
 
 def open_earlier_job(folder: Path, job: str) -> Pt2Blueprint:
     """`folder` holds the artifacts of the job that the user calls `job`."""
-    if not (folder / "model.pt2").is_file():
+    if not (folder / CONTINUED_FILE).is_file():
         raise InputError(
             f"The job '{job}' delivered no model.pt2, so there is nothing to continue from. It may "
             "have missed its budget or not have finished. Start from its original model instead.",
@@ -101,6 +101,6 @@ def open_earlier_job(folder: Path, job: str) -> Pt2Blueprint:
             code="no_earlier_model",
             field="model.job",
         ) from None
-    pt2 = read_pt2(folder / "model.pt2")
+    pt2 = read_pt2(folder / CONTINUED_FILE)
     embedded = pt2.embedded.model_copy(update={"fitted": fitted})
     return Pt2Blueprint(replace(pt2, embedded=embedded), earlier_job=folder)

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from prunery.models.network import GATES
 from prunery.models.pt2.canonical import option
 from prunery.models.pt2.graph import Graph, Node, Ref, Stored, refs_in
 from prunery.models.pt2.refusals import in_layer, unsupported
@@ -16,7 +17,6 @@ DROPOUTS: dict[str, type[nn.Module]] = {
     "alpha_dropout": nn.AlphaDropout,
     "feature_alpha_dropout": nn.FeatureAlphaDropout,
 }
-RECURRENT = ("lstm", "gru", "rnn_tanh", "rnn_relu")
 _TENSORS = ("weight", "bias", "running_mean", "running_var")
 
 
@@ -42,7 +42,7 @@ def recognise(node: Node, graph: Graph) -> Layer | None:
     if "dropout" in node.op:
         kind = DROPOUTS.get(node.op.removesuffix("_"), ChannelDropout)
         return Layer(kind(node.args["p"]), {}, (first,))
-    if node.op in RECURRENT:
+    if node.op in GATES:
         return _recurrent(node, stored)
     tensors = {name: node.args[name] for name in _TENSORS if node.args.get(name) is not None}
     if (build := _BUILDERS.get(node.op)) is None or not all(r in stored for r in tensors.values()):
@@ -124,7 +124,7 @@ def _recurrent(node: Node, stored: dict[Ref, Stored]) -> Layer:
     weights = [stored[ref].tensor for ref in args["params"]]
     if args["num_layers"] > len(weights):
         raise ValueError("a recurrent layer lacks weights")
-    hidden = len(weights[0]) // {"lstm": 4, "gru": 3}.get(node.op, 1)
+    hidden = len(weights[0]) // GATES[node.op]
     options = {name: args[name] for name in ("num_layers", "bidirectional", "batch_first")}
     options |= {"bias": args["has_biases"], "device": "meta"}
     if args["num_layers"] > 1:

@@ -7,6 +7,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from prunery.models.network import are_alike
 from prunery.models.pt2.archive import open_archive
 from prunery.models.pt2.assembly import assemble
 from prunery.models.pt2.batch import free_the_batch
@@ -104,9 +105,7 @@ def _in_fixed_batches(
 
 def _compare(outputs: Sequence[Tensor], expected: Sequence[Tensor], fixed: int) -> None:
     for output, wanted in zip(outputs, expected, strict=True):
-        output, wanted = output.reshape(len(output), -1).double(), wanted.double()
-        margin = 1e-3 * float(wanted.nan_to_num(0, 0, 0).abs().max())
-        if output.shape != wanted.shape or not output.allclose(wanted, 0, margin, equal_nan=True):
+        if not are_alike(output.reshape(len(output), -1), wanted, 1e-3):
             raise _tied_to_batch(fixed)
 
 

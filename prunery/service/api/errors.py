@@ -14,7 +14,7 @@ from prunery.service.problems import Refusal, explain, problem
 from prunery.service.store.database import OUTAGES, is_outage
 from prunery.service.web.rendering import render
 from prunery.spec.api import FieldError, Problem
-from prunery.spec.errors import InputError, is_disk_full
+from prunery.spec.errors import InputError, fault_at, fault_lines, is_disk_full
 
 MEDIA_TYPE = "application/problem+json"
 _MAX_FAULTS = 50
@@ -72,7 +72,7 @@ def _as_problem(error: Exception) -> Problem:
 def _invalid(error: RequestValidationError) -> Problem:
     faults = error.errors()[:_MAX_FAULTS]
     errors = [_field_error(fault) for fault in faults]
-    detail = "\n".join(f"{e.field}: {e.message}" if e.field else e.message for e in errors)
+    detail = fault_lines((each.field, each.message) for each in errors)
     code = "invalid_job" if faults[0]["loc"][0] == "body" else "invalid_parameter"
     return problem(422, code, detail, errors)
 
@@ -83,5 +83,5 @@ def _field_error(fault: dict[str, Any]) -> FieldError:
         return FieldError(
             field="", message=f"The body is not JSON: {fault['ctx']['error']} {place}."
         )
-    field = ".".join(map(str, fault["loc"][1:]))
-    return FieldError(field=field, message=fault["msg"].removeprefix("Value error, "))
+    field, message = fault_at(fault["loc"][1:], fault["msg"])
+    return FieldError(field=field, message=message)

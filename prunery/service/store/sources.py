@@ -14,6 +14,7 @@ from prunery.spec.api import LIVE
 from prunery.spec.errors import InputError
 from prunery.spec.job import Job
 from prunery.spec.model import HUB_NAME
+from prunery.spec.seams import CONTINUED_FILE
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,8 @@ def _earlier_job(connection: sa.Connection, job_id: str) -> StoredInput:
         cause = "has lost its files to the retention period"
     elif row.status in LIVE or not row.artifacts:
         cause = f"is {row.status}"
-    elif not any(StoredFile(**file).name.startswith("model.") for file in row.artifacts):
-        cause = "delivered no model"
+    elif not any(StoredFile(**file).name == CONTINUED_FILE for file in row.artifacts):
+        cause = f"delivered no {CONTINUED_FILE}"
     else:
         return StoredInput(job_id, [StoredFile(**file).key for file in row.artifacts], True)
     raise InputError(

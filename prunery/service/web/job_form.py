@@ -1,11 +1,12 @@
 """The controls of the new-job form, made from the job's JSON Schema so that none is forgotten."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any, Literal
 
+from prunery.spec import dataset
 from prunery.spec.job import Job
 from prunery.spec.seams import READERS, TASK_FACTS, task_by_metric
 
@@ -17,14 +18,14 @@ def _taking(data: str) -> tuple[str, ...]:
     return tuple(task for task, facts in TASK_FACTS.items() if data in facts.data)
 
 
-_ONLY_FOR = {
-    tuple(task for task in TASK_FACTS if task not in READERS): ("terms",),
-    _taking("rows"): (
-        *("label", "text", "features", "time", "ignore", "sample_rate"),
-        *("header", "separator", "sheet", "decimal", "day_first", "categorical", "standardize"),
-    ),
-    _taking("images"): ("preprocessing", "augmentation"),
-    _taking("texts"): ("max_tokens",),
+_ONLY_FOR: dict[tuple[str, ...], Collection[str]] = {
+    tuple(task for task in TASK_FACTS if task not in READERS): dataset.TERM_KEYS,
+    _taking("rows"): {
+        *(dataset.COLUMN_KEYS | dataset.FEATURE_KEYS | dataset.SOUND_KEYS),
+        *(dataset.DELIMITED_KEYS | dataset.WORKBOOK_KEYS),
+    },
+    _taking("images"): dataset.IMAGE_KEYS,
+    _taking("texts"): dataset.TOKEN_KEYS,
     tuple(task for task, facts in TASK_FACTS.items() if "ignore_label" in facts.label_keys): (
         "ignore_label",
     ),

@@ -14,6 +14,7 @@ from prunery.service.web.columns import column_names
 from prunery.service.web.job_form import JobForm
 from prunery.service.web.rendering import PageRoute, render
 from prunery.spec.api import Status
+from prunery.spec.budget import DEFAULT_RELATIVE_BUDGET
 from prunery.spec.preflight import Preflight
 from prunery.spec.seams import AIMED_SEARCH, METRICS_OF_A_CLASS
 
@@ -89,6 +90,7 @@ def new_job(request: Request, copy: str | None = None) -> Response:
             "dataset": backend.uploads.page("dataset", limit=OFFERED).items,
         },
         earlier=earlier,
+        usual_budget=f"{DEFAULT_RELATIVE_BUDGET:g}",
         aimed_search=json.dumps(AIMED_SEARCH),
         class_metrics=list(map(json.dumps, [*METRICS_OF_A_CLASS, *[None] * has_class])),
         settings=backend.settings,

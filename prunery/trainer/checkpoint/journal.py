@@ -27,11 +27,17 @@ progress_log = logging.getLogger("prunery.progress")
 class Journal:
     """Resumes from the host's checkpoint, if it has one."""
 
-    def __init__(self, host: Host, time_limit: float | None, *fingerprints: str) -> None:
+    def __init__(
+        self,
+        host: Host,
+        time_limit: float | None,
+        fingerprint: str,
+        in_0_1: Callable[[], list[str]] = list,
+    ) -> None:
         self.host, self.time_limit, self.reserved = host, time_limit, 0.0
         self.phase: Phase = "loading"
         self.store = Store(host.checkpoint_dir)
-        self.state = self._read(fingerprints)
+        self.state = self._read(fingerprint, in_0_1)
         self.rows = Rows()
         sealed = [Rows.model_validate(self.store.get(name)) for name in self.state.sealed_rows]
         for part in (*sealed, self.state.rows):
@@ -122,15 +128,15 @@ class Journal:
         """Take no more checkpoints: a resumed job goes on from the last, as if never stopped."""
         self.is_closed, self.state.tuning = True, None
 
-    def _read(self, fingerprints: tuple[str, ...]) -> State:
+    def _read(self, fingerprint: str, in_0_1: Callable[[], list[str]]) -> State:
         if not self.store.manifest.exists():
-            return State(fingerprint=fingerprints[0])
+            return State(fingerprint=fingerprint)
         try:
             state = State.model_validate_json(self.store.manifest.read_bytes())
         except ValidationError as error:
             raise self.store.damaged(error) from None
         is_of_0_1 = state.choices.get("dataset.screen") is False
-        if state.fingerprint not in fingerprints[: None if is_of_0_1 else 1]:
+        if state.fingerprint != fingerprint and not (is_of_0_1 and state.fingerprint in in_0_1()):
             raise InputError(
                 "The checkpoint belongs to another job, or the model or data has changed since. "
                 "Start the job afresh, or use another output folder.",

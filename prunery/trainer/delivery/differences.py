@@ -10,7 +10,6 @@ from prunery.data.predicting import samples_at_once
 from prunery.data.samples import storable
 from prunery.inference.answers import Answer
 from prunery.inference.decoding import decode
-from prunery.inference.spans import Passage, Sentence
 from prunery.reporting.pictures import as_picture, drawn, marked
 from prunery.runtimes.base import ExportedModel
 from prunery.spec.preprocessing import Preprocessing
@@ -50,14 +49,13 @@ def _shown(
     split: Split, at: int, answers: tuple[Answer, Answer], steps: Preprocessing
 ) -> Difference:
     row, features = split.rows[at : at + 1], split.features
-    (frame,) = features.frames(row) or [None]
-    if isinstance(frame, Passage):
-        first, second = (marked(frame.context, each.spans or (), nearby=True) for each in answers)
-        return Difference(sample=frame.question, texts=(first, second))
     name = features.name(int(row[0])) or f"Sample {row[0]}"
-    if isinstance(frame, Sentence):
-        first, second = (marked(frame.text, each.spans or ()) for each in answers)
-        return Difference(sample=name, texts=(first, second))
+    if not TASK_FACTS[steps.task].sees_whole_images:
+        (frame,) = features.frames(row) or [None]
+        question, text = task_for(steps.task, steps).text_of(frame)
+        nearby = question is not None
+        first, second = (marked(text, each.spans or (), nearby) for each in answers)
+        return Difference(sample=question or name, texts=(first, second))
     (image,) = features.originals(row) or [as_picture(features.take(row)[0][0])]
     old, new = (drawn(image, each, steps.outputs[0].classes or []) for each in answers)
     return Difference(sample=storable(name), pictures=(old, new))

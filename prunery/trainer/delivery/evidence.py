@@ -108,7 +108,7 @@ def gather_evidence(
         "drift": _drift(before.validation, after.validation) if after else {},
         "warnings": [
             *selection.warnings,
-            *_result_warnings(before, after, budgets),
+            *_result_warnings(before, after, budgets[not work.settings.has_budget :]),
             *_missed_target(work.settings.target, before, after),
             *_vetoes(selection.attempts, winner is not None),
         ],

@@ -11,7 +11,7 @@ def unmet_requirements(require: Requirements, report: Report) -> list[str]:
         return []
     if require.test_verdict is not None:
         acceptable = {"within", require.test_verdict}
-        for budget in report.budgets:
+        for budget in report.binding_budgets:
             verdict = budget.test_drop.verdict if budget.test_drop else "missing"
             if verdict not in acceptable:
                 unmet.append(

@@ -263,3 +263,12 @@ def test_a_letterbox_with_one_side_is_delivered_as_a_square(tmp_path):
     scored(model, [(x, model(x).argmax(1))], preprocessing=steps, out=tmp_path)
     image = StoredResult(tmp_path).preprocessing.image
     assert (image.resize, image.crop) == ((4, 4), None)
+
+
+def test_the_classes_are_those_of_the_output_that_has_labels():
+    model = Net(lambda m, x: {"a": m.a(x), "b": m.b(x)}, a=nn.Linear(4, 3), b=nn.Linear(4, 10))
+    x = torch.randn(200, 4)
+    batches = [(x, {"b": model(x)["b"].argmax(1)})]
+    outputs, budget = {"a": "logits", "b": "logits"}, {"metric": "top_k_accuracy"}
+
+    assert scored(model, batches, outputs=outputs, budget=budget).baseline.validation == 1

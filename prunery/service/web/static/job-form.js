@@ -63,7 +63,7 @@ function showWhatApplies() {
     option.hidden = option.disabled = !option.dataset.tasks.split(" ").includes(task.value);
     if (option.hidden && option.selected) option.parentElement.value = "null";
   }
-  drop.placeholder = goal.value === form.dataset.aimedSearch ? "No budget" : "1";
+  drop.placeholder = goal.value === form.dataset.aimedSearch ? "No budget" : form.dataset.usualBudget;
 }
 
 function setError(control, message) {

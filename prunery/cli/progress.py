@@ -11,14 +11,6 @@ from prunery.spec import api
 from prunery.spec.events import BaselineScored, PhaseStarted, Started
 from prunery.spec.progress import Epoch, Round, Step
 
-PHASES = {
-    "loading": "Reading the model and the data",
-    "baseline": "Preparing the baseline",
-    "initial": "Initial phase",
-    "search": "Searching",
-    "finishing": "Finishing",
-    "export": "Exporting and checking the delivered files",
-}
 BYTES_PER_LOG_LINE = 50_000_000
 
 
@@ -44,7 +36,7 @@ class JobProgress:
     def phase(self, phase: str) -> None:
         if phase not in self._phases:
             self._phases.add(phase)
-            title = PHASES.get(phase, phase)
+            title = units.PHASES.get(phase, phase)
             tell(title, "bold")
             self._live.update(self._line, description=visible(title))
 

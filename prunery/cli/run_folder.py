@@ -10,7 +10,8 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
 from prunery.client.job_file import LocalJob
-from prunery.reporting.result_folder import REPORT, checksums, delivering, make_folder
+from prunery.reporting.result_folder import checksums, delivering, make_folder
+from prunery.spec.delivered import REPORT
 from prunery.spec.errors import InputError
 from prunery.spec.events import Event
 from prunery.spec.report import Report

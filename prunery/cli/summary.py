@@ -64,7 +64,7 @@ def show_jobs(jobs: Sequence[JobSummary]) -> None:
                 job.id,
                 " ".join((job.name or "").split()),
                 standing(job),
-                units.number(job.compression_rate if job.outcome else job.progress.best_rate),
+                units.number(job.rate_to_show),
                 f"{job.created_at.astimezone():%Y-%m-%d %H:%M}",
             ]
             for job in jobs

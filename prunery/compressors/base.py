@@ -1,12 +1,14 @@
 """What every compressor answers."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import reduce
 
 import torch
 from torch import Tensor
 
 from prunery.core.candidate import Candidate
-from prunery.core.feed import Feed
+from prunery.core.feed import Feed, Tensors
 from prunery.costs.base import Cost
 from prunery.models.network import Network
 from prunery.spec.cuts import Cut
@@ -66,6 +68,11 @@ class Compressor:
         Needs no data, and may change the candidate's network in place.
         """
         raise NotImplementedError
+
+    @classmethod
+    def retrace(cls, candidate: Candidate, cuts: Sequence[Cut], inputs: Tensors) -> Candidate:
+        """Replay and finish cuts of an upload on its own class, which may have other modules."""
+        return cls.finished(reduce(cls.replay, cuts, candidate))
 
     def describe(self, candidate: Candidate) -> CutSummary:
         raise NotImplementedError

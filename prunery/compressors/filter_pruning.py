@@ -1,7 +1,7 @@
 """`filter_pruning`: remove channels, heads and larger structures, so that the model is smaller."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
@@ -120,6 +120,18 @@ class FilterPruning(Compressor):
         for modules in (True, False):
             candidate = without_structures(candidate, cut.details, modules)
         return replace(candidate, cuts=(*candidate.cuts, cut))
+
+    @classmethod
+    def retrace(cls, candidate: Candidate, cuts: Sequence[Cut], inputs: Tensors) -> Candidate:
+        """Cuts made on an upload know nothing of the class's own sizes or its training heads."""
+        network, details = candidate.network, [cut.details for cut in cuts]
+        channels = trace_channels(network, inputs, set(), cuts_hidden=True)
+        keep = survivors(channels, list(map(Surgery.model_validate, details)))
+        operate(network.body, plan_surgery(network.body, channels, keep))
+        for structure in STRUCTURES:
+            if own := [each[structure.key] for each in details if each.get(structure.key)]:
+                structure.retrace(candidate, own, inputs)
+        return candidate
 
     def describe(self, candidate: Candidate) -> CutSummary:
         keep, levels, cost = self._survivors(candidate), self._levels(candidate), self._cost

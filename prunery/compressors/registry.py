@@ -1,9 +1,11 @@
 """Finds the compressor that a job or a stored cut names."""
 
 from collections.abc import Iterable
+from itertools import groupby
 
 from prunery.compressors.base import Compressor, CutContext
 from prunery.core.candidate import Candidate
+from prunery.core.feed import Tensors
 from prunery.core.workload import Workload
 from prunery.costs.base import Cost
 from prunery.spec.cuts import Cut
@@ -34,6 +36,13 @@ def replay(candidate: Candidate, cuts: Iterable[Cut]) -> Candidate:
         if candidate.cuts and candidate.cuts[-1].algorithm != cut.algorithm:
             candidate = finished(candidate)  # A continued job started from the delivered model.
         candidate = COMPRESSORS.load(cut.algorithm).replay(candidate, cut)
+    return candidate
+
+
+def retrace(candidate: Candidate, cuts: Iterable[Cut], inputs: Tensors) -> Candidate:
+    """Where `replay` does not fit the class, each compressor may trace it afresh."""
+    for algorithm, own in groupby(cuts, lambda cut: cut.algorithm):
+        candidate = COMPRESSORS.load(algorithm).retrace(candidate, list(own), inputs)
     return candidate
 
 

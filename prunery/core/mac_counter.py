@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from prunery.models.network import Network, tensors_in
+from prunery.models.network import Network, evaluating, tensors_in
 
 # The position of the left factor, whose last axis is summed over.
 _PRODUCTS = {"mm": 0, "bmm": 0, "mv": 0, "dot": 0, "addmm": 1, "baddbmm": 1, "addmv": 1}
@@ -22,14 +22,8 @@ def count_macs(network: Network, inputs: tuple[Tensor, ...]) -> int:
 
 def count_work(network: Network, inputs: tuple[Tensor, ...]) -> "MacCounter":
     """For the whole batch, in eval mode."""
-    modes = [(module, module.training) for module in network.modules()]
-    network.eval()
-    try:
-        with counting() as counter:
-            network(*inputs)
-    finally:
-        for module, training in modes:
-            module.training = training
+    with evaluating(network), counting() as counter:
+        network(*inputs)
     return counter
 
 

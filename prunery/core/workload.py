@@ -106,6 +106,12 @@ class Workload:
         return not self.model.trained or self.settings.training.epochs is not None
 
     @property
+    def taught(self) -> frozenset[str]:
+        """The outputs whose own loss learns the teacher's answers. The others only follow."""
+        first = (each.name for each in self.preprocessing.outputs[:1] if each.classes)
+        return self.labelled or frozenset(first)
+
+    @property
     def scored_classes(self) -> list[str]:
         """Those of the output that the main budget scores."""
         return self.settings.budget.scored_classes(self.preprocessing.outputs, self.held_out.labels)

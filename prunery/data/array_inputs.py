@@ -71,11 +71,11 @@ class Arrays(Raw):
                 "Remove it, or save the images as uint8.",
                 "preprocessing",
             )
-        if given and not (sizes or self._shown_by):
+        if given and not sizes and (given.mean or given.std or not self._shown_by):
             request.warn(
                 "preprocessing_not_used",
                 "Arrays of floats are fed unchanged, so the model's own steps for images are "
-                "neither applied nor delivered. To use them, save the images as uint8.",
+                "neither applied nor delivered. They need images that are saved as uint8.",
             )
         if request.expects.sound:
             request.warn(

@@ -10,7 +10,7 @@ import numpy as np
 from prunery.data.samples import NoLabels, RawLabels, Request, fault, listing
 from prunery.spec import limits
 from prunery.spec.errors import InputError
-from prunery.spec.preprocessing import OutputSpec
+from prunery.spec.preprocessing import OutputSpec, class_count
 from prunery.spec.spelling import NUMBER, folded, label_key
 
 INDEX = re.compile(r"[0-9]{1,9}")
@@ -96,7 +96,7 @@ def _classes(name: str, target: RawLabels, request: Request) -> list[str]:
         return own
     labels = _distinct_labels(target, request)
     keys = {label_key(label) for label in labels}
-    head = max(width, 2) if width else None
+    head = class_count(width) if width else None
     own_keys = {label_key(label) for label in own or ()}
     if own and (keys == own_keys or (head and keys < own_keys)):
         return own
@@ -117,13 +117,17 @@ def _classes(name: str, target: RawLabels, request: Request) -> list[str]:
             f"samples ({listing(labels, 3)}), so they are not classes. {target.remedy} or, "
             "for regression, set budget.metric to mae, rmse or r2."
         )
-    if own and head and not _are_numbers(own_keys):
+    _warn_of_other_classes(own if head else None, labels, request)
+    return labels
+
+
+def _warn_of_other_classes(own: list[str] | None, labels: list[str], request: Request) -> None:
+    if own and not _are_numbers(set(map(label_key, own))):
         request.warn(
             "classes_not_used",
             f"The model's classes ({listing(own)}) are not the data's, so its outputs are taken "
             f"to be {listing(labels)}. If that is not their order, set dataset.classes.",
         )
-    return labels
 
 
 def _distinct_labels(target: RawLabels, request: Request) -> list[str]:
@@ -198,11 +202,10 @@ def _ordered_tags(name: str, target: RawLabels, request: Request) -> list[str] |
         return own
     if in_cells and head and _are_indices(keys, head):
         return own if own and len(own) == head else [str(at) for at in range(head)]
-    return (
-        sorted(tags, key=lambda tag: Decimal(label_key(tag)))
-        if in_cells and _are_numbers(keys)
-        else tags
-    )
+    if in_cells and _are_numbers(keys):
+        tags = sorted(tags, key=lambda tag: Decimal(label_key(tag)))
+    _warn_of_other_classes(own if head else None, tags, request)
+    return tags
 
 
 def _parted_tags(tags: list[str], target: RawLabels, request: Request) -> list[str]:

@@ -22,8 +22,8 @@ BATCH_VALUES = 2**21
 
 
 def model_files_in(folder: Path) -> tuple[str, ...]:
-    """Those of the first runtime that has a model there."""
-    each = list(MODEL_FILES.values())
+    """Those of the first runtime that has a model there. Every runtime may add an ONNX file."""
+    each = sorted(MODEL_FILES.values(), key=lambda names: names[0].endswith(".onnx"))
     return next((names for names in each if (folder / names[0]).exists()), each[0])
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 
-from prunery.data.samples import Parts, Request, Samples, fault
+from prunery.data.samples import NoLabels, Parts, Request, Samples, fault
 from prunery.data.split_names import SplitName
 from prunery.spec.errors import InputError
 
@@ -22,7 +22,8 @@ def read_splits(
             parts |= (found if split == "train" else {}) | {split: samples}
         except InputError as error:
             # Competitions and benchmarks keep their test labels to themselves.
-            if (split, error.field) != ("test", "dataset.label") or "train" not in parts:
+            lacks_labels = isinstance(error, NoLabels) or error.field == "dataset.label"
+            if not (lacks_labels and split == "test" and "train" in parts):
                 raise
             request.warn("files_left_out", f"{names[split]} has no labels to test on. {error}")
     return parts

@@ -13,11 +13,12 @@ from prunery.inference.running import READS, CompiledModel
 from prunery.models.copying import detached_copy
 from prunery.models.network import Network, are_alike, tensors_in
 from prunery.models.refusals import MODEL_FAULTS
-from prunery.reporting.result_folder import REPORT
 from prunery.reporting.stored_result import StoredResult
 from prunery.runtimes.base import on_tensors
 from prunery.runtimes.constants import CONVERSION_TOLERANCE
+from prunery.spec.delivered import REPORT
 from prunery.spec.preprocessing import InputSpec, Preprocessing
+from prunery.spec.seams import MODEL_FILES
 
 FREE_SIZES = (32, 224, 8)
 """For an axis of any size: the first of these that the uncut module takes."""
@@ -37,7 +38,7 @@ class EquivalenceCheck:
         self._expected: tuple[Tensor, ...] = ()
         files = StoredResult(folder).report.files if (folder / REPORT).exists() else {}
         # Whatever the runtime, OpenVINO is installed, and ONNX is delivered where it can be.
-        for name in (f"model{suffix}" for suffix in READS):
+        for name in (own[0] for own in MODEL_FILES.values() if Path(own[0]).suffix in READS):
             if self.inputs and files.get(name) == "f32" and (folder / name).exists():
                 self._expected = on_tensors(CompiledModel(folder / name, threads=1))(*self.inputs)
                 break

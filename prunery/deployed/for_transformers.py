@@ -15,13 +15,14 @@ from prunery.reporting.bundle.contents import Contents
 from prunery.reporting.stored_result import StoredResult
 from prunery.reporting.usage import usage_of
 from prunery.runtimes.openvino.saving import save
+from prunery.spec.delivered import HUB_SETTINGS, WEIGHTS
 from prunery.spec.errors import InputError
 from prunery.spec.seams import TASK_FACTS
 from prunery.spec.text import TokenizerSteps
 
 
 def transformers_contents(result: StoredResult) -> Contents:
-    report, steps, file = result.report, result.preprocessing, result.folder / "hub.json"
+    report, steps, file = result.report, result.preprocessing, result.folder / HUB_SETTINGS
     if (
         not file.is_file()
         or not usage_of(report.runtime).loads_in_optimum
@@ -54,7 +55,7 @@ def transformers_contents(result: StoredResult) -> Contents:
         documents |= _pooling_of_one_token(width)
     else:
         files = {f"openvino_{name}": name for name in report.model_files}
-        files |= {"model.safetensors": "weights.safetensors"} if has_true_config else {}
+        files |= {"model.safetensors": WEIGHTS} if has_true_config else {}
     files["README.md"] = model_card(report, steps, "transformers").encode()
     return files | {name: json.dumps(each, indent=2).encode() for name, each in documents.items()}
 

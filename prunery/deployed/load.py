@@ -7,8 +7,7 @@ from typing import TypeVar, cast
 from safetensors import SafetensorError
 from torch import nn
 
-from prunery.compressors.registry import finished, replay
-from prunery.compressors.retracing import retrace
+from prunery.compressors.registry import finished, replay, retrace
 from prunery.core.candidate import Candidate
 from prunery.data.samples import listing
 from prunery.deployed.equivalence import EquivalenceCheck, NotEquivalent
@@ -19,6 +18,7 @@ from prunery.models.network import Network
 from prunery.models.unwrapping import unwrapped
 from prunery.models.weights_file import read_weights
 from prunery.reporting.stored_result import StoredResult
+from prunery.spec.delivered import WEIGHTS
 from prunery.spec.errors import InputError
 
 Module = TypeVar("Module", bound=nn.Module)
@@ -34,7 +34,7 @@ def load(module: Module, folder: str | PathLike[str]) -> Module:
     stored = StoredResult(folder)
     cuts, steps = stored.cuts, stored.preprocessing
     try:
-        weights = read_weights(folder / "weights.safetensors")
+        weights = read_weights(folder / WEIGHTS)
     except (OSError, ValueError, SafetensorError) as error:
         raise InputError(f"{folder} does not hold a delivered model: {error}") from None
 
@@ -44,7 +44,7 @@ def load(module: Module, folder: str | PathLike[str]) -> Module:
         return body
 
     def retraced(body: nn.Module) -> nn.Module:
-        retrace(Candidate(check.caller(body), steps), cuts, check.inputs)
+        body = retrace(Candidate(check.caller(body), steps), cuts, check.inputs).network.body
         if unknown := body.load_state_dict(weights, strict=False).unexpected_keys:
             raise LookupError(f"it has no {listing(unknown)}")
         return body

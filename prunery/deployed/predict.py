@@ -6,8 +6,8 @@ from pathlib import Path
 from prunery.data.predicting import model_files_in, predictions
 from prunery.inference.answers import Prediction
 from prunery.inference.opening import open_file
-from prunery.reporting.result_folder import REPORT
 from prunery.reporting.stored_result import StoredResult
+from prunery.spec.delivered import REPORT
 
 
 def predict(folder: Path, file: Path, least_score: float | None = None) -> Iterator[Prediction]:

@@ -19,7 +19,7 @@ from .boxes import LEAST_BOX_SCORE, boxes_and_scores, boxes_in
 from .logits import logits_by_position
 from .masks import mask_answer
 from .pixels import Placement
-from .spans import Passage
+from .spans import Passage, best_windows
 
 
 def decode(
@@ -63,7 +63,12 @@ def of_whole_samples(framed: Iterable[tuple[Any, Prediction]]) -> Iterator[Predi
 
     for number, pairs in groupby(framed, question):
         predictions = (prediction for _, prediction in pairs)
-        yield from predictions if number is None else [max(predictions, key=score)]
+        if number is None:
+            yield from predictions
+        else:
+            windows = list(predictions)
+            (best,) = best_windows(np.zeros(len(windows)), np.array(list(map(score, windows))))
+            yield windows[best]
 
 
 def _values(spec: OutputSpec, output: np.ndarray) -> list[Answer]:

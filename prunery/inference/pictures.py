@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 from PIL import Image, ImageOps
 
-from .pixels import fitted, resized
+from .pixels import corner_in_box, fitted, resized
 
 MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 SAMPLED_PIXELS = 100_003
@@ -55,6 +55,6 @@ def resize(image: Image.Image, steps: ImageSteps, ground: str = LETTERBOX_GREY) 
     image = image.resize(fitted(size, steps)[::-1], Image.Resampling[steps.interpolation.upper()])
     if steps.letterbox:
         box = Image.new(image.mode, resized(size, steps)[::-1], ground)
-        box.paste(image, ((box.width - image.width) // 2, (box.height - image.height) // 2))
+        box.paste(image, corner_in_box(size, steps)[::-1])
         image = box
     return np.atleast_3d(np.asarray(image)).transpose(2, 0, 1)

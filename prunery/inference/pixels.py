@@ -45,12 +45,13 @@ class Placement:
 
     @classmethod
     def of(cls, size: Size, steps: ImageSteps, canvas: Size) -> Placement:
-        outer, shown = resized(size, steps), fitted(size, steps)
         top, left = (
-            (box - own) // 2 - _crop_start(box - side, steps.crop_rounding)
-            for box, own, side in zip(outer, shown, canvas, strict=True)
+            inset - _crop_start(box - side, steps.crop_rounding)
+            for inset, box, side in zip(
+                corner_in_box(size, steps), resized(size, steps), canvas, strict=True
+            )
         )
-        return cls(size, canvas, shown, (top, left))
+        return cls(size, canvas, fitted(size, steps), (top, left))
 
     def to_canvas(self, boxes: np.ndarray) -> np.ndarray:
         return boxes * _corners(self.shown) / _corners(self.size) + _corners(self.corner)
@@ -87,3 +88,9 @@ def scaled(batch: np.ndarray, steps: ImageSteps, dtype: str) -> np.ndarray:
     if steps.std:
         values /= np.array(steps.std, dtype)[:, None, None]
     return values
+
+
+def corner_in_box(size: Size, steps: ImageSteps) -> Size:
+    """The top and the left of a picture in its letterbox."""
+    (height, width), shown = resized(size, steps), fitted(size, steps)
+    return (height - shown[0]) // 2, (width - shown[1]) // 2

@@ -84,3 +84,9 @@ class Passage:
         if may_be_empty and score < 0:
             start = end = 0
         return (Span("answer", score, start, end, self.context[start:end]),)
+
+
+def best_windows(numbers: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """For each question in the order of their numbers, the place of the window that answers it."""
+    order = np.lexsort((-scores, numbers))
+    return order[np.unique(numbers[order], return_index=True)[1]]

@@ -30,7 +30,7 @@ def check_job(job: Job, locate: Locate) -> Preflight:
     """Raises the `InputError` that running the job would raise before it trains."""
     require_tracking(job)
     # A check may run on a machine without the GPU that the job will wait for.
-    device = device_for("auto", job, {})
+    device = device_for("cpu" if job.training.device == "cpu" else "auto", job, {})
     with TemporaryDirectory(prefix="prunery-") as scratch, limited_to(threads_for(job, {})):
         work = load_workload(job, locate, Path(scratch), device, {}, quick=True)
         if job.model.job and job.budget.confidence is not None:

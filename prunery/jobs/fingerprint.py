@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from prunery.spec.delivered import WEIGHTS
 from prunery.spec.job import Job
 from prunery.spec.sources import Locate
 from prunery.spec.walking import list_files
@@ -20,14 +21,14 @@ Walk = Callable[[Path], Iterable[Path]]
 
 
 def _as_read(folder: Path) -> Iterable[Path]:
-    return (folder / file for file in list_files(folder, folder.name))
+    return [folder / file for file in list_files(folder, folder.name)] if folder.is_dir() else []
 
 
 def input_digests(job: Job, locate: Locate, walk: Walk = _as_read) -> dict[str, str]:
     """The SHA-256 of each file or folder that the job names, by its key."""
     return {
         key: _digest(
-            locate(source) / "weights.safetensors" if "job" in source.origins else locate(source),
+            locate(source) / WEIGHTS if "job" in source.origins else locate(source),
             walk,
         )
         for key, source in job.sources()

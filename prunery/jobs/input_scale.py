@@ -127,15 +127,19 @@ def _usual_scalings(
         return
     usual = [(mean.tolist(), std.tolist()), ([0.5], [0.5]), ([0.0], [1 / 255]), ([0.0], [255.0])]
     usual += [IMAGENET] * (x.ndim == 4 and x.shape[1] == 3)
+    how = "Give the training's own in dataset.preprocessing."
+    if source.builtin:
+        how = "The built-in data is fed as it is, from 0 to 1: scale it inside the module."
+    elif not steps.image:
+        how = (
+            "Arrays of floats are fed unchanged, and dataset.preprocessing is for uint8 images: "
+            "save them as the model takes them."
+        )
     for centre, spread in usual:
         values = f"mean: {_brief(centre)}, std: {_brief(spread)}"
-        remedy = (
-            f"Give the training's own in dataset.preprocessing. The best that was tried: {values}."
-            if steps.image
-            else "Arrays of floats are fed unchanged, and dataset.preprocessing is for uint8 "
-            f"images: save them as the model takes them. The best that was tried: {values}."
+        yield Scaling(
+            _affine(centre, spread), "preprocessing", f"{how} The best that was tried: {values}."
         )
-        yield Scaling(_affine(centre, spread), "preprocessing", remedy)
     if steps.image and x.shape[1] == 3 and steps.image.channel_order == "rgb":
         remedy = "Set dataset.preprocessing.channel_order to bgr."
         yield Scaling(lambda pixels: pixels.flip(1), "preprocessing", remedy)

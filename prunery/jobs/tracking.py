@@ -9,11 +9,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from prunery.reporting.result_folder import REPORT
 from prunery.spec.errors import InputError
 from prunery.spec.report import Notice, Report
 from prunery.spec.settings import Settings
 from prunery.trainer.checkpoint.journal import Journal
+from prunery.trainer.delivery.artifacts import write_reports
 from prunery.trainer.delivery.finalists import Finalist
 from prunery.trainer.method import Method
 
@@ -41,7 +41,7 @@ def run_tracked(method: Method, out: Path | None) -> tuple[Report, Finalist | No
     if not tracker.end("FINISHED", report, out):
         report = report.model_copy(update={"warnings": [*report.warnings, UNREACHED]})
         if out is not None:
-            (out / REPORT).write_text(report.model_dump_json(indent=2), encoding="utf-8")
+            report = write_reports(report, winner.model.preprocessing if winner else None, out)
     return report, winner
 
 

@@ -77,8 +77,10 @@ def _of_the_target(settings: Settings) -> list[Rule]:
 
 def _of_training(work: Workload) -> list[Rule]:
     training, compression = work.settings.training, work.settings.compression
-    taught = (at for at in work.preprocessing.outputs if at.name in (work.labelled or {at.name}))
-    has_logits = any(output.kind in ("logits", "span") for output in taught)
+    has_logits = any(
+        at.kind == "span" or (at.kind == "logits" and at.name in work.taught)
+        for at in work.preprocessing.outputs
+    )
     weight, has_labels = training.distillation.weight, work.learns_labels or work.user.loss
     return [
         (
@@ -146,7 +148,11 @@ def _of_what_never_happens(work: Workload) -> list[Rule]:
         (not (cuts or _can_repair(settings)), EPOCHS, "nothing is fine-tuned"),
         (not fine_tunes, TEACHER, "nothing is fine-tuned"),
         # A cut keeps the tokens that they use.
-        (not (fine_tunes or cuts), ["dataset.unlabelled"], "nothing is fine-tuned"),
+        (
+            not (fine_tunes or (cuts and work.preprocessing.text)),
+            ["dataset.unlabelled"],
+            "nothing is fine-tuned",
+        ),
         (is_given and not cuts, ["training.processes"], "INT8 is repaired in one process"),
         (not trains, TRAINING, "nothing is trained"),
         # It also keeps the clients' samples out of each cut, and of INT8's calibration.
@@ -184,4 +190,4 @@ def unused_comparison_keys(job: Job) -> list[Notice]:
         (model not in job.compare.models, own, f"{model} is not in compare.models")
         for model, own in keys.items()
     )
-    return idle_keys(job, rules)
+    return idle_keys(job, [*rules, (True, ["training.federated"], "a comparison pools the data")])

@@ -25,7 +25,7 @@ from prunery.spec.settings import Settings
 
 
 def threads_for(settings: Settings, earlier: Mapping[str, Any]) -> int:
-    share = max(1, _cores() // (settings.training.processes or 1))
+    share = settings.training.share_of(_cores())
     return settings.training.threads or earlier.get("training.threads") or share
 
 

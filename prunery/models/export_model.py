@@ -21,14 +21,14 @@ from prunery.models.example_call import (
     tensors_and_places,
 )
 from prunery.models.names import leaf_names, output_names
-from prunery.models.network import Network, tensors_in
+from prunery.models.network import Network, evaluating, tensors_in
 from prunery.models.pt2.embedded import Embedded, save_program
 from prunery.models.pt2.reader import read_pt2
 from prunery.models.refusals import cause
-from prunery.models.tracing import capture, evaluating, export_program
+from prunery.models.tracing import capture, export_program
 from prunery.models.unwrapping import unwrapped_copy
 from prunery.spec.errors import InputError
-from prunery.spec.preprocessing import ImageSteps, InputSpec, SoundSteps
+from prunery.spec.preprocessing import ImageSteps, InputSpec, SoundSteps, class_count
 
 
 def export_model(
@@ -85,7 +85,7 @@ def export_model(
             code="export_failed",
         ) from error
     if labels and len(sizes := tensors_in(outputs)[0].shape) == 2:
-        fits = len(labels) in (sizes[1], max(sizes[1], 2))
+        fits = len(labels) in (sizes[1], class_count(sizes[1]))
         if len(names) == 1 and not fits:
             cause = f"The module has {sizes[1]} outputs, but classes lists {len(labels)}."
             raise InputError(cause, field="classes")

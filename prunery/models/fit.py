@@ -8,7 +8,7 @@ import torch
 from prunery.models.network import Network
 from prunery.models.refusals import MODEL_FAULTS, cause, refusal
 from prunery.spec.errors import InputError
-from prunery.spec.preprocessing import InputSpec, OutputSpec, Preprocessing
+from prunery.spec.preprocessing import InputSpec, OutputSpec, Preprocessing, class_count
 
 
 def misfit(message: str) -> InputError:
@@ -53,7 +53,7 @@ def check_output(spec: OutputSpec, shape: Sequence[int]) -> None:
             f"{has}, which is not one score for each class. If the model does not "
             "classify, set task: segmentation or detection."
         )
-    elif (count, spec.width) != (1, 2) or spec.kind == "multilabel":
+    elif class_count(count) != spec.width or spec.kind == "multilabel":
         raise misfit(
             f"{has}, but the data has {spec.width} classes. List the model's classes, in order, "
             "in dataset.classes or, for regression, set budget.metric to mae, rmse or r2."

@@ -1,6 +1,7 @@
 """One calling convention for every model: flat tensors in, a tuple of tensors out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -97,3 +98,15 @@ def are_alike(got: Tensor, wanted: Tensor, tolerance: float, floor: float = 0.0)
     got, wanted = got.double(), wanted.double()
     largest = float(wanted.nan_to_num(0, 0, 0).abs().max()) if wanted.numel() else 0
     return got.shape == wanted.shape and got.allclose(wanted, 0, tolerance * largest + floor, True)
+
+
+@contextmanager
+def evaluating(module: nn.Module) -> Iterator[None]:
+    """Eval mode for a while; then each layer gets its own mode back."""
+    modes = {layer: layer.training for layer in module.modules()}
+    module.eval()
+    try:
+        yield
+    finally:
+        for layer, training in modes.items():
+            layer.training = training

@@ -4,8 +4,7 @@ import inspect
 import keyword
 import re
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from copy import copy
 from typing import Any
 
@@ -14,7 +13,7 @@ from torch import Tensor, nn
 from torch.export import Dim, ExportedProgram
 
 from prunery.models.names import default_output_names
-from prunery.models.network import Network
+from prunery.models.network import Network, evaluating
 from prunery.spec.preprocessing import InputSpec
 
 
@@ -57,18 +56,6 @@ def capture(
     for node in program.graph.nodes:
         node.meta.pop("stack_trace", None)
     return program
-
-
-@contextmanager
-def evaluating(module: nn.Module) -> Iterator[None]:
-    """Eval mode for a while; then each layer gets its own mode back."""
-    modes = {layer: layer.training for layer in module.modules()}
-    module.eval()
-    try:
-        yield
-    finally:
-        for layer, training in modes.items():
-            layer.training = training
 
 
 def _named_root(network: Network, input_names: list[str], output_names: list[str]) -> nn.Module:

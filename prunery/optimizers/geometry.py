@@ -6,7 +6,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from prunery.spec.optimizers import MirrorSpokoinyOptions
+from prunery.spec.optimizers import MirrorSpokoinyOptions, check_options
 
 
 class Geometry(Protocol):
@@ -32,13 +32,12 @@ class Euclidean:
 
 @dataclass(frozen=True)
 class PNorm:
-    """The mirror map is half the squared p-norm of each tensor, for 1 < p <= 2."""
+    """The mirror map is half the squared p-norm of each tensor."""
 
     p: float = MirrorSpokoinyOptions().p
 
     def __post_init__(self) -> None:
-        if not 1 < self.p <= 2:
-            raise ValueError(f"p must be above 1 and at most 2, not {self.p}.")
+        check_options(MirrorSpokoinyOptions, p=self.p)
 
     def descend(self, x: Tensor, gradient: Tensor, step: float) -> Tensor:
         dual = _link(x.double(), self.p) - step * gradient

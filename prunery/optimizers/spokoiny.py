@@ -37,16 +37,15 @@ class Spokoiny(Optimizer):
         weight_decay: float = 0.0,
         geometry: Geometry | None = None,
     ) -> None:
-        check_options(SpokoinyOptions, lipschitz=lipschitz, tolerance=tolerance, variance=variance)
-        defaults = {
+        options = {
             "lipschitz": lipschitz,
             "tolerance": tolerance,
             "variance": variance,
             "min_batch_size": min_batch_size,
             "max_batch_size": max_batch_size,
-            "weight_decay": weight_decay,
         }
-        super().__init__(params, defaults)
+        check_options(SpokoinyOptions, **options)
+        super().__init__(params, options | {"weight_decay": weight_decay})
         self.geometry = geometry or Euclidean()
 
     def __getstate__(self) -> dict[str, Any]:

@@ -10,29 +10,35 @@ from tempfile import TemporaryDirectory
 from pydantic import ValidationError
 
 from prunery.spec.base import FROM_A_SERVER
+from prunery.spec.delivered import (
+    BASELINE_PREPROCESSING,
+    CONTINUED_FILE,
+    CUTS,
+    HUB_SETTINGS,
+    PREPROCESSING,
+    REPORT,
+    REPORT_PAGE,
+    WEIGHTS,
+    of_the_baseline,
+)
 from prunery.spec.errors import InputError
 from prunery.spec.report import Report
-from prunery.spec.seams import CONTINUED_FILE, MODEL_FILES
+from prunery.spec.seams import MODEL_FILES
 
-REPORT = "report.json"
 WITH_EVERY_MODEL = (
-    *("model.xml", "model.bin", "baseline.xml", "baseline.bin", "weights.safetensors"),
-    *("preprocessing.json", "cuts.json"),
+    *("model.xml", "model.bin", "baseline.xml", "baseline.bin", WEIGHTS),
+    *(PREPROCESSING, CUTS),
 )
 WITH_SOME_MODELS = (
     "model.onnx",
     CONTINUED_FILE,
-    "baseline_preprocessing.json",
-    "hub.json",
+    BASELINE_PREPROCESSING,
+    HUB_SETTINGS,
 )
 
 
-def of_the_baseline(model_file: str) -> str:
-    return model_file.replace("model", "baseline")
-
-
 OF_RUNTIMES = [name for own in chain(*MODEL_FILES.values()) for name in (own, of_the_baseline(own))]
-ARTIFACTS = frozenset({REPORT, "report.html", *WITH_EVERY_MODEL, *WITH_SOME_MODELS, *OF_RUNTIMES})
+ARTIFACTS = frozenset({REPORT, REPORT_PAGE, *WITH_EVERY_MODEL, *WITH_SOME_MODELS, *OF_RUNTIMES})
 BEING_REPLACED = ".replacing"
 """Names our files while no report does, so that a delivery that was killed can be repeated."""
 
@@ -118,6 +124,6 @@ def _written_by_a_job(out: Path) -> set[str]:
         return set()
     if report.checksums is None:
         model = (*WITH_EVERY_MODEL, *report.files) if report.compressed else ()
-        return {REPORT, "report.html", "baseline_preprocessing.json", *model}
+        return {REPORT, REPORT_PAGE, BASELINE_PREPROCESSING, *model}
     listed = (file.name for file in out.iterdir() if file.name in report.checksums)
     return {REPORT, *dict(checksums(out, listed).items() & report.checksums.items())}

@@ -8,7 +8,8 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from prunery.reporting.result_folder import REPORT, checksums, delivering
+from prunery.reporting.result_folder import checksums, delivering
+from prunery.spec.delivered import REPORT
 from prunery.spec.errors import InputError
 from prunery.spec.report import Report
 

@@ -9,9 +9,9 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from prunery.reporting.result_folder import REPORT
 from prunery.spec.base import Record
 from prunery.spec.cuts import Cut, Cuts
+from prunery.spec.delivered import BASELINE_PREPROCESSING, CUTS, PREPROCESSING, REPORT
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.report import Report
@@ -30,16 +30,16 @@ class StoredResult:
 
     @cached_property
     def preprocessing(self) -> Preprocessing:
-        return self._read(Preprocessing, "preprocessing.json")
+        return self._read(Preprocessing, PREPROCESSING)
 
     @cached_property
     def cuts(self) -> list[Cut]:
-        return self._read(Cuts, "cuts.json").cuts
+        return self._read(Cuts, CUTS).cuts
 
     @cached_property
     def baseline_preprocessing(self) -> Preprocessing:
         """A baseline has its own only if a cut changed the model's vocabulary."""
-        own = "baseline_preprocessing.json"
+        own = BASELINE_PREPROCESSING
         listed = self.report.checksums if (self.folder / REPORT).exists() else None
         # Version 0.1 listed no files, and left this one behind when another result replaced it.
         is_this_jobs = (self.folder / own).exists() and (

@@ -3,6 +3,14 @@
 from math import floor, log10
 
 MISSING = "\N{EN DASH}"
+PHASES = {
+    "loading": "Reading the model and the data",
+    "baseline": "Preparing the baseline",
+    "initial": "Initial phase",
+    "search": "Searching",
+    "finishing": "Finishing",
+    "export": "Exporting and checking",
+}
 
 
 def is_percentage(metric: str) -> bool:

@@ -3,9 +3,9 @@
 import json
 from dataclasses import dataclass, field
 
-from prunery.reporting.result_folder import of_the_baseline
+from prunery.spec.delivered import CONTINUED_FILE, WEIGHTS, of_the_baseline
 from prunery.spec.preprocessing import Preprocessing
-from prunery.spec.seams import CONTINUED_FILE, MODEL_FILES
+from prunery.spec.seams import MODEL_FILES
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def usage_of(runtime: str) -> Usage:
 def file_notes(scored_in: str) -> dict[str, str]:
     """What each delivered model file is for."""
     notes = {
-        "weights.safetensors": "For prunery.load, with cuts.json",
+        WEIGHTS: "For prunery.load, with cuts.json",
         CONTINUED_FILE: "PyTorch, for torch.export.load",
     }
     for runtime, (model, *others) in MODEL_FILES.items():

@@ -19,6 +19,8 @@ from prunery.core.feed import Feed, Tensors
 from prunery.core.isolation import silenced
 from prunery.reporting.stored_result import StoredResult
 from prunery.runtimes.constants import CALIBRATION_BATCH, CALIBRATION_SAMPLES, FLOAT_SHARE
+from prunery.spec.delivered import of_the_baseline
+from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.seams import MODEL_FILES, RUNTIMES, Precision
 from prunery.spec.settings import Target
@@ -163,7 +165,8 @@ def stored_model(
 ) -> ExportedModel:
     target = Target.model_validate(result.report.job["target"])
     runtime = RUNTIMES.load(target.runtime)(target, threads)
-    path = result.folder / f"{stem}{runtime.suffixes[0]}"
+    name = MODEL_FILES[target.runtime][0]
+    path = result.folder / (name if stem == "model" else of_the_baseline(name))
     steps = result.preprocessing if stem == "model" else result.baseline_preprocessing
     return ExportedModel(runtime, path, result.report.files.get(path.name, "f32"), steps)
 
@@ -189,3 +192,11 @@ def on_tensors(model: Callable[..., Sequence[np.ndarray]]) -> Predictor:
 
 def as_arrays(inputs: Tensors) -> list[np.ndarray]:
     return [tensor.contiguous().numpy(force=True) for tensor in inputs]
+
+
+def no_int8(cause: str) -> InputError:
+    return InputError(
+        f"The model cannot be quantized to INT8: {cause}. Set compression.precision to f32.",
+        code="int8_failed",
+        field="compression.precision",
+    )

@@ -18,8 +18,9 @@ from prunery.runtimes.base import on_tensors
 from prunery.runtimes.fallbacks import NoRoute, first_that_works
 from prunery.runtimes.source import ConversionSource, Mismatch
 from prunery.runtimes.to_onnx import onnx_routes
+from prunery.spec.delivered import CONTINUED_FILE
 from prunery.spec.report import Notice
-from prunery.spec.seams import CONTINUED_FILE, Precision
+from prunery.spec.seams import Precision
 
 Judge = Callable[[Predictor], bool]
 

@@ -132,6 +132,13 @@ class JobSummary(Record):
     worked_seconds: float | None = None
     """How long workers have run it, without the waits between. Null before it starts."""
 
+    @property
+    def rate_to_show(self) -> float | None:
+        """The delivered model's, or the best so far. None for a job that only trained."""
+        if self.outcome is None:
+            return self.progress.best_rate
+        return None if self.outcome == "trained" else self.compression_rate
+
 
 class JobDetail(JobSummary):
     """A job with its settings and its report."""

@@ -9,6 +9,7 @@ from prunery.spec.report import Notice
 from prunery.spec.text import Weighting
 
 Contestant = Literal["logistic_regression", "linear_svm", "mlp", "decision_tree", "knn"]
+NO_NETWORKS = ("decision_tree", "knn")
 OWN_KEYS: dict[Contestant, dict[str, str]] = {
     "logistic_regression": {"c": "c"},
     "knn": {"q": "q", "neighbours": "neighbours"},

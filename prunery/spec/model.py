@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from prunery.spec.base import refusal
+from prunery.spec.comparison import NO_NETWORKS
 from prunery.spec.errors import InputError, suggestion
 from prunery.spec.preprocessing import OutputKind
 from prunery.spec.sources import Source
@@ -46,7 +47,7 @@ class ModelSource(Source):
     @field_validator("builtin", mode="before")
     @classmethod
     def _can_be_delivered(cls, name: Any) -> Any:
-        if name in ("decision_tree", "knn"):
+        if name in NO_NETWORKS:
             raise ValueError(
                 f"{name} cannot be compressed or exported. List it under compare.models, and run "
                 "`prunery compare`."

@@ -198,3 +198,8 @@ class Expectations:
     def has_head(self) -> bool:
         """Whether its answers mean something before any training."""
         return bool(self.classes or self.output_shapes or self.kinds)
+
+
+def class_count(width: int) -> int:
+    """Two classes may share one score."""
+    return max(width, 2)

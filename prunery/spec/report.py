@@ -329,8 +329,7 @@ class Report(Record):
 
     @property
     def binding_budgets(self) -> list[BudgetResult]:
-        """A job with no budget still has a first entry, for its metric."""
-        return self.budgets[not self.has_budget :]
+        return binding(self.budgets, self.has_budget)
 
     @property
     def allowance(self) -> Allowance:
@@ -341,3 +340,8 @@ class Report(Record):
     def has_test_split(self) -> bool:
         """A step that is exported later may not have been scored on it."""
         return "test" in self.splits
+
+
+def binding(budgets: list[BudgetResult], has_budget: bool) -> list[BudgetResult]:
+    """A job with no budget still has a first entry, for its metric."""
+    return budgets[not has_budget :]

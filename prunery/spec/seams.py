@@ -70,8 +70,6 @@ RUNTIMES = Seam(
 )
 MODEL_FILES = {"openvino": ("model.xml", "model.bin"), "onnxruntime": ("model.onnx",)}
 """What each runtime delivers."""
-CONTINUED_FILE = "model.pt2"
-"""What `model.job` starts from. A model that torch cannot export is delivered without it."""
 PRECISION_HINTS = {"openvino": "INFERENCE_PRECISION_HINT"}
 """For a runtime that may compute floats in a lower precision, the option that forbids it."""
 
@@ -136,6 +134,8 @@ class TaskFacts:
     """The keys of a job's dataset that say what its labels mean, and that no fitted step holds."""
     implied_by: tuple[OutputKind, ...] = ()
     """The kinds of output that no other task has."""
+    is_told_by_metric: bool = False
+    """Whether its models may serve another such task, so that a job's metric picks between them."""
 
     @property
     def sees_whole_images(self) -> bool:
@@ -163,8 +163,11 @@ TASK_FACTS = {
             *("accuracy", "top_k_accuracy", "balanced_accuracy", "macro_f1", "roc_auc"),
             *("recall", "worst_class_recall", "agreement"),
         ),
+        is_told_by_metric=True,
     ),
-    "regression": TaskFacts("values", scores=("r2", "spearman"), errors=("mae", "rmse")),
+    "regression": TaskFacts(
+        "values", scores=("r2", "spearman"), errors=("mae", "rmse"), is_told_by_metric=True
+    ),
     "segmentation": TaskFacts(
         "logits",
         ("mean_iou", "dice", "agreement"),
@@ -261,3 +264,8 @@ class OneOf:
             wrong = f"'{given[:80]}'" if isinstance(given, str) else "That"
             raise ValueError(f"{wrong} is not a choice. Choose from: {', '.join(self.names())}.")
         return given
+
+
+def task_of_a_model(own: str | None) -> str | None:
+    """What a job is, given the task that its model was made for."""
+    return None if own is None or TASK_FACTS[own].is_told_by_metric else own

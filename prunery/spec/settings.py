@@ -175,6 +175,10 @@ class Training(Section):
     federated: Federation | None = None
     """Train by federated averaging."""
 
+    def share_of(self, cores: int) -> int:
+        """The threads for each of its processes, where it names none."""
+        return max(1, cores // (self.processes or 1))
+
 
 class Requirements(Section):
     """Conditions on the result. One that is not met gives exit code 4."""

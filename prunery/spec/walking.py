@@ -5,6 +5,7 @@ import re
 from pathlib import Path
 
 from prunery.spec import limits
+from prunery.spec.errors import InputError
 
 SYSTEM_NAME = re.compile(
     r"(\.|~\$).*|.*:zone\.identifier|__macosx|__pycache__|thumbs\.db|desktop\.ini|icon\r|@eadir"
@@ -16,7 +17,7 @@ SYSTEM_NAME = re.compile(
 def list_files(folder: Path, name: str) -> list[str]:
     """Sorted relative paths, without what operating systems and editors leave behind."""
     files: list[str] = []
-    for here, folders, names in os.walk(folder, followlinks=True):
+    for here, folders, names in os.walk(folder, onerror=_refuse, followlinks=True):
         # A link back to a folder above would be walked for ever.
         above = {parent.resolve() for parent in (Path(here) / "_").parents}
         folders[:] = [
@@ -30,3 +31,8 @@ def list_files(folder: Path, name: str) -> list[str]:
 
 def _is_content(name: str) -> bool:
     return not SYSTEM_NAME.fullmatch(name)
+
+
+def _refuse(error: OSError) -> None:
+    message = f"The folder {error.filename} cannot be read: {error.strerror}."
+    raise InputError(message, code="unreadable_file")

@@ -15,7 +15,7 @@ from prunery.inference.answers import Answer
 from prunery.models.network import Model
 from prunery.spec.budget import Allowance
 from prunery.spec.errors import InputError, suggestion
-from prunery.spec.preprocessing import OutputKind, OutputSpec, Preprocessing
+from prunery.spec.preprocessing import OutputKind, OutputSpec, Preprocessing, class_count
 from prunery.spec.seams import TASKS
 
 LabelLoss = Callable[[Any, Any], Tensor]
@@ -61,7 +61,7 @@ class Task(ABC):
     @classmethod
     def classes_in(cls, answer: Tensor, by_kind: Mapping[str, Tensor]) -> int:
         """How many classes a module's output scores. `by_kind` has all of its outputs."""
-        return 2 if answer.ndim == 1 else max(2, answer.shape[cls.class_axis])
+        return class_count(1 if answer.ndim == 1 else answer.shape[cls.class_axis])
 
     @staticmethod
     def frames_in(targets: Any, needs_labels: bool) -> Any:

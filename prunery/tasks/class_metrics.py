@@ -6,6 +6,7 @@ Answers are logits: (samples, positions, classes) or, for tags, (samples, tags).
 import math
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -60,15 +61,20 @@ def class_metrics(output: str, chosen: int, k: int) -> dict[str, Metric]:
     }
 
 
+def is_scored(ticks: Any) -> Any:
+    """Of an array or a tensor. A negative one marks a label that is not known."""
+    return ticks >= 0
+
+
 def multilabel_metrics(output: str, chosen: int) -> dict[str, Metric]:
     def right(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        return _share((answers > 0) == (labels > 0.5), labels >= 0)
+        return _share((answers > 0) == (labels > 0.5), is_scored(labels))
 
     def found(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return (answers[labels[:, chosen] > 0.5, chosen] > 0).astype(np.float64)
 
     def decisions(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        return np.stack([labels > 0.5, (answers > 0) & (labels >= 0)], axis=1)
+        return np.stack([labels > 0.5, (answers > 0) & is_scored(labels)], axis=1)
 
     def counts(rows: np.ndarray) -> Counts:
         return rows.all(axis=1).sum(axis=0), rows[:, 0].sum(axis=0), rows[:, 1].sum(axis=0)
@@ -135,8 +141,8 @@ def _roc_auc(rows: np.ndarray) -> float:
 
     members, scores = (rows[:, side].reshape(-1, rows.shape[-1]) for side in (0, 1))
     inside = (members > 0.5).sum(axis=0)
-    pairs = inside * ((members >= 0).sum(axis=0) - inside)
+    pairs = inside * (is_scored(members).sum(axis=0) - inside)
     # What is not scored goes to the top, where it changes no other rank.
-    scores = np.where(members >= 0, scores, np.inf)
+    scores = np.where(is_scored(members), scores, np.inf)
     wins = (rankdata(scores, axis=0) * (members > 0.5)).sum(axis=0) - inside * (inside + 1) / 2
     return (wins[pairs > 0] / pairs[pairs > 0]).mean() if pairs.any() else math.nan

@@ -12,7 +12,7 @@ from prunery.spec.budget import Allowance
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import IGNORED, IGNORED_IN_MASKS, OutputSpec
 from prunery.tasks.base import Metric, chosen_class
-from prunery.tasks.class_metrics import class_metrics, multilabel_metrics
+from prunery.tasks.class_metrics import class_metrics, is_scored, multilabel_metrics
 from prunery.tasks.head import Head, soft_target_loss
 
 
@@ -105,7 +105,7 @@ class Multilabel(Head):
     def label_loss(self, output: Tensor, labels: Tensor) -> Tensor:
         weights = None if self._class_weights is None else self._class_weights.to(output.device)
         logits = self._shaped_like(output, labels)
-        scored = labels != IGNORED
+        scored = is_scored(labels)
         losses = F.binary_cross_entropy_with_logits(
             logits, labels.float() * scored, scored.float(), reduction="sum", pos_weight=weights
         )

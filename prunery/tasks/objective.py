@@ -51,7 +51,7 @@ def objective_for(
         label_loss,
         partial(
             task.distillation_loss,
-            labelled=work.labelled or {each.name for each in task.outputs[:1] if each.classes},
+            labelled=work.taught,
             temperature=training.distillation.temperature,
         ),
         training.distillation.weight,

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from prunery.core.feed import Tensors
-from prunery.inference.spans import Passage
+from prunery.inference.spans import Passage, best_windows
 from prunery.models.network import Model, tensors_in
 from prunery.spec.budget import Allowance
 from prunery.spec.preprocessing import OutputSpec
@@ -76,9 +76,8 @@ class Questions(Task):
 
 
 def _best(rows: np.ndarray) -> np.ndarray:
-    """Of the rows that start with one question's number, that whose next value is highest."""
-    rows = rows[np.lexsort((-rows[:, 1], rows[:, 0]))]
-    return rows[np.unique(rows[:, 0], return_index=True)[1]]
+    """Each row starts with its question's number and its score."""
+    return rows[best_windows(rows[:, 0], rows[:, 1])]
 
 
 def word_f1(given: str, right: str) -> float:

@@ -23,7 +23,7 @@ class _Described:
     baseline: tuple[Any, Any] | None
     """None when there is no teacher."""
     feature: Feature | None
-    window: tuple[float | None, float, bool]
+    window: tuple[float | None, float, bool, bool]
 
 
 def help_to_train(work: Workload, team: Team) -> tuple[Any, ...]:
@@ -35,13 +35,13 @@ def help_to_train(work: Workload, team: Team) -> tuple[Any, ...]:
         if told.baseline and not teachers:
             teachers.append(Teacher(rebuilt(work, *told.baseline), None, work))
         objective = objective_for(work, teachers[0] if told.baseline else None, told.feature)
-        epochs, lr_scale, has_teacher = told.window
+        epochs, lr_scale, has_teacher, copies_features = told.window
         return rebuilt(work, *told.candidate), Window(
             objective,
             epochs,
             lr_scale,
             has_teacher=has_teacher,
-            copies_features=told.feature is not None,
+            copies_features=copies_features,
         )
 
     with closing(tuner := tuner_for(work)):
@@ -56,7 +56,7 @@ def describe_for_others(candidate: Candidate, window: Window) -> _Described | No
         for_sending(candidate),
         for_sending(taught.teacher.baseline) if taught else None,
         taught.feature if taught else None,
-        (window.epochs, window.lr_scale, window.has_teacher),
+        (window.epochs, window.lr_scale, window.has_teacher, window.copies_features),
     )
 
 

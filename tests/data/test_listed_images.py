@@ -303,3 +303,20 @@ def test_a_table_that_cannot_be_used_is_told_why(tmp_path, files, cause):
     paint(tmp_path / "data")
     save(tmp_path / "data", files)
     assert cause in str(refusal(tmp_path, "data"))
+
+
+def test_a_folder_around_the_splits_is_not_taken_for_one(tmp_path):
+    paint(tmp_path / "data/training_data/train", range(15))
+    paint(tmp_path / "data/training_data/test", range(15, 20))
+    (tmp_path / "data/labels.csv").write_text("file,label\n" + rows())
+
+    dataset = load(tmp_path, "data")
+    assert numbers_in(dataset, dataset.test) == list(range(15, 20))
+
+
+def test_a_coordinate_is_not_taken_for_the_label(tmp_path):
+    paint(tmp_path / "data")
+    table = "file,x,y,category\n" + rows("{at}.png,3,4,{label}")
+    (tmp_path / "data/labels.csv").write_text(table)
+
+    assert every_number(load(tmp_path, "data")) == list(NUMBERS)

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers, processors
 
 from prunery.data.raw import read_unlabelled
 from prunery.spec.errors import InputError
-from prunery.spec.preprocessing import Expectations, Preprocessing
+from prunery.spec.preprocessing import Expectations, InputSpec, Preprocessing
 from prunery.spec.text import Terms
 from tests.data import loaded
 from tests.data.loaded import classes, inputs, load, refusal
@@ -167,7 +167,10 @@ def test_a_hub_models_tokenizer_is_embedded_truncates_and_pads(texts):
     tokenizer.enable_truncation(5)
     tokenizer.enable_padding(pad_id=3, pad_token="[PAD]")
     tokenizer.save(str(folder / "tokenizer.json"))
-    dataset = whole(folder, name, expects=Expectations(tokenizer=folder))
+    names = ("input_ids", "attention_mask")
+    takes = [InputSpec(name=each, dtype="int64", shape=[None, None]) for each in names]
+    expects = Expectations(takes, tokenizer=folder)
+    dataset = whole(folder, name, expects=expects)
     expected = [[2, 0, 1, 0, 1], [2, 1, 3, 3, 3], [2, 3, 3, 3, 3], [2, 4, 0, 3, 3]]
     assert [spec.name for spec in dataset.preprocessing.inputs] == ["input_ids", "attention_mask"]
     assert inputs(dataset.train).tolist() == expected
@@ -176,4 +179,4 @@ def test_a_hub_models_tokenizer_is_embedded_truncates_and_pads(texts):
     alone = Tokenizer.from_str(json.dumps(dataset.preprocessing.text.tokenizer))
     assert [one.ids for one in alone.encode_batch(["a b a b a b", "b"])] == expected[:2]
     with pytest.raises(InputError, match="at most 5 tokens"):
-        whole(folder, name, expects=Expectations(tokenizer=folder), max_tokens=6)
+        whole(folder, name, expects=expects, max_tokens=6)

@@ -272,7 +272,11 @@ def test_what_needs_labels_is_refused_under_agreement(tmp_path, model, compressi
     weights = TermPerceptron(len(WORDS), 2, []).state_dict()
     save_file(weights, tmp_path / "w.safetensors")
     job = {
-        "model": {"builtin": "logistic_regression", "weights": {"path": str(tmp_path / "w.safetensors")}} | model,
+        "model": {
+            "builtin": "logistic_regression",
+            "weights": {"path": str(tmp_path / "w.safetensors")},
+        }
+        | model,
         "dataset": {"path": str(tmp_path / "texts.txt"), "classes": ["a", "b"]},
         "budget": {"metric": "agreement"},
         "compression": compression,

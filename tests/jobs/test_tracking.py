@@ -90,3 +90,4 @@ def test_a_server_that_is_down_costs_a_warning_and_none_at_all_is_refused(
         report = Recorder(tmp_path).run(job)
     assert report.outcome == "compressed"
     assert "tracking_failed" in [warning.code for warning in report.warnings]
+    assert "MLflow server" in (Recorder(tmp_path).out / "report.html").read_text()

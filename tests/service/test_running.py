@@ -222,3 +222,8 @@ def test_metrics_and_logs_describe_the_jobs(server, finished):
     own = [entry["event"] for entry in entries if entry.get("job_id") == finished["id"]]
     assert own == server.log_of(finished["id"])
     assert "Step 3: rate 0.4 failed (0.9684)." in own
+
+
+def test_a_jobs_processes_share_the_workers_threads(server):
+    job = server.wait(server.submit("unmet", training={"processes": 64}))
+    assert job["job"]["training"]["threads"] == 1

@@ -129,7 +129,7 @@ def test_retention_removes_old_files_that_no_live_job_needs(open_api, new_databa
     for job_id in jobs:
         start(backend, job_id, 1)[1].record(checkpoint(tmp_path, "a"))
         ended = datetime.now(UTC) if job_id == recent else LONG_AGO
-        model = {"name": "model.xml", "key": f"jobs/{job_id}/model.xml", "bytes": 1, "sha256": ""}
+        model = {"name": "model.pt2", "key": f"jobs/{job_id}/model.pt2", "bytes": 1, "sha256": ""}
         change(backend, job_id, status="succeeded", artifacts=[model], finished_at=ended)
     submit(api, model={"job": needed})
     assert api.delete(f"/v1/jobs/{needed}").json()["code"] == "job_in_use"
@@ -137,7 +137,7 @@ def test_retention_removes_old_files_that_no_live_job_needs(open_api, new_databa
     upkeep.tidy(backend)
     assert [bool(stored(backend, job_id)) for job_id in jobs] == [False, True, True]
     assert api.get(f"/v1/jobs/{old}").json()["files_expired"] is True
-    assert api.get(f"/v1/jobs/{old}/artifacts/model.xml").status_code == 410
+    assert api.get(f"/v1/jobs/{old}/artifacts/model.pt2").status_code == 410
 
 
 def test_what_a_killed_upload_leaves_is_collected_when_it_is_due(api):

@@ -305,3 +305,13 @@ def test_a_list_of_classes_and_a_note_hold_no_boxes(tmp_path):
     (write(tmp_path, as_yolo, THINGS[:6]) / "label_colors.txt").write_text("cat\ndog\n")
     (tmp_path / "README.roboflow.txt").write_text("Pets")
     assert len(read(tmp_path).train) == 6
+
+
+def test_coco_finds_images_that_were_split_afresh_within_another_folder(tmp_path):
+    for split, things in {"train": THINGS[:6], "valid": THINGS[6:9]}.items():
+        write(tmp_path / "training_data" / split, as_coco, things)
+    file = tmp_path / "training_data/valid/_annotations.coco.json"
+    file.write_text(file.read_text().replace('"01.png', '"training_data/01.png'))
+
+    dataset = read(tmp_path, validation=None)
+    assert (len(dataset.train), len(dataset.validation)) == (6, 3)

@@ -111,3 +111,15 @@ def test_new_questions_are_read_in_the_jobs_own_windows(tmp_path, monkeypatch, m
     work = load_workload(job, lambda at: tmp_path / at.path, tmp_path, "cpu", {})
     names, _ = read_unlabelled(data, work.preprocessing, tmp_path)
     assert len(names) == work.splits["validation"].samples
+
+
+def test_a_test_file_with_no_answers_leaves_the_other_labels_in_use(tmp_path):
+    save_bert(tmp_path / "model", hub.BertForQuestionAnswering)
+    (data := tmp_path / "squad").mkdir()
+    document = json.loads(squad(data / "train.json").read_text())
+    for paragraph in document["data"][0]["paragraphs"]:
+        paragraph["qas"][0]["answers"] = []
+    (data / "test.json").write_text(json.dumps(document))
+
+    codes = [each.code for each in checked(tmp_path, data, {"validation": None}).warnings]
+    assert "files_left_out" in codes and "no_labels" not in codes

@@ -16,9 +16,7 @@ class Quantile(Values):
         return pinball(output.reshape(labels.shape), labels).mean()
 
     def metrics(self, allowance, field):
-        return {
-            "pinball": Metric(self.spec.name, lambda *pair: pinball(*pair).mean(1), None, False)
-        }
+        return {"pinball": Metric(self.spec.name, lambda *pair: pinball(*pair).mean(1))}
 
 
 class UpperQuantile(PerOutput):

@@ -73,6 +73,10 @@ class LayerCall:
     def groups(self) -> int:
         return 1 if self.weight.ndim == 2 else self.call.arg(6, "groups", 1)
 
+    @property
+    def is_depthwise(self) -> bool:
+        return 1 < self.groups == self.data.shape[self.axis]
+
     def run(self, data: Tensor) -> Tensor:
         return self.call.with_arg(self.data_position, "input", data).run()
 

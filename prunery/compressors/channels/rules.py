@@ -34,7 +34,7 @@ STATISTICS = NORM_WEIGHTS.keys() | REDUCTIONS.keys()
 def through_layer(flow: Flow, layer: LayerCall, result: Tensor) -> Layer:
     ledger, groups, width = flow.ledger, layer.groups, result.shape[layer.axis]
     inputs = flow.labels_along(layer.data, layer.axis)
-    depthwise = groups > 1 and groups == len(inputs)
+    depthwise = layer.is_depthwise
     outputs = np.repeat(inputs, width // groups) if depthwise else ledger.fresh(width)
     whole, part = (inputs, outputs) if layer.input_dim == 0 else (outputs, inputs)
     ledger.attach(Slot(layer.name, 0), whole)

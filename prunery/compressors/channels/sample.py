@@ -93,12 +93,12 @@ class Sampler:
         """A part of the sample, in batches that a backward pass can hold."""
         if not self._stacks:
             return [inputs]
-        step = GRADIENT_SHARE if len(inputs[0]) >= 4 * GRADIENT_SHARE else 1
+        inputs = self.for_each_piece(inputs)
         size = max(
             int(BACKWARD_VALUES / sum(each.operation.values for each in operations)), PROBE_SAMPLES
         )
-        parts = -(-len(inputs[0]) // (step * size))
-        return list(zip(*(tensor[::step].tensor_split(parts) for tensor in inputs), strict=True))
+        parts = -(-len(inputs[0]) // size)
+        return list(zip(*(tensor.tensor_split(parts) for tensor in inputs), strict=True))
 
 
 def _unknowns_per_position(traced: TracedOperation) -> float:

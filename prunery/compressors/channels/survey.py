@@ -98,7 +98,7 @@ class Survey(Watcher):
             values = (values - values.mean(0)).flatten(end_dim=1)
             reading.scatter.addmm_(values.T, values)
             reading.rows += len(values)
-        mixes = slot in self.channels.slots and not 1 < layer.groups == data.shape[-1]
+        mixes = slot in self.channels.slots and not layer.is_depthwise
         if (self.readings[slot] or (self._every_layer and mixes)) and not layer.sources:
             rows = _some_rows(produced, self._rows_for(layer.weight.numel() // produced.shape[-1]))
             self.targets[layer.name] = LayerOutput(
@@ -116,7 +116,7 @@ class Survey(Watcher):
 
     def _blank_readings(self, layer: LayerCall) -> list[Reading]:
         slot, width = Slot(layer.name, layer.input_dim), layer.data.shape[layer.axis]
-        if 1 < layer.groups == width or slot not in self.channels.slots:
+        if layer.is_depthwise or slot not in self.channels.slots:
             return []
         axis = np.tile(self.channels.slots[slot], width // len(self.channels.slots[slot]))
         readings = []

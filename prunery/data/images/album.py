@@ -5,7 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from prunery.data.file_kinds import KINDS, MEDIA
-from prunery.data.split_names import SplitName, split_named
+from prunery.data.folders import split_of
+from prunery.data.split_names import SplitName
 from prunery.data.tables.table import Table
 
 SAMPLED_ROWS = 1000
@@ -70,9 +71,7 @@ class Album:
         return best if evidence(best)[0] else None
 
     def split_of(self, file: str) -> SplitName | None:
-        """By the outermost folder that names one. A class may be called train too."""
-        folders = (folder for folder in file.split("/")[:-1] if folder not in self._classes)
-        return next(filter(None, map(split_named, folders)), None)
+        return split_of(file, self._classes)
 
     def _sorted_out(self, trail: tuple[str | Clue, ...], files: list[str]) -> dict[Clue, list[str]]:
         """Done once, since each of a thousand classes may have a 1.jpg."""

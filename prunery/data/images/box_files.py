@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import numpy as np
 
 from prunery.data.folders import split_of
-from prunery.data.images.album import Album
+from prunery.data.images.album import Album, plain
 from prunery.data.lines import check_size, lines_of
 from prunery.data.samples import MALFORMED, Request, fault, listing
 from prunery.data.split_names import SplitName
@@ -104,7 +104,9 @@ def read_coco(
 
 
 def _image_named(name: str, file: str, split: SplitName | None, album: Album) -> str:
-    fitting = album.named(name, [("split", split)])
+    hints = [("split", split)]
+    # Images that were split afresh keep their old folder in the document.
+    fitting = album.named(name, hints) or album.named(plain(name).rpartition("/")[2], hints)
     if len(fitting) != 1:
         cause = f"could be any of {listing(fitting)}" if fitting else "is not there"
         raise fault(f"{file} labels the image {name}, which {cause}.")

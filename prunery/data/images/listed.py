@@ -84,8 +84,12 @@ def _likely_labels(first: Listing, request: Request, *, sure: bool) -> Labels:
     """A column with a usual name, one-hot columns or, unless one must be `sure`, the only one."""
     table, free = first.table, first.unused_columns(request)
     free = [name for name in free if not is_row_id(table, name)] or free
-    if usual := [name for word in LABEL_NAMES for name in free if folded(name) == word]:
-        return {request.main_output: usual[:1]}
+    # Beside a file's name there are no features, so any usual name will do, but for a coordinate.
+    known = [name for word in LABEL_NAMES for name in free if folded(name) == word]
+    if "x" in map(folded, free):
+        known = [name for name in known if folded(name) != "y"]
+    if known:
+        return {request.main_output: known[:1]}
     if len(free) > 1 and (ticks := table.cells[free]).isin(list(DIGIT_TICKS)).all(axis=None):
         one_hot = (ticks.astype(float).sum(axis=1) == 1).all()
         if one_hot or (request.kinds[request.main_output] == "multilabel" and not sure):

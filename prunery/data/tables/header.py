@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from prunery.data.tables.notation import MISSING
 from prunery.spec.spelling import folded
 
-LABEL_NAMES = ("label", "labels", "target", "class", "y", "outcome", "category", "sentiment")
+PLAIN_LABELS, LAST_LABELS = ("label", "labels", "target", "class"), ("y", "outcome", "sentiment")
+LABEL_NAMES = (*PLAIN_LABELS, *LAST_LABELS, "category")
 TEXT_NAMES = ("text", "sentence", "review", "content", "message", "document", "body")
 VALUE = re.compile("[-+\u2212\u2013(.,$€£¥₽₹ ]*[0-9][-+0-9.,:/'\u2019etz%)$€£¥₽₹ ]*")
 """Looks like a number or a date, however it is written."""
@@ -73,3 +74,9 @@ def _is_header(first: list[str], rest: list[list[str]]) -> bool:
     if over_numbers:
         return any(over_numbers) or usual_name
     return bool(novel) or usual_name
+
+
+def named_as_labels(columns: Sequence[str]) -> list[str]:
+    plain = [name for name in columns if folded(name) in PLAIN_LABELS]
+    # In the middle of a table, y is as often a coordinate.
+    return plain or [name for name in columns[-1:] if folded(name) in LAST_LABELS]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from prunery.data.file_kinds import kind_of
 from prunery.data.samples import ColumnRoles, NoLabels, Request, fault, listing
-from prunery.data.tables.header import TEXT_NAMES
+from prunery.data.tables.header import TEXT_NAMES, named_as_labels
 from prunery.data.tables.screening import is_row_id, screen, tells_of_label, time_column
 from prunery.data.tables.stated_splits import refuse_unread_splits, split_column
 from prunery.data.tables.table import Table
@@ -16,8 +16,6 @@ from prunery.spec.spelling import folded
 from prunery.spec.text import TokenizerSteps
 
 SAMPLED_ROWS = 2000
-PLAIN_LABELS = ("label", "labels", "target", "class")
-LAST_LABELS = ("y", "outcome", "sentiment")
 LETTERS_IN_PROSE = 12
 
 
@@ -160,15 +158,9 @@ def named_labels(table: Table, request: Request) -> dict[str, list[str]]:
     }
 
 
-def _named_as_labels(columns: list[str]) -> list[str]:
-    plain = [name for name in columns if folded(name) in PLAIN_LABELS]
-    # In the middle of a table, y is as often a coordinate.
-    return plain or [name for name in columns[-1:] if folded(name) in LAST_LABELS]
-
-
 def _unused_labels(table: Table, free: list[str], request: Request) -> list[str]:
     """A job that needs no labels must still not take them for features."""
-    plain = _named_as_labels(free)
+    plain = named_as_labels(free)
     if plain and request.purpose.is_guessed:
         raise fault(
             f"The model gives embeddings, but {table.name} has labels, in '{plain[0]}'. Set "
@@ -187,7 +179,7 @@ def _plain_label(table: Table, free: list[str], text: str | None) -> str:
             "Add one, or set dataset.separator.",
             "label",
         )
-    plain = _named_as_labels(free)
+    plain = named_as_labels(free)
     rest = [name for name in free if not is_row_id(table, name)]
     if not plain and (text or any(_is_prose(table, name) for name in rest)):
         plain = [name for name in rest if not _is_prose(table, name)]

@@ -7,6 +7,7 @@ from prunery.data.file_kinds import suffix_of
 from prunery.data.folders import split_of_file
 from prunery.data.reading import files_in, files_of_splits
 from prunery.data.samples import Parts, Request, Samples, fault, listing
+from prunery.data.split_sources import read_splits
 
 
 def read_each(
@@ -25,4 +26,4 @@ def read_each(
             f"{path.name} must hold one file, or one named for each split, but has "
             f"{listing(files) or 'none'}. Set dataset.train, .validation and .test."
         )
-    return {split: read(folder / file) for split, file in splits.items()}
+    return read_splits(splits, lambda file, train: {"train": read(folder / file)}, request)

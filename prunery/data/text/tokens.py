@@ -14,14 +14,10 @@ from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import InputSpec, Preprocessing
 from prunery.spec.text import TokenizerSteps
 
-DEFAULT_LIMIT = 512
-
 
 def token_inputs(request: Request) -> list[InputSpec]:
-    names = ("input_ids", "attention_mask")
-    return request.model_inputs or [
-        InputSpec(name=name, dtype="int64", shape=[None, None]) for name in names
-    ]
+    assert request.model_inputs, "a model that has a tokenizer says what it takes"
+    return request.model_inputs
 
 
 def embed_tokenizer(
@@ -29,10 +25,9 @@ def embed_tokenizer(
 ) -> TokenizerSteps:
     """The folder's tokenizer.json, whose own truncation is taken as the model's limit."""
     tokenizer = _parse((folder / "tokenizer.json").read_text(encoding="utf-8"))
-    limit = (tokenizer.truncation or {}).get("max_length", DEFAULT_LIMIT)
+    limit, side = (tokenizer.truncation[key] for key in ("max_length", "direction"))
     if max_tokens and max_tokens > limit:
         raise fault(f"The model takes at most {limit} tokens, not {max_tokens}.", "max_tokens")
-    side = (tokenizer.truncation or {}).get("direction", "right")
     tokenizer.enable_truncation(max_tokens or limit, direction=side)
     padding = tokenizer.padding or {}
     tokenizer.enable_padding(

@@ -18,7 +18,7 @@ from prunery.jobs.from_files import fitted_directly
 from prunery.jobs.workload import batch_size_for
 from prunery.models.builtin import BuiltinBlueprint
 from prunery.models.linear import narrow_indices
-from prunery.spec.comparison import OWN_KEYS, Contestant
+from prunery.spec.comparison import NO_NETWORKS, OWN_KEYS, Contestant
 from prunery.spec.job import Job
 from prunery.spec.model import ModelSource
 from prunery.spec.preprocessing import Preprocessing
@@ -58,7 +58,7 @@ def entries(job: Job) -> Iterator[Entry]:
 
 def fit(entry: Entry, train: Split, preprocessing: Preprocessing, job: Job) -> Fitted:
     """Networks are trained by the job's optimizer, and keep its model's options."""
-    if entry.model not in ("knn", "decision_tree"):
+    if entry.model not in NO_NETWORKS:
         return _network(entry, train, preprocessing, job)
     features, (labels,) = narrow_indices(train.matrix()), train.labels.values()
     if entry.model == "knn":

@@ -11,7 +11,7 @@ from prunery.jobs.from_module.arguments import Arguments
 from prunery.spec.budget import CUSTOM_METRIC
 from prunery.spec.errors import InputError
 from prunery.spec.model import kinds_by_name
-from prunery.spec.preprocessing import IGNORED, OutputKind, OutputSpec
+from prunery.spec.preprocessing import IGNORED, OutputKind, OutputSpec, class_count
 from prunery.spec.seams import TASK_FACTS
 from prunery.spec.settings import Settings
 
@@ -42,7 +42,7 @@ def describe_outputs(
             # With no labels to go by, the loss is torch's, which has the classes first.
             axis = _class_axis(name, pairs) if name in labels else 1
         width = 1 if answer.ndim == 1 else answer.shape[axis or 1]
-        classes = [str(number) for number in range(max(width, 2))]
+        classes = [str(number) for number in range(class_count(width))]
         outputs.append(
             OutputSpec(name=name, kind=kind, classes=classes, width=width, class_axis=axis)
         )
@@ -78,6 +78,8 @@ def _kind(
     if labels is None:
         loss = given.loss_fn
         return "logits" if loss in CLASS_LOSSES or type(loss) in CLASS_LOSSES else "values"
+    if not (facts := TASK_FACTS[settings.task_name]).is_told_by_metric:
+        return facts.outputs
     are_binary = bool(((labels == 0) | (labels == 1) | (labels == IGNORED)).all())
     one_each = answer.numel() == labels.numel()
     if labels.is_floating_point():

@@ -25,7 +25,7 @@ from prunery.spec.preprocessing import (
     Preprocessing,
 )
 from prunery.spec.report import Notice
-from prunery.spec.seams import READERS, TASK_FACTS
+from prunery.spec.seams import TASK_FACTS, task_of_a_model
 from prunery.spec.text import TokenizerSteps
 
 PIXEL_TOLERANCE = 2 / 255
@@ -71,7 +71,7 @@ class HubBlueprint:
         labels = tag_names(labels, asked.classes) if head.has_tags else labels
         says = Expectations(
             output_names=list(names),
-            task=head.task if head.task in READERS else None,
+            task=task_of_a_model(head.task),
             kinds=list(kinds) if all(kinds) else None,
             derived=head.derivation(folder, loaded.module),
             classes=labels,

@@ -10,9 +10,10 @@ from prunery.models.fit import check_inputs, check_output, refuse_probabilities
 from prunery.models.network import Model, Network
 from prunery.models.pt2.reader import Pt2, read_pt2
 from prunery.models.refusals import refusal
+from prunery.spec.delivered import CONTINUED_FILE, PREPROCESSING
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import Expectations, OutputSpec, Preprocessing
-from prunery.spec.seams import CONTINUED_FILE, READERS
+from prunery.spec.seams import READERS, task_of_a_model
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Pt2Blueprint:
                 for shape in self.pt2.output_shapes
             ],
             output_shapes=self.pt2.output_shapes,
-            task=fitted.task if fitted and fitted.task in READERS else None,
+            task=task_of_a_model(fitted.task if fitted else None),
             classes=embedded.classes,
             first_mask_value=embedded.first_mask_value,
             fitted=fitted,
@@ -94,7 +95,7 @@ def open_earlier_job(folder: Path, job: str) -> Pt2Blueprint:
             field="model.job",
         )
     try:
-        fitted = Preprocessing.model_validate_json((folder / "preprocessing.json").read_bytes())
+        fitted = Preprocessing.model_validate_json((folder / PREPROCESSING).read_bytes())
     except (OSError, ValidationError):
         raise InputError(
             f"The preprocessing.json of the job '{job}' is missing or damaged. Fetch it again.",

@@ -39,7 +39,7 @@ class Embedded(Record):
             output_names=[spec.name for spec in preprocessing.outputs],
             image=preprocessing.image,
             sound=preprocessing.sound,
-            classes=next((spec.classes for spec in preprocessing.outputs), None),
+            classes=next((at.classes for at in preprocessing.outputs if at.kind != "values"), None),
             first_mask_value=next((spec.first_mask_value for spec in preprocessing.outputs), 0),
             fitted=preprocessing if preprocessing.table or preprocessing.text else None,
         )

@@ -8,6 +8,7 @@ from typing import Literal
 
 from prunery.reporting.bundle.card import model_card
 from prunery.reporting.usage import usage_of
+from prunery.spec.delivered import PREPROCESSING
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.report import Report
 
@@ -46,7 +47,7 @@ ALWAYS = (
 
 def contents(report: Report, steps: Preprocessing, layout: Layout) -> Contents:
     common: Contents = {
-        "preprocessing.json": "preprocessing.json",
+        PREPROCESSING: PREPROCESSING,
         "README.md": model_card(report, steps, layout).encode(),
     }
     if layout == "model_server":

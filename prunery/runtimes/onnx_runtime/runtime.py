@@ -19,6 +19,7 @@ from prunery.runtimes.base import (
     Runtime,
     as_arrays,
     calibration_batches,
+    no_int8,
     on_tensors,
     suffixes_of,
 )
@@ -112,8 +113,7 @@ class OnnxRuntime(Runtime):
             except NoRoute as failure:
                 causes.append(str(failure))
         if not made:
-            message = f"The model cannot be quantized to INT8. {' '.join(causes)}"
-            raise InputError(message, code="int8_failed", field="compression.precision")
+            raise no_int8(" ".join(causes).removesuffix("."))
         return made
 
     def _best(

@@ -13,12 +13,11 @@ from nncf.quantization.range_estimator import RangeEstimatorParametersSet as Ran
 
 from prunery.core.feed import Tensors
 from prunery.inference.running import CompiledModel, core
-from prunery.runtimes.base import as_arrays
+from prunery.runtimes.base import as_arrays, no_int8
 from prunery.runtimes.constants import (
     INT4_GROUP,
 )
 from prunery.runtimes.openvino.profiling import KERNELS
-from prunery.spec.errors import InputError
 from prunery.spec.settings import Target
 
 FUSED_ATTENTION = ["ScaledDotProductAttention", "scaled_dot_product_attention"]
@@ -107,11 +106,3 @@ def crests(model: ov.Model, batch: Tensors, threads: int) -> dict[str, float]:
 def has_attention(model: ov.Model) -> bool:
     kinds = {node.get_type_name() for node in model.get_ops()}
     return "ScaledDotProductAttention" in kinds or {"MatMul", "Softmax", "MVN"} <= kinds
-
-
-def no_int8(cause: str) -> InputError:
-    return InputError(
-        f"The model cannot be quantized to INT8: {cause}. Set compression.precision to f32.",
-        code="int8_failed",
-        field="compression.precision",
-    )

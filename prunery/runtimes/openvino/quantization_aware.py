@@ -16,8 +16,9 @@ from torch.utils import _pytree as pytree
 from prunery.core.candidate import Candidate, cpu_copy
 from prunery.core.feed import Tensors
 from prunery.models.network import Network, tensors_in
+from prunery.runtimes.base import no_int8
 from prunery.runtimes.openvino.fake_quantizer import FakeQuantizer
-from prunery.runtimes.openvino.quantization import NOTHING_TO_QUANTIZE, no_int8, run_nncf
+from prunery.runtimes.openvino.quantization import NOTHING_TO_QUANTIZE, run_nncf
 from prunery.spec.settings import Target
 
 

@@ -20,6 +20,7 @@ from prunery.runtimes.base import (
     Runtime,
     as_arrays,
     calibration_batches,
+    no_int8,
     on_tensors,
     suffixes_of,
     worst_to_round,
@@ -118,7 +119,7 @@ class OpenVino(Runtime):
                 model = convert(source, self.threads, quantized=True)
             except InputError as error:
                 cause = f"its quantizers do not convert. {error.__cause__}"
-                raise quantization.no_int8(cause) from error
+                raise no_int8(cause) from error
         else:
             batches = calibration_batches(calibration, candidate.preprocessing)
             plain = self._converted(candidate, calibration)
@@ -126,7 +127,7 @@ class OpenVino(Runtime):
                 model := quantization.quantize(plain, batches, self.target, self.threads, spared)
             )
         if not any(node.get_type_name() == "FakeQuantize" for node in model.get_ops()):
-            raise quantization.no_int8(quantization.NOTHING_TO_QUANTIZE)
+            raise no_int8(quantization.NOTHING_TO_QUANTIZE)
         return model
 
     def _converted(self, candidate: Candidate, calibration: Feed) -> ov.Model:

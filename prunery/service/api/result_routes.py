@@ -12,6 +12,7 @@ from prunery.service.backend import Backend
 from prunery.service.store.files import StoredFile
 from prunery.spec.api import Artifact, FrontierEntry, FrontierExport, Page
 from prunery.spec.archives import zipped
+from prunery.spec.delivered import PREPROCESSING, REPORT
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.report import Report
 
@@ -51,8 +52,8 @@ def download_artifact(job_id: JobId, name: FileName, backend: Store) -> Download
 def download_bundle(job_id: JobId, backend: Store, layout: BundleLayout = "python") -> Download:
     """A zip to deploy, which needs neither torch nor Prunery: what `prunery bundle` writes."""
     results = backend.results
-    steps = Preprocessing.model_validate_json(results.read(job_id, "preprocessing.json"))
-    report = Report.model_validate_json(results.read(job_id, "report.json"))
+    steps = Preprocessing.model_validate_json(results.read(job_id, PREPROCESSING))
+    report = Report.model_validate_json(results.read(job_id, REPORT))
     parts = {
         name: [content]
         if isinstance(content, bytes)

@@ -13,6 +13,7 @@ from prunery.service.backend import Backend
 from prunery.service.store.database import is_outage, now
 from prunery.service.store.files import StoredFile
 from prunery.service.store.rows import append_log
+from prunery.service.store.sources import work_folder
 from prunery.service.store.tables import jobs
 from prunery.spec.api import Problem
 
@@ -49,7 +50,7 @@ class Lease:
         self.table, self.row, self.is_job = table, row, table is jobs
         self.id: str = row.id
         # No other attempt writes here, so a stale one cannot overwrite a file that counts.
-        self.folder = f"{table.name}/{row.id}/{row.attempts}"
+        self.folder = f"{work_folder(table, row.id)}/{row.attempts}"
         self._backend, self._retry = backend, outlasting_outages(stopping)
         self._began = time.monotonic()
         self._held = sa.and_(
@@ -130,7 +131,7 @@ class Lease:
             row = connection.execute(
                 sa.select(self.table).where(self.table.c.id == self.id)
             ).first()
-        storage, owner = self._backend.storage, f"{self.table.name}/{self.id}"
+        storage, owner = self._backend.storage, work_folder(self.table, self.id)
         if row is None:
             storage.remove_folder(owner)
             return
@@ -138,6 +139,6 @@ class Lease:
         if self.is_job and row.checkpoint:
             kept.update(row.checkpoint["keys"])
         for key in storage.keys(owner):
-            attempt = key.split("/")[2]
+            attempt = key.removeprefix(f"{owner}/").partition("/")[0]
             if key not in kept and attempt.isdigit() and int(attempt) <= self.row.attempts:
                 storage.remove(key)

@@ -31,7 +31,8 @@ def stage(backend: Backend, lease: Lease, scratch: Path) -> Assignment:
     for key in StoredCheckpoint(**checkpoint or {}).keys:
         backend.storage.copy(key, checkpoint_dir)
 
-    training = row.submitted.get("training", {}) | {"threads": job.training.threads or row.threads}
+    threads = job.training.threads or job.training.share_of(row.threads)
+    training = row.submitted.get("training", {}) | {"threads": threads}
     return Assignment(
         kind="job" if lease.is_job else row.kind,
         job=row.submitted | {"training": training},

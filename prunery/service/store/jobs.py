@@ -14,7 +14,7 @@ from prunery.service.store.files import Storage
 from prunery.service.store.paging import fetch_page
 from prunery.service.store.queue import Queue
 from prunery.service.store.rows import append_log, find_job
-from prunery.service.store.sources import live_reader, local_inputs, stored_inputs
+from prunery.service.store.sources import live_reader, local_inputs, stored_inputs, work_folder
 from prunery.service.store.tables import jobs, tasks
 from prunery.service.store.text import storable
 from prunery.service.store.workers import missing_workers, orphaned
@@ -58,8 +58,8 @@ def drop_files(connection: sa.Connection, job_id: str) -> None:
     """Mark a job's files for removal, with the exports that were made from it."""
     exports = sa.delete(tasks).where(tasks.c.job_id == job_id).returning(tasks.c.id)
     for task_id in connection.scalars(exports).all():
-        garbage.condemn(connection, f"tasks/{task_id}")
-    garbage.condemn(connection, f"jobs/{job_id}")
+        garbage.condemn(connection, work_folder(tasks, task_id))
+    garbage.condemn(connection, work_folder(jobs, job_id))
 
 
 def files_expired(status: int) -> Refusal:

@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -11,10 +12,12 @@ from prunery.service.store.files import StoredFile
 from prunery.service.store.tables import WORK, jobs, uploads
 from prunery.service.store.text import storable
 from prunery.spec.api import LIVE
+from prunery.spec.delivered import CONTINUED_FILE
 from prunery.spec.errors import InputError
 from prunery.spec.job import Job
 from prunery.spec.model import HUB_NAME
-from prunery.spec.seams import CONTINUED_FILE
+
+_FILES = (jobs.c.status, jobs.c.files_expired, jobs.c.artifacts)
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,11 @@ class StoredInput:
     id: str
     keys: list[str]
     is_folder: bool
+
+
+def work_folder(table: sa.Table, row_id: str) -> str:
+    """Of a job or a task. Each attempt has a folder within it."""
+    return f"{table.name}/{row_id}"
 
 
 def upload_key(upload_id: str, name: str) -> str:
@@ -72,18 +80,26 @@ def _upload(connection: sa.Connection, key: str, upload_id: str) -> StoredInput:
     return StoredInput(upload_id, [upload_key(upload_id, name)], is_folder=False)
 
 
+def continuable(connection: sa.Connection, limit: int) -> dict[str, str | None]:
+    """The names of the latest jobs that `model.job` may give, by id."""
+    latest = sa.select(jobs.c.id, jobs.c.name, *_FILES).where(jobs.c.outcome.is_not(None))
+    rows = connection.execute(latest.order_by(jobs.c.number.desc()).limit(limit))
+    return {row.id: row.name for row in rows if _why_not_continuable(row) is None}
+
+
+def _why_not_continuable(row: sa.Row[*tuple[Any, ...]]) -> str | None:
+    if row.files_expired:
+        return "has lost its files to the retention period"
+    if row.status in LIVE or not row.artifacts:
+        return f"is {row.status}"
+    names = [StoredFile(**file).name for file in row.artifacts]
+    return None if CONTINUED_FILE in names else f"delivered no {CONTINUED_FILE}"
+
+
 def _earlier_job(connection: sa.Connection, job_id: str) -> StoredInput:
-    columns = (jobs.c.status, jobs.c.files_expired, jobs.c.artifacts)
-    row = connection.execute(sa.select(*columns).where(jobs.c.id == storable(job_id))).first()
-    if row is None:
-        cause = "does not exist"
-    elif row.files_expired:
-        cause = "has lost its files to the retention period"
-    elif row.status in LIVE or not row.artifacts:
-        cause = f"is {row.status}"
-    elif not any(StoredFile(**file).name == CONTINUED_FILE for file in row.artifacts):
-        cause = f"delivered no {CONTINUED_FILE}"
-    else:
+    row = connection.execute(sa.select(*_FILES).where(jobs.c.id == storable(job_id))).first()
+    cause = "does not exist" if row is None else _why_not_continuable(row)
+    if row is not None and cause is None:
         return StoredInput(job_id, [StoredFile(**file).key for file in row.artifacts], True)
     raise InputError(
         f"model.job: The job '{job_id}' {cause}. Give the id of one that delivered a model.",

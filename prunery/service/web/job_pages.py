@@ -8,11 +8,11 @@ from prunery.reporting.chart_data import ChartData, Scale, round_points
 from prunery.service.backend import Backend
 from prunery.service.web.rendering import PageRoute, render
 from prunery.spec.api import FrontierExport, JobDetail
+from prunery.spec.delivered import PREPROCESSING
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.report import Report
 
 LOG_LINES = 300
-PREPROCESSING = "preprocessing.json"
 
 router = APIRouter(route_class=PageRoute)
 RowsSeen = Annotated[int, Query(ge=0, lt=2**31)]

@@ -9,6 +9,7 @@ from fastapi.staticfiles import StaticFiles
 
 from prunery.service.backend import Backend
 from prunery.service.examples import DIGITS_JOB
+from prunery.service.store.sources import continuable
 from prunery.service.web import comparison, job_pages, sign_in
 from prunery.service.web.columns import column_names
 from prunery.service.web.job_form import JobForm
@@ -73,11 +74,9 @@ def go_to_jobs() -> Response:
 def new_job(request: Request, copy: str | None = None) -> Response:
     backend: Backend = request.app.state.backend
     given = backend.jobs.get(copy).submitted if copy else {}
-    earlier = {
-        job.id: f"{job.name or 'Job'} ({job.id[:8]})"
-        for job in backend.jobs.page("succeeded", limit=OFFERED).items
-        if job.outcome != "budget_not_met" and not job.files_expired
-    }
+    with backend.database.read() as connection:
+        names = continuable(connection, OFFERED)
+    earlier = {job_id: f"{name or 'Job'} ({job_id[:8]})" for job_id, name in names.items()}
     if continued := given.get("model", {}).get("job"):
         earlier.setdefault(continued, continued)
     has_class = "class" in given.get("budget", {})  # The task's own metric may take one.

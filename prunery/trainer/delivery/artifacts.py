@@ -14,12 +14,22 @@ from prunery.core.workload import Workload
 from prunery.models.hub.resizing import resized_config
 from prunery.models.weights_file import write_weights
 from prunery.reporting.html import write_report
-from prunery.reporting.result_folder import REPORT, checksums
+from prunery.reporting.result_folder import checksums
 from prunery.runtimes.portable import write_portable
 from prunery.spec.cuts import Cuts
+from prunery.spec.delivered import (
+    BASELINE_PREPROCESSING,
+    CUTS,
+    HUB_SETTINGS,
+    PREPROCESSING,
+    REPORT,
+    REPORT_PAGE,
+    WEIGHTS,
+    of_the_baseline,
+)
 from prunery.spec.preprocessing import Preprocessing
 from prunery.spec.report import Notice, Report
-from prunery.spec.seams import Precision
+from prunery.spec.seams import MODEL_FILES, Precision
 from prunery.trainer.constants import COMPARED_BATCH, COMPARED_SAMPLES, MOST_RESCORED_MACS
 from prunery.trainer.delivery.finalists import Finalist
 from prunery.trainer.reference import Reference, earlier_result
@@ -35,25 +45,26 @@ def write_model(
 ) -> tuple[dict[str, Precision], list[Notice]]:
     """The precision of each model file, and a notice for each that is left out."""
     candidate = finished(winner.candidate)
-    files: dict[str, Precision] = {"weights.safetensors": "f32"}
-    for stem, model in (("model", winner.model), ("baseline", reference.model)):
-        for file in model.files:
-            shutil.copyfile(file, out / f"{stem}{file.suffix}")
-            files[f"{stem}{file.suffix}"] = model.precision
+    files: dict[str, Precision] = {WEIGHTS: "f32"}
+    own = MODEL_FILES[work.settings.target.runtime]
+    for names, model in ((own, winner.model), (map(of_the_baseline, own), reference.model)):
+        for name, file in zip(names, model.files, strict=True):
+            shutil.copyfile(file, out / name)
+            files[name] = model.precision
     earlier = earlier_result(work)
     documents = {
-        "preprocessing.json": candidate.preprocessing.model_dump_json(indent=2),
-        "cuts.json": Cuts(
+        PREPROCESSING: candidate.preprocessing.model_dump_json(indent=2),
+        CUTS: Cuts(
             cuts=[*(earlier.cuts if earlier else ()), *winner.candidate.cuts]
         ).model_dump_json(),
     }
     if (original := reference.model.preprocessing) != candidate.preprocessing:
-        documents["baseline_preprocessing.json"] = original.model_dump_json()
+        documents[BASELINE_PREPROCESSING] = original.model_dump_json()
     if work.model.hub_settings:
-        documents["hub.json"] = json.dumps(_hub_settings(work, candidate))
+        documents[HUB_SETTINGS] = json.dumps(_hub_settings(work, candidate))
     for name, text in documents.items():
         (out / name).write_text(text, encoding="utf-8")
-    write_weights(candidate.network.body, out / "weights.safetensors")
+    write_weights(candidate.network.body, out / WEIGHTS)
     if not portable:
         return files, []
     return_free_memory()
@@ -83,8 +94,8 @@ def _hub_settings(work: Workload, candidate: Candidate) -> dict[str, Any]:
 
 def write_reports(report: Report, preprocessing: Preprocessing | None, out: Path) -> Report:
     """The last files of a result. Returns the report with the checksums of the others."""
-    write_report(report, preprocessing, out / "report.html")
-    written = checksums(out, (file.name for file in out.iterdir()))
+    write_report(report, preprocessing, out / REPORT_PAGE)
+    written = checksums(out, (file.name for file in out.iterdir() if file.name != REPORT))
     report = report.model_copy(update={"checksums": written})
     (out / REPORT).write_text(report.model_dump_json(indent=2), encoding="utf-8")
     return report

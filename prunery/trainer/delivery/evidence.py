@@ -14,7 +14,14 @@ from prunery.core.workload import Workload
 from prunery.search.budget import Threshold, Thresholds
 from prunery.search.intervals import drop_with_interval
 from prunery.spec.progress import FrontierPoint
-from prunery.spec.report import BudgetResult, ClassChange, ExportAttempt, Measurements, Notice
+from prunery.spec.report import (
+    BudgetResult,
+    ClassChange,
+    ExportAttempt,
+    Measurements,
+    Notice,
+    binding,
+)
 from prunery.spec.settings import Target
 from prunery.tasks.scoring import Scorers
 from prunery.trainer.checkpoint.journal import Journal
@@ -108,7 +115,7 @@ def gather_evidence(
         "drift": _drift(before.validation, after.validation) if after else {},
         "warnings": [
             *selection.warnings,
-            *_result_warnings(before, after, budgets[not work.settings.has_budget :]),
+            *_result_warnings(before, after, binding(budgets, work.settings.has_budget)),
             *_missed_target(work.settings.target, before, after),
             *_vetoes(selection.attempts, winner is not None),
         ],

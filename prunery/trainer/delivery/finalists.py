@@ -72,12 +72,12 @@ class ExportCheck:
             if each != "f32"
         ]
         better, worse = list[ExportedModel](), list[ExportedModel]()
-        self.why_not_int8 = None
+        self.why_not_int8, repairable = None, ("int8", *self.export.runtime.trainable_for)
         for model in filter(None, reduced):
             (better if not f32 or self._is_better(model, f32[0]) else worse).append(model)
         for model in (*better, *f32, *worse):
             finalist = self._check(candidate, model)
-            if finalist is None and model in better and model.precision == "int8":
+            if finalist is None and model in better and model.precision in repairable:
                 finalist = self._repaired(candidate, model.precision)
             if finalist is not None:
                 yield finalist
@@ -100,9 +100,8 @@ class ExportCheck:
 
     def _repaired(self, candidate: Candidate, precision: Precision) -> Finalist | None:
         plain = finished(candidate)
-        if (model := self.export.partly_float(plain)) and (
-            passed := self._check(candidate, model, partly_float=True)
-        ):
+        model = self.export.partly_float(plain) if precision == "int8" else None
+        if model and (passed := self._check(candidate, model, partly_float=True)):
             return passed
         self.wanted_training = True
         if (retrain := self.retrain()) and (trainable := self.export.trainable(plain, precision)):

@@ -10,6 +10,8 @@ from torch.nn import functional as F
 
 import prunery
 from prunery.reporting.stored_result import StoredResult
+from prunery.spec.preprocessing import OutputSpec
+from prunery.tasks.classification import Multilabel
 from prunery.tasks.scoring import scorers_for
 from prunery.trainer.method import Method
 from tests.architectures import Net
@@ -272,3 +274,12 @@ def test_the_classes_are_those_of_the_output_that_has_labels():
     outputs, budget = {"a": "logits", "b": "logits"}, {"metric": "top_k_accuracy"}
 
     assert scored(model, batches, outputs=outputs, budget=budget).baseline.validation == 1
+
+
+def test_a_tick_that_is_not_scored_is_not_learnt_either():
+    head = Multilabel(OutputSpec(name="y", kind="multilabel", width=2))
+    logits = torch.tensor([[2.0, 5.0]])
+
+    assert head.label_loss(logits, torch.tensor([[1, -1]])) == pytest.approx(
+        -F.logsigmoid(logits[0, 0])
+    )

@@ -92,7 +92,7 @@ def cancel(job_id: JobId, url: Url = None, as_json: AsJson = False) -> None:
 
 
 def resume(job_id: JobId, url: Url = None, as_json: AsJson = False) -> None:
-    """Continue a failed or cancelled job from its last checkpoint."""
+    """Continue a stopped, cancelled or failed job from its last checkpoint."""
     with Client(url) as client:
         _acknowledge(client.resume(job_id), as_json)
 

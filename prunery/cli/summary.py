@@ -80,8 +80,8 @@ def show_preflight(preflight: Preflight) -> None:
         show(f"{name.capitalize()} split: {split.samples or 0:,} samples{origin}")
     if preflight.needs_baseline_training:
         show("The model is untrained: its baseline is trained first, and sets the threshold.")
-    for at, budget in enumerate(preflight.budgets):
-        threshold = budget.threshold if at or preflight.has_budget else None
+    for budget in preflight.budgets:
+        threshold = budget.threshold if budget in preflight.binding_budgets else None
         show(_threshold_line(budget.metric, budget.baseline, threshold))
     if preflight.budget_is_visible is not None:
         size = "large enough" if preflight.budget_is_visible else "too small"

@@ -21,6 +21,7 @@ from prunery.core.evaluation import Predictor
 from prunery.core.mac_counter import count_work
 from prunery.models.copying import moved
 from prunery.models.network import Network
+from prunery.models.refusals import MODEL_FAULTS
 
 
 @dataclass(frozen=True)
@@ -89,7 +90,7 @@ class Accelerator:
         try:
             with self.mixed_precision(), torch.no_grad():
                 outputs = trial(*(tensor.to(self.device) for tensor in example))
-        except (RuntimeError, TypeError):
+        except MODEL_FAULTS:
             return False
         return not any(output.isnan().any() for output in outputs)
 

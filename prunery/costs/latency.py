@@ -14,7 +14,7 @@ import torch
 from scipy.interpolate import RegularGridInterpolator
 
 from prunery.costs.base import Cost, CostContext, Operation, Pricing
-from prunery.costs.constants import FEW_SHAPES, FEWER_SHARES, TIMED_SHARES
+from prunery.costs.constants import CHANNEL_MULTIPLE, FEW_SHAPES, FEWER_SHARES, TIMED_SHARES
 from prunery.costs.macs import Macs
 from prunery.costs.timings import remembered
 from prunery.inference.running import cpu_name
@@ -33,7 +33,8 @@ class Latency(Cost):
     def __init__(self, context: CostContext) -> None:
         self._context = context
         # A kernel fills a whole register of outputs, however few of them are needed.
-        self.channel_multiple = 16 if torch.backends.cpu.get_cpu_capability() == "AVX512" else 8
+        is_wide = torch.backends.cpu.get_cpu_capability() == "AVX512"
+        self.channel_multiple = 2 * CHANNEL_MULTIPLE if is_wide else CHANNEL_MULTIPLE
 
     @classmethod
     def for_job(cls, context: CostContext) -> Self:

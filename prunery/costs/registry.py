@@ -2,7 +2,8 @@
 
 from prunery.core.workload import Workload
 from prunery.costs.constants import FEWEST_MACS_TO_TIME
-from prunery.spec.seams import SEARCHES
+from prunery.runtimes.base import Runtime
+from prunery.spec.seams import RUNTIMES, SEARCHES
 from prunery.spec.text import TokenizerSteps
 
 
@@ -15,6 +16,8 @@ def cost_name(work: Workload) -> str:
     if settings.target.max_bytes and not settings.target.speedup:
         return "bytes"
     if not SEARCHES.load(settings.search.mode).searches or not settings.compression.is_priced:
+        return "macs"
+    if RUNTIMES.load(settings.target.runtime).time_layer is Runtime.time_layer:
         return "macs"
     if work.macs(work.original) * settings.target.batch_size < FEWEST_MACS_TO_TIME:
         return "macs"

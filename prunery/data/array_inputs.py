@@ -10,11 +10,9 @@ from prunery.data.copies import WIDE, digests, unless_coincidences
 from prunery.data.dataset import Features
 from prunery.data.images.framing import Framing, check_channels, with_its_box
 from prunery.data.samples import Raw, Request, fault, listing
-from prunery.inference.pixels import pair, resized, scaled
+from prunery.inference.pixels import MODES, pair, resized, scaled
 from prunery.spec.dataset import IMAGE_KEYS, Augmentation
 from prunery.spec.preprocessing import ImageSteps, InputSpec, Preprocessing
-
-CHANNEL_COUNTS = (1, 3, 4)
 
 Take = Callable[[np.ndarray, np.random.Generator | None], np.ndarray]
 
@@ -38,7 +36,7 @@ class Array:
         if spec and first != last and spec.shape[1] in (first, last):
             channels_last = spec.shape[1] == last
         else:
-            channels_last = last in CHANNEL_COUNTS or (first not in CHANNEL_COUNTS and last < first)
+            channels_last = last in MODES or (first not in MODES and last < first)
         return values.transpose(0, 3, 1, 2) if channels_last else values
 
 
@@ -160,7 +158,7 @@ def _image_input(
     _, channels, height, width = pixels.shape
     if steps:
         height, width = pair(steps.crop or resized((height, width), steps))
-        if wanted and wanted.shape[1] in CHANNEL_COUNTS and channels in CHANNEL_COUNTS:
+        if wanted and wanted.shape[1] in MODES and channels in MODES:
             channels = wanted.shape[1]
         check_channels(steps, channels)
     dtype = wanted.dtype if wanted else "float32"
@@ -202,7 +200,7 @@ def _image_take(
     if (channels, *size) != pixels.shape[1:] or steps.zoom:
         from prunery.data.images.decoding import convert_batch
 
-        if not {channels, own_channels} <= set(CHANNEL_COUNTS):
+        if not {channels, own_channels} <= set(MODES):
             raise _misfit(array, spec)
         convert = partial(convert_batch, channels=channels, steps=steps)
     if tuple(spec.shape[2:]) != framing.size:

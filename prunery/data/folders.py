@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain
 from pathlib import PurePosixPath
@@ -101,9 +101,9 @@ def _warn_of_left_out(name: str, files: list[str], parts: Parts, request: Reques
         )
 
 
-def split_of(file: str, classes: Container[str] = ()) -> SplitName | None:
-    """By the innermost folder that names one, and is no class. CamVid has `trainannot`."""
-    folders = (at for at in reversed(file.split("/")[:-1]) if at not in classes)
+def split_of(file: str) -> SplitName | None:
+    """By the innermost folder that names one. CamVid keeps its masks in `trainannot`."""
+    folders = reversed(file.split("/")[:-1])
     return next(filter(None, (split_named(at.removesuffix("annot")) for at in folders)), None)
 
 

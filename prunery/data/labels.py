@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
+from collections.abc import Callable, Iterable
 from decimal import Decimal
 
 import numpy as np
@@ -10,9 +11,10 @@ import numpy as np
 from prunery.data.samples import NoLabels, RawLabels, Request, fault, listing
 from prunery.spec import limits
 from prunery.spec.errors import InputError
-from prunery.spec.preprocessing import OutputSpec, class_count
+from prunery.spec.preprocessing import OutputSpec, class_count, first_with_classes
 from prunery.spec.spelling import NUMBER, folded, label_key
 
+HEX = re.compile(r"\s*(#[0-9a-fA-F]{6})$")
 INDEX = re.compile(r"[0-9]{1,9}")
 FEW_CLASSES = 20
 RARE_SPELLING = 0.15
@@ -78,7 +80,7 @@ def encode(target: RawLabels, output: OutputSpec) -> np.ndarray:
 
 def _takes_listed_classes(name: str, request: Request) -> bool:
     """`dataset.classes` and a model's own labels belong to the first output that has classes."""
-    return name == next((at for at, kind in request.kinds.items() if kind != "values"), None)
+    return list(request.kinds).index(name) == first_with_classes(request.kinds.values())
 
 
 def _own_classes(name: str, request: Request) -> tuple[list[str] | None, int | None]:
@@ -86,6 +88,17 @@ def _own_classes(name: str, request: Request) -> tuple[list[str] | None, int | N
     own = request.expects.classes if _takes_listed_classes(name, request) else None
     widths = dict(zip(request.kinds, request.expects.output_widths or (), strict=False))
     return own, widths.get(name)
+
+
+def _models_order(keys: set[str], own: list[str] | None, head: int | None) -> list[str] | None:
+    """If the data's labels are the model's own, or positions among its `head` outputs."""
+    own_keys, size = set(map(label_key, own or ())), head or len(own or ())
+    if own and (keys == own_keys or (head and keys < own_keys)):
+        return own
+    if _are_indices(keys, size) and (head or len(keys) == size):
+        named = own and len(own) == size and not _are_numbers(own_keys)
+        return own if named else [str(at) for at in range(size)]
+    return None
 
 
 def _classes(name: str, target: RawLabels, request: Request) -> list[str]:
@@ -97,13 +110,8 @@ def _classes(name: str, target: RawLabels, request: Request) -> list[str]:
     labels = _distinct_labels(target, request)
     keys = {label_key(label) for label in labels}
     head = class_count(width) if width else None
-    own_keys = {label_key(label) for label in own or ()}
-    if own and (keys == own_keys or (head and keys < own_keys)):
-        return own
-    size = head or len(own or ())
-    if _are_indices(keys, size) and (head or len(keys) == size):
-        named = own and len(own) == size and not _are_numbers(own_keys)
-        return own if own and named else [str(at) for at in range(size)]
+    if order := _models_order(keys, own, head):
+        return order
     if len(labels) < 2:
         # Files in one folder look like that too.
         raise (fault if target.columns else NoLabels)(
@@ -197,11 +205,10 @@ def _ordered_tags(name: str, target: RawLabels, request: Request) -> list[str] |
     in_cells = target.tags != target.columns
     tags = _parted_tags(target.tags, target, request) if in_cells else target.tags
     keys, (own, head) = set(map(label_key, tags)), _own_classes(name, request)
-    own_keys = set(map(label_key, own or ()))
-    if own and (keys == own_keys or (head and in_cells and keys < own_keys)):
-        return own
-    if in_cells and head and _are_indices(keys, head):
-        return own if own and len(own) == head else [str(at) for at in range(head)]
+    # Columns of ticks are all there, under their own names.
+    may_be_others = (in_cells and head) or keys == set(map(label_key, own or ()))
+    if may_be_others and (order := _models_order(keys, own, head)):
+        return order
     if in_cells and _are_numbers(keys):
         tags = sorted(tags, key=lambda tag: Decimal(label_key(tag)))
     _warn_of_other_classes(own if head else None, tags, request)
@@ -221,21 +228,21 @@ def _parted_tags(tags: list[str], target: RawLabels, request: Request) -> list[s
     return sorted(set(words))
 
 
-def _indices(labels: list[str], classes: list[str], target: RawLabels) -> np.ndarray:
+def class_finder(classes: Iterable[str]) -> Callable[[str], int | None]:
+    """Gives a label's place among these, in any spelling unless two of them differ only so."""
     exact = {label: at for at, label in enumerate(classes)}
-    loose = {label_key(label): at for at, label in enumerate(classes)}
-    case_matters = len(loose) < len(exact)
-    found = [
-        exact.get(
-            label.strip(),
-            exact.get(_spaced(label)) if case_matters else loose.get(label_key(label)),
-        )
-        for label in labels
-    ]
+    loose = {label_key(label): at for label, at in exact.items()}
+    if len(loose) < len(exact):
+        return lambda label: exact.get(label.strip(), exact.get(_spaced(label)))
+    return lambda label: loose.get(label_key(label))
+
+
+def _indices(labels: list[str], classes: list[str], target: RawLabels) -> np.ndarray:
+    found = list(map(class_finder(classes), labels))
     if None not in found:
         return np.array(found, np.int64)
     keys = [label_key(label) for label in labels]
-    if _are_indices(set(keys), len(classes)) and not _are_numbers(set(loose)):
+    if _are_indices(set(keys), len(classes)) and not _are_numbers(set(map(label_key, classes))):
         return np.array(list(map(int, keys)), np.int64)
     unknown = (repr(label) for label, at in zip(labels, found, strict=True) if at is None)
     raise fault(
@@ -302,3 +309,8 @@ def _are_numbers(keys: set[str]) -> bool:
 
 def _are_indices(keys: set[str], size: int) -> bool:
     return all(INDEX.fullmatch(key) and int(key) < size for key in keys)
+
+
+def without_colour(name: str) -> str:
+    """A mask's class may be listed with its colour, as in `road #804080`."""
+    return HEX.sub("", name) or name

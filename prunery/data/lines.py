@@ -15,6 +15,7 @@ from prunery.spec import limits
 from prunery.spec.archives import DAMAGED
 
 BLOCK_BYTES = 2**22
+SEPARATORS = "\t;|,"
 
 
 def check_size(path: Path, most_bytes: int | None = None, *, is_table: bool = False) -> None:
@@ -30,7 +31,7 @@ def check_size(path: Path, most_bytes: int | None = None, *, is_table: bool = Fa
             lines += (ends := _commonest(codes, b"\n\r"))
             line = 0 if ends or most_bytes else line + len(block)
             if is_table:
-                cells += ends + (_commonest(codes, b",;\t|") or _commonest(codes, b" "))
+                cells += ends + (_commonest(codes, SEPARATORS.encode()) or _commonest(codes, b" "))
             limits.check_limit(
                 path.name, size, most_bytes or limits.MAX_IN_MEMORY_BYTES, "bytes unpacked"
             )

@@ -10,6 +10,8 @@ from prunery.data import copies, labels
 from prunery.data.arrays import read_digits
 from prunery.data.base import Reader, reader_for
 from prunery.data.dataset import Dataset, Split
+from prunery.data.file_kinds import suffix_of
+from prunery.data.labels import without_colour
 from prunery.data.leaks import unseen_rows
 from prunery.data.samples import Parts, Request, Samples, fault, listing
 from prunery.data.split_names import SplitName
@@ -18,7 +20,13 @@ from prunery.spec.dataset import Augmentation, DatasetSource
 from prunery.spec.errors import InputError
 from prunery.spec.idle_keys import no_effect
 from prunery.spec.model import kinds_by_name
-from prunery.spec.preprocessing import Expectations, OutputKind, OutputSpec, Preprocessing
+from prunery.spec.preprocessing import (
+    Expectations,
+    OutputKind,
+    OutputSpec,
+    Preprocessing,
+    first_with_classes,
+)
 from prunery.spec.seams import Purpose
 from prunery.spec.sources import Locate
 
@@ -96,7 +104,7 @@ def _further_samples(
     names_texts = len(source.texts) > 1 and preprocessing.layout is None
     shared = {*DatasetSource.NOTATION, *["text"] * names_texts}
     plain = DatasetSource(path=str(path), **source.model_dump(include=shared))
-    is_table = Path(path.name.casefold()).suffix not in ("", ".txt", ".zip")
+    is_table = suffix_of(path.name) not in ("", "txt", "zip")
     plain = plain if is_table else plain.model_copy(update={"text": None})
     fitted = Expectations(fitted=preprocessing)
     request = replace(request, source=plain, expects=fitted, labelled=False, has_splits=False)
@@ -189,7 +197,7 @@ def _check_options(request: Request, train: Samples) -> None:
     for key in given:
         if key not in ALWAYS_APPLY | train.raw.options:
             raise fault(f"dataset.{key} does not apply to {train.raw.kind}. Remove it.", key)
-    if "classes" in given and set(request.kinds.values()) <= {"embedding", "span", "values"}:
+    if "classes" in given and first_with_classes(request.kinds.values()) is None:
         what = "regression" if set(request.kinds.values()) == {"values"} else request.purpose.task
         raise fault(f"dataset.classes does not apply to {what}. Remove it.", "classes")
     if request.expects.tokenizer and not request.expects.fitted and train.raw.kind != "texts":
@@ -201,7 +209,8 @@ def _check_options(request: Request, train: Samples) -> None:
         if "categorical" in given:
             why = "the earlier job's columns are kept"
             request.warnings.append(no_effect("dataset.categorical", why))
-        is_other = all(given.get("classes") != out.classes for out in fitted.outputs)
+        listed = list(map(without_colour, given.get("classes", ())))
+        is_other = all(out.classes not in (given.get("classes"), listed) for out in fitted.outputs)
         if "classes" in given and is_other and not train.raw.has_numbered_labels:
             raise fault("The earlier job's classes are kept. Remove dataset.classes.", "classes")
 

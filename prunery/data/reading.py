@@ -9,13 +9,13 @@ from functools import partial
 from pathlib import Path
 
 from prunery.data.arrays import read_array_files, read_npz
-from prunery.data.file_kinds import MEDIA, SUFFIXES, is_submission, kind_of, suffix_of
+from prunery.data.file_kinds import MEDIA, SUFFIXES, kind_of, suffix_of
 from prunery.data.folders import read_class_folders, split_of_file
 from prunery.data.idx import read_idx
 from prunery.data.media import media_files
 from prunery.data.samples import Parts, Raw, Request, Samples, fault, listing
 from prunery.data.split_names import words_of
-from prunery.data.split_sources import read_splits
+from prunery.data.split_sources import file_for_each_split, read_splits
 from prunery.spec.archives import unpack
 from prunery.spec.walking import list_files
 
@@ -156,17 +156,9 @@ def _read_split_files(
     folder: Path, name: str, files: list[str], request: Request, like: Samples | None
 ) -> Parts:
     """One table or .npz, or one for each split, such as train.csv, dev.csv and test.csv."""
-    if any(map(split_of_file, files)):
-        files = [file for file in files if split_of_file(file) or not is_submission(file)]
-    if len(files) == 1:
-        return read_parts(folder / files[0], request, like)
-    named = [(split_of_file(file), file) for file in files]
-    splits = {split: file for split, file in named if split}
-    if len(splits) < len(files):
-        raise fault(
-            f"{name} holds several data files ({listing(files)}) whose names do not give each a "
-            "split of its own. Name one file, or set dataset.train, .validation and .test."
-        )
+    splits = file_for_each_split(name, files)
+    if len(splits) == 1:
+        return read_parts(folder / next(iter(splits.values())), request, like)
     return read_splits(
         splits, lambda file, train: read_parts(folder / file, request, like or train), request
     )

@@ -2,9 +2,26 @@
 
 from collections.abc import Callable, Mapping
 
-from prunery.data.samples import NoLabels, Parts, Request, Samples, fault
+from prunery.data.file_kinds import is_submission
+from prunery.data.folders import split_of_file
+from prunery.data.samples import NoLabels, Parts, Request, Samples, fault, listing
 from prunery.data.split_names import SplitName
 from prunery.spec.errors import InputError
+
+
+def file_for_each_split(name: str, files: list[str]) -> dict[SplitName, str]:
+    """Of several files, each must be named for one, but for a competition's sample submission."""
+    if any(map(split_of_file, files)):
+        files = [file for file in files if split_of_file(file) or not is_submission(file)]
+    if len(files) == 1:
+        return {split_of_file(files[0]) or "train": files[0]}
+    splits = {split: file for file in files if (split := split_of_file(file))}
+    if len(splits) < len(files):
+        raise fault(
+            f"{name} holds several data files ({listing(files)}) whose names do not give each a "
+            "split of its own. Name one file, or set dataset.train, .validation and .test."
+        )
+    return splits
 
 
 def read_splits(

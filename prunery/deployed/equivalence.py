@@ -11,6 +11,7 @@ from torch import Tensor, nn
 
 from prunery.inference.running import READS, CompiledModel
 from prunery.models.copying import detached_copy
+from prunery.models.made_up import made_up
 from prunery.models.network import Network, are_alike, tensors_in
 from prunery.models.refusals import MODEL_FAULTS
 from prunery.reporting.stored_result import StoredResult
@@ -87,14 +88,11 @@ class _ByName(Network):
 def _made_up(
     specs: Sequence[InputSpec], free_size: int, device: torch.device
 ) -> tuple[Tensor, ...]:
-    """Integers are 0 or 1, which suits ids and masks alike."""
-    rng, inputs = torch.Generator().manual_seed(0), []
-    for spec in specs:
-        shape = [size or (free_size if axis else 2) for axis, size in enumerate(spec.shape)]
-        values = torch.rand(shape, generator=rng)
-        values = values if spec.dtype.startswith("float") else values < 0.9
-        inputs.append(values.to(device, getattr(torch, spec.dtype)))
-    return tuple(inputs)
+    shapes = (
+        [size or (free_size if axis else 2) for axis, size in enumerate(spec.shape)]
+        for spec in specs
+    )
+    return tuple(each.to(device) for each in made_up(specs, shapes))
 
 
 def _alike(answer: Tensor, wanted: Tensor) -> bool:

@@ -15,6 +15,7 @@ from prunery.models.attention import with_narrowable_attention
 from prunery.models.copying import detached_copy
 from prunery.models.hub.resizing import with_true_config
 from prunery.models.network import Network
+from prunery.models.refusals import MODEL_FAULTS
 from prunery.models.unwrapping import unwrapped
 from prunery.models.weights_file import read_weights
 from prunery.reporting.stored_result import StoredResult
@@ -57,7 +58,7 @@ def load(module: Module, folder: str | PathLike[str]) -> Module:
         try:
             check.require_of(way(prepared(detached_copy(module))))
             break
-        except (RuntimeError, LookupError, AttributeError, ValueError, NotEquivalent) as error:
+        except (*MODEL_FAULTS, NotEquivalent) as error:
             faults.append(error)
     else:
         raise _misfit(module, folder, faults[0]) from faults[0]

@@ -13,7 +13,6 @@ from PIL import Image, ImageOps
 
 from .pixels import corner_in_box, fitted, resized
 
-MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 SAMPLED_PIXELS = 100_003
 LEAST_CONTRAST = 48
 LETTERBOX_GREY = "#727272"

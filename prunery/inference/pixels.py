@@ -11,6 +11,8 @@ if TYPE_CHECKING:
     from prunery.spec.preprocessing import ImageSteps
 
 
+MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+"""Pillow's, by the number of channels."""
 Size = tuple[int, int]
 """Height and width."""
 
@@ -21,6 +23,7 @@ def pair(size: int | Size) -> Size:
 
 def resized(size: Size, steps: ImageSteps) -> Size:
     if isinstance(steps.resize, int):
+        size = (1, 1) if steps.zoom else size  # A zoom keeps a square.
         return steps.resize * size[0] // min(size), steps.resize * size[1] // min(size)
     return steps.resize or size
 

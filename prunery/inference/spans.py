@@ -9,7 +9,8 @@ from scipy.special import softmax
 
 from .answers import Span
 
-PREFIXED = re.compile("([BIESLU])-(.+)")
+PREFIXES = "BIESLU"
+PREFIXED = re.compile(f"([{PREFIXES}])-(.+)")
 LONGEST_ANSWER = 30
 """In tokens."""
 

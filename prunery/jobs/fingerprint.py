@@ -7,6 +7,7 @@ from typing import Any
 
 from prunery.spec.delivered import WEIGHTS
 from prunery.spec.job import Job
+from prunery.spec.preprocessing import STATED_STEPS
 from prunery.spec.sources import Locate
 from prunery.spec.walking import list_files
 
@@ -38,7 +39,13 @@ def input_digests(job: Job, locate: Locate, walk: Walk = _as_read) -> dict[str, 
 
 def fingerprint(job: Job, digests: dict[str, str]) -> str:
     """Equal for two jobs that would train alike, so that one may resume the other."""
-    described = job.model_dump_json(exclude=HARMLESS, exclude_defaults=True)
+    steps = job.dataset.preprocessing
+    stated = [key for key in STATED_STEPS if steps and key in steps.model_fields_set]
+    return _hashed(job, digests, "".join(stated))
+
+
+def _hashed(job: Job, digests: dict[str, str], more: str = "") -> str:
+    described = job.model_dump_json(exclude=HARMLESS, exclude_defaults=True) + more
     # Every optimizer's name is its own options' default, so the dump leaves it out.
     optimizer = job.training.optimizer.name
     return hashlib.sha256(f"{described}{optimizer}{sorted(digests.items())}".encode()).hexdigest()
@@ -48,7 +55,7 @@ def fingerprints_in_0_1(job: Job, locate: Locate) -> list[str]:
     """It hashed hidden files but no linked folder, and guessed a label that must now be named."""
     digests = input_digests(job, locate, lambda folder: folder.rglob("*"))
     unnamed = job.model_copy(update={"dataset": job.dataset.model_copy(update={"label": None})})
-    return [fingerprint(each, digests) for each in (job, unnamed)]
+    return [_hashed(each, digests) for each in (job, unnamed)]
 
 
 def _digest(path: Path, walk: Walk) -> str:

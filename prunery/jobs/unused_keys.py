@@ -9,6 +9,7 @@ from prunery.spec.report import Notice
 from prunery.spec.seams import AIMED_SEARCH, COMPRESSORS, PRECISION_HINTS, RUNTIMES, SEARCHES
 from prunery.spec.settings import Settings
 from prunery.spec.text import TermSteps
+from prunery.trainer.finishing import will_finish
 
 SEARCH = (
     *(*SCHEDULE, *STEPS, "compression.target_rate", "search.initial_training_phase_epochs"),
@@ -22,6 +23,8 @@ EPOCHS = ("search.patience_epochs", "search.maximal_total_epochs")
 TRAINING = (
     *(f"training.{key}" for key in ("optimizer", "weight_decay", "batch_size", "processes")),
     *("model.shift", "model.stratified", "dataset.augmentation"),
+    *(f"training.federated.{key}" for key in ("local_epochs", "batch_size", "rounds_per_epoch")),
+    *("training.federated.partition", "training.federated.alpha"),
 )
 
 
@@ -35,7 +38,7 @@ def _of_the_search(work: Workload) -> list[Rule]:
     compression, search = work.settings.compression, work.settings.search
     has_rate = hasattr(work.settings.training.optimizer, "lr") or work.user.configure_optimizers
     searcher = SEARCHES.load(search.mode)
-    all_pass = not (work.settings.has_budget or work.settings.budget.also)
+    all_pass = _all_pass(work.settings)
     return [
         (not has_rate, ["search.lr_reduction_factor"], "the optimizer finds its own step"),
         (not search.patience_epochs, ["search.lr_reduction_factor"], "its trials do not train"),
@@ -111,7 +114,7 @@ def _of_training(work: Workload) -> list[Rule]:
 
 
 def is_trained_at_all(work: Workload) -> bool:
-    return work.trains_baseline or _fine_tunes(work.settings)
+    return work.trains_baseline or _fine_tunes(work)
 
 
 def _can_repair(settings: Settings) -> bool:
@@ -119,19 +122,27 @@ def _can_repair(settings: Settings) -> bool:
     return not set(settings.compression.precisions).isdisjoint(trainable)
 
 
-def _fine_tunes(settings: Settings) -> bool:
-    search, cuts = settings.search, COMPRESSORS.load(settings.compression.algorithm).can_cut
-    epochs = search.patience_epochs, search.initial_training_phase_epochs, search.finishing_epochs
-    trains_cuts = cuts and (any(epochs) or not SEARCHES.load(search.mode).searches)
-    repairs = search.patience_epochs and _can_repair(settings)
-    return bool(search.maximal_total_epochs and (trains_cuts or repairs))
+def _all_pass(settings: Settings) -> bool:
+    return not (settings.has_budget or settings.budget.also)
+
+
+def _fine_tunes(work: Workload) -> bool:
+    settings, search = work.settings, work.settings.search
+    searcher, cuts = (
+        SEARCHES.load(search.mode),
+        COMPRESSORS.load(settings.compression.algorithm).can_cut,
+    )
+    epochs = search.patience_epochs or search.initial_training_phase_epochs or not searcher.searches
+    trains_cuts = (epochs and not _all_pass(settings)) or will_finish(work, searcher)
+    repairs = search.repair_epochs and _can_repair(settings)
+    return bool(search.maximal_total_epochs and ((cuts and trains_cuts) or repairs))
 
 
 def _of_what_never_happens(work: Workload) -> list[Rule]:
     settings = work.settings
     compression, search = settings.compression, settings.search
     cuts, is_given = COMPRESSORS.load(compression.algorithm).can_cut, not work.trains_baseline
-    fine_tunes, trains = _fine_tunes(settings), is_trained_at_all(work)
+    fine_tunes, trains = _fine_tunes(work), is_trained_at_all(work)
     asked = [
         f"search.{key}" for key in ("patience_epochs", "finishing_epochs") if getattr(search, key)
     ]
@@ -179,6 +190,11 @@ def _of_the_data(work: Workload) -> list[Rule]:
             work.splits["validation"].origin == "given",
             ["dataset.time"],
             "a validation split is given, so it only keeps its column out of the features",
+        ),
+        (
+            not work.settings.purpose.needs_labels,
+            ["dataset.label"],
+            "no metric reads labels, so it only keeps its column out of the inputs",
         ),
         (not is_natural, ["dataset.client"], "training.federated.partition is not natural"),
     ]

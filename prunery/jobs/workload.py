@@ -18,6 +18,7 @@ from prunery.core.workload import Choices, Workload
 from prunery.costs.registry import cost_name
 from prunery.jobs.unused_keys import unused_keys
 from prunery.models.network import Model
+from prunery.spec.budget import budget_key
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import OutputSpec, Preprocessing
 from prunery.spec.seams import JUDGED_METRICS, READERS
@@ -130,7 +131,7 @@ def refuse_empty_budgets(
     for at, allowance in enumerate(settings.allowances):
         classes = len(allowance.scored_classes(outputs, labelled))
         if allowance.metric == "top_k_accuracy" and allowance.top >= classes > 0:
-            key = f"budget.also.{at - 1}.k" if at else "budget.k"
+            key = f"{budget_key(at)}.k"
             raise InputError(
                 f"With {classes} classes, every model has the right one among its top "
                 f"{allowance.top}. Lower {key}, or use accuracy.",

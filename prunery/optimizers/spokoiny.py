@@ -9,7 +9,12 @@ from torch.optim.optimizer import Optimizer, ParamsT
 
 from prunery.optimizers.geometry import Euclidean, Geometry
 from prunery.optimizers.probe import Closure, Probe, required
-from prunery.spec.optimizers import RestartedSpokoinyOptions, SpokoinyOptions, check_options
+from prunery.spec.optimizers import (
+    LARGEST_BATCH,
+    RestartedSpokoinyOptions,
+    SpokoinyOptions,
+    check_options,
+)
 
 USUAL = RestartedSpokoinyOptions()
 LOWEST_LIPSCHITZ = 1e-8
@@ -44,7 +49,9 @@ class Spokoiny(Optimizer):
             "min_batch_size": min_batch_size,
             "max_batch_size": max_batch_size,
         }
-        check_options(SpokoinyOptions, **options)
+        # Only a job has a limit on its batches.
+        sizes = {key: min(options[key], LARGEST_BATCH) for key in options if "batch" in key}
+        check_options(SpokoinyOptions, **options | sizes)
         super().__init__(params, options | {"weight_decay": weight_decay})
         self.geometry = geometry or Euclidean()
 

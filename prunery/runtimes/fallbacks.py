@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from textwrap import shorten
 from typing import TypeVar
 
-from prunery.spec.errors import is_disk_full
+from prunery.spec.errors import is_disk_full, is_out_of_memory
 
 T = TypeVar("T")
 
@@ -19,7 +19,7 @@ def first_that_works(routes: Mapping[str, Callable[[], T]]) -> T:
         try:
             return route()
         except Exception as error:  # Converters raise every kind of error.
-            if isinstance(error, MemoryError) or is_disk_full(error):
+            if is_out_of_memory(error) or is_disk_full(error):
                 raise
             causes.append(f"With {name}: {_gist(error)}.")
     raise NoRoute(" ".join(causes))

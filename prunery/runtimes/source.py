@@ -12,6 +12,7 @@ from torch.export import ExportedProgram
 from prunery.core.candidate import Candidate, cpu_copy
 from prunery.core.feed import Feed, Tensors, pick_rows
 from prunery.models.network import Network, are_alike
+from prunery.models.refusals import MODEL_FAULTS
 from prunery.models.tracing import export_program
 from prunery.runtimes.constants import CONVERSION_TOLERANCE, PROBED_SAMPLES
 from prunery.spec.preprocessing import InputSpec, Preprocessing
@@ -47,7 +48,7 @@ class ConversionSource:
         if candidate.preprocessing.sizes_vary:
             shorter = tuple(map(_halved, several, specs))
             # If the module itself does not take this size, its files need not.
-            with suppress(RuntimeError, ValueError, AssertionError):
+            with suppress(*MODEL_FAULTS):
                 probes.append((shorter, network(*_cloned(shorter))))
         return cls(network, candidate.preprocessing, example, probes)
 

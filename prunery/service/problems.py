@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from http import HTTPStatus
 
 from prunery.spec.api import FieldError, Problem
-from prunery.spec.errors import InputError, ProcessDied, is_disk_full
+from prunery.spec.errors import InputError, ProcessDied, is_disk_full, is_out_of_memory
 
 
 def problem(status: int, code: str, detail: str, errors: Sequence[FieldError] = ()) -> Problem:
@@ -33,14 +33,13 @@ def explain(error: Exception) -> Problem | None:
     if isinstance(error, InputError):
         fields = [FieldError(field=error.field, message=str(error))] if error.field else []
         return problem(422, error.code, str(error), fields)
-    text = str(error)
     if is_disk_full(error):
         return problem(
             507,
             "disk_full",
             "The server's disk is full. Free some space, then try again or resume the job.",
         )
-    if isinstance(error, MemoryError) or "allocate memory" in text or "out of memory" in text:
+    if is_out_of_memory(error):
         return out_of_memory("The job ran out of memory.")
     return None
 

@@ -144,13 +144,18 @@ class Budget(Allowance):
         also = [
             each.with_metric(
                 metric if each.output == self.output else each.metric,
-                f"budget.also.{at}",
+                budget_key(at + 1),
                 is_final,
             )
             for at, each in enumerate(self.also)
         ]
         main = self.with_metric(metric, "budget", is_final)
         return main.model_copy(update={"also": also}) if also else main
+
+
+def budget_key(position: int) -> str:
+    """Where a job has the budget of this position, the main one first."""
+    return f"budget.also.{position - 1}" if position else "budget"
 
 
 def slack(score: float, threshold: float, baseline: float, sign: int) -> float:

@@ -54,3 +54,9 @@ def is_disk_full(error: BaseException | None) -> bool:
             return True
         error = error.__cause__
     return False
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Torch reports it as text, in a `RuntimeError`."""
+    signs = ("allocate memory", "out of memory")
+    return isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)

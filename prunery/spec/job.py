@@ -68,9 +68,9 @@ class Job(Settings):
             cause = "linear_svm and stratified sampling need the pooled training data."
             raise refusal("training.federated", cause)
         if self.dataset.unlabelled and (
-            self.training.federated or self.compression.facts.cuts_terms
+            self.training.federated or self.compression.facts.changes_inputs
         ):
-            cause = "It does not go with federated training, nor with cutting a bag of words."
+            cause = "It does not go with federated training, nor with cutting a model's inputs."
             raise refusal("dataset.unlabelled", cause)
         if self.compression.facts.cuts_terms and self.model.builtin not in TERM_MODELS:
             cause = f"It needs texts, and one of these as model.builtin: {', '.join(TERM_MODELS)}."

@@ -8,6 +8,8 @@ from pydantic import BeforeValidator, Field, ValidationError, model_validator
 from prunery.spec.base import Section, refusal
 from prunery.spec.errors import InputError, suggestion
 
+LARGEST_BATCH = 1_000_000
+
 
 class AdaptiveSgdOptions(Section):
     """Backtracking SGD with momentum. It needs no learning rate."""
@@ -33,9 +35,9 @@ class Backtracking(Section):
     """eps: the accuracy sought, in the loss's units. It must be below variance / lipschitz."""
     variance: float = Field(default=0.5, gt=0)
     """D0: a lower estimate of the variance of one sample's gradient."""
-    min_batch_size: int = Field(default=32, ge=1, le=1_000_000)
+    min_batch_size: int = Field(default=32, ge=1, le=LARGEST_BATCH)
     """The fewest samples in a batch. The method sizes its own, in place of training.batch_size."""
-    max_batch_size: int = Field(default=1024, ge=1, le=1_000_000)
+    max_batch_size: int = Field(default=1024, ge=1, le=LARGEST_BATCH)
     """The most samples in a batch."""
 
     @model_validator(mode="after")

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from prunery.spec.base import Record
-from prunery.spec.report import BudgetResult, LayerWidth, Notice, SplitInfo, WholeLayer
+from prunery.spec.report import BudgetResult, LayerWidth, Notice, SplitInfo, WholeLayer, binding
 
 
 class Preflight(Record):
@@ -35,3 +35,7 @@ class Preflight(Record):
     """Whether the validation split is large enough to tell a drop of the budget's size."""
     warnings: list[Notice]
     """What to know before starting."""
+
+    @property
+    def binding_budgets(self) -> list[BudgetResult]:
+        return binding(self.budgets, self.has_budget)

@@ -1,5 +1,6 @@
 """What `preprocessing.json` holds: how raw data becomes inputs, and what the outputs mean."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
@@ -21,6 +22,9 @@ OutputKind = Literal[
     "embedding",
     "span",
 ]
+ONE_OF_CLASSES = ("logits", "probabilities")
+"""The kinds whose scores compete, so that one class wins."""
+CLASSLESS = ("values", "embedding", "span")
 IGNORED = -100
 """Torch's own label for what is not scored."""
 IGNORED_IN_MASKS = 255
@@ -87,6 +91,10 @@ class ImageSteps(Section):
     """Divides each channel, on the 0..1 scale."""
     channel_order: Literal["rgb", "bgr"] = "rgb"
     """The order of the colour channels that the model takes."""
+
+
+STATED_STEPS = ("letterbox", "channel_order")
+"""Left out, these may follow the task or the model, so even their default says something."""
 
 
 class SoundSteps(Section):
@@ -203,3 +211,8 @@ class Expectations:
 def class_count(width: int) -> int:
     """Two classes may share one score."""
     return max(width, 2)
+
+
+def first_with_classes(kinds: Iterable[str]) -> int | None:
+    """The place of the output to which a job's or a model's list of classes belongs."""
+    return next((at for at, kind in enumerate(kinds) if kind not in CLASSLESS), None)

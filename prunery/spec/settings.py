@@ -59,6 +59,11 @@ class Search(Section):
     time_limit_seconds: float | None = Field(default=None, gt=0)
     """The most seconds for the whole job. Training ends in time to export and check a model."""
 
+    @property
+    def repair_epochs(self) -> int:
+        """The most for fine-tuning one model in a lower precision."""
+        return min(self.patience_epochs, self.maximal_total_epochs)
+
 
 class Compression(Section):
     """What is removed from the model."""
@@ -278,8 +283,8 @@ class Settings(Section):
                 f"{self.search.maximal_compression_rate}.",
             )
         if self.training.federated is not None:
-            if self.compression.facts.cuts_terms:
-                cause = "It reads the pooled training texts, so it cannot be federated."
+            if self.compression.facts.changes_inputs:
+                cause = "It reads the pooled training data, so it cannot be federated."
                 raise refusal("compression.algorithm", cause)
             if (self.training.processes or 1) > 1:
                 raise refusal(

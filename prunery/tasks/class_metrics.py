@@ -21,17 +21,17 @@ Counts = tuple[np.ndarray, np.ndarray, np.ndarray]
 def class_metrics(output: str, chosen: int, k: int) -> dict[str, Metric]:
     def among_top(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
         top = np.argsort(-answers, axis=2, kind="stable")[..., :k]
-        return _share((top == labels[..., None]).any(axis=2), _is_a_class(answers, labels))
+        return _share((top == labels[..., None]).any(axis=2), is_a_class(labels, answers.shape[2]))
 
     def right(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        return _share(answers.argmax(axis=2) == labels, _is_a_class(answers, labels))
+        return _share(answers.argmax(axis=2) == labels, is_a_class(labels, answers.shape[2]))
 
     def right_in_class(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
         return (answers.argmax(axis=2) == chosen)[labels == chosen].astype(np.float64)
 
     def decisions(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
         pairs = np.stack([labels, answers.argmax(axis=2)], axis=1).astype(np.int32)
-        known = _is_a_class(answers, labels)
+        known = is_a_class(labels, answers.shape[2])
         if pairs.shape[2] == 1:
             return pairs[known[:, 0]]
         # A sample with many positions keeps only its counts, whatever its size.
@@ -48,7 +48,7 @@ def class_metrics(output: str, chosen: int, k: int) -> dict[str, Metric]:
                 np.where(is_new, labels[:, spread].astype(int), -1),
             )
         members = labels[..., None] == np.arange(answers.shape[2])
-        members = np.where(_is_a_class(answers, labels)[..., None], members, -1)
+        members = np.where(is_a_class(labels, answers.shape[2])[..., None], members, -1)
         return side_by_side(softmax(answers.astype(np.float64), axis=2), members)
 
     return {
@@ -121,9 +121,9 @@ def tally(true: np.ndarray, predicted: np.ndarray, classes: int) -> Counts:
     return count(true[true == predicted]), count(true), count(predicted)
 
 
-def _is_a_class(answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
+def is_a_class(labels: Any, classes: int) -> Any:
     """A head lets no other label through but those that mark a position to ignore."""
-    return (labels >= 0) & (labels < answers.shape[2])
+    return (labels >= 0) & (labels < classes)
 
 
 def _share(right: np.ndarray, known: np.ndarray) -> np.ndarray:

@@ -12,7 +12,7 @@ from prunery.spec.budget import Allowance
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import IGNORED, IGNORED_IN_MASKS, OutputSpec
 from prunery.tasks.base import Metric, chosen_class
-from prunery.tasks.class_metrics import class_metrics, is_scored, multilabel_metrics
+from prunery.tasks.class_metrics import class_metrics, is_a_class, is_scored, multilabel_metrics
 from prunery.tasks.head import Head, soft_target_loss
 
 
@@ -26,7 +26,7 @@ class Logits(Head):
     def _cross_entropy(self, logits: Tensor, labels: Tensor) -> Tensor:
         weights = None if self._class_weights is None else self._class_weights.to(logits.device)
         labels = labels.long()
-        scored = (labels >= 0) & (labels < logits.shape[1])
+        scored = is_a_class(labels, logits.shape[1])
         total = F.cross_entropy(logits, labels.where(scored, IGNORED), weights, reduction="sum")
         # Dividing by the batch's own weights, as torch's mean does, would undo the balance.
         return total / scored.sum().clamp_min(1)
@@ -49,7 +49,7 @@ class Logits(Head):
     def _check_labels(self, labels: Tensor, classes: int, is_a_map: bool) -> None:
         labels = labels.long()
         ignored = {IGNORED, *((-1, IGNORED_IN_MASKS) if is_a_map else ())}
-        others = labels[(labels < 0) | (labels >= classes)]
+        others = labels[~is_a_class(labels, classes)]
         if odd := sorted(set(others.unique().tolist() if len(others) else ()) - ignored):
             raise InputError(
                 f"The labels include {odd[0]}, but the classes of the output '{self.spec.name}' "
@@ -68,7 +68,7 @@ class Logits(Head):
 
     def constant_answer(self, labels: np.ndarray) -> np.ndarray:
         classes = len(self.spec.classes or ())
-        known = labels[(labels >= 0) & (labels < classes)].astype(int)
+        known = labels[is_a_class(labels, classes)].astype(int)
         shares = np.bincount(known, minlength=classes) / len(known)
         return np.broadcast_to(shares, (labels.shape[1], classes))
 

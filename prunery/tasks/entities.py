@@ -11,6 +11,7 @@ from torch.nn import functional as F
 
 from prunery.core.evaluation import ByClass
 from prunery.core.feed import Tensors
+from prunery.inference.logits import as_logits
 from prunery.inference.spans import Sentence, entities, entity_types
 from prunery.models.network import Model, tensors_in
 from prunery.spec.budget import Allowance
@@ -41,7 +42,11 @@ class Entities(Task):
 
     def label_loss(self, model: Model, balanced: Mapping[str, np.ndarray] | None) -> LabelLoss:
         def loss(outputs: Any, targets: Any) -> Tensor:
-            sentences, logits = targets[self.outputs[0].name], tensors_in(outputs)[0]
+            spec = self.outputs[0]
+            sentences, logits = (
+                targets[spec.name],
+                as_logits(spec, tensors_in(outputs)[0], -1, torch),
+            )
             words = torch.cat([y[at.positions] for y, at in zip(logits, sentences, strict=True)])
             tags = torch.tensor([tag for at in sentences for tag in at.tags], device=words.device)
             return F.cross_entropy(words, tags.long(), reduction="sum") / max(len(tags), 1)

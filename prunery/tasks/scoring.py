@@ -17,9 +17,9 @@ from prunery.core.evaluation import ByClass, Evaluation, Predictor, Scorer
 from prunery.core.feed import Batch, OrderedFeed, SplitFeed
 from prunery.core.workload import ScoredOn, Workload
 from prunery.search.score import Score
-from prunery.spec.budget import Allowance
+from prunery.spec.budget import Allowance, budget_key
 from prunery.spec.errors import InputError, suggestion
-from prunery.spec.preprocessing import Preprocessing
+from prunery.spec.preprocessing import ONE_OF_CLASSES, Preprocessing
 from prunery.spec.seams import JUDGED_METRICS
 from prunery.tasks.base import Metric, Task, task_for
 from prunery.tasks.constants import DRIFT_VALUES
@@ -28,7 +28,7 @@ EarlyVerdict = Callable[[np.ndarray], Evaluation | None]
 """Judges a model by the main metric's rows so far, if they leave no doubt."""
 Judge = tuple[Predictor, Preprocessing]
 """The baseline, for the metrics that compare with it."""
-CLASS_KINDS = ("logits", "probabilities", "multilabel", "span")
+CLASS_KINDS = (*ONE_OF_CLASSES, "multilabel", "span")
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def metrics_for(
     """One metric for each budget. `labelled` names the outputs that have labels."""
     metrics = []
     for position, allowance in enumerate(allowances):
-        key = f"budget.also.{position - 1}" if position else "budget"
+        key = budget_key(position)
         is_judged = allowance.metric in JUDGED_METRICS
         scorable = allowance.scorable(task.outputs, labelled)
         name = allowance.scored_name(task.outputs, labelled)

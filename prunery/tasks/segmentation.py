@@ -14,9 +14,9 @@ from prunery.inference.logits import as_logits
 from prunery.inference.masks import mapped_classes
 from prunery.spec.budget import Allowance
 from prunery.spec.errors import InputError
-from prunery.spec.preprocessing import OutputSpec
+from prunery.spec.preprocessing import ONE_OF_CLASSES, OutputSpec
 from prunery.tasks.base import Metric, chosen_class, equal_shares, mean_over_classes
-from prunery.tasks.class_metrics import tally
+from prunery.tasks.class_metrics import is_a_class, tally
 from prunery.tasks.classification import Logits
 from prunery.tasks.head import Head
 from prunery.tasks.per_output import PerOutput
@@ -33,7 +33,7 @@ class Segmentation(PerOutput):
     def head_for(self, output: OutputSpec, class_weights: Tensor | None = None) -> Head:
         if output.name != self.outputs[0].name:
             return Values(output)
-        if output.kind not in ("logits", "probabilities"):
+        if output.kind not in ONE_OF_CLASSES:
             cause = f"A segmenter's map holds logits or probabilities, not {output.kind}."
             raise InputError(cause, field="model.outputs")
         return _Map(output)
@@ -93,7 +93,7 @@ class _Map(Logits):
 
 def _counts(classes: int, answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """For each image and class: the pixels that are right, that have it, and that are given it."""
-    known = (labels >= 0) & (labels < classes)
+    known = is_a_class(labels, classes)
     each = zip(labels.astype(np.int64), answers, known, strict=True)
     return np.array([tally(true[kept], given[kept], classes) for true, given, kept in each])
 

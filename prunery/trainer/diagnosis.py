@@ -16,6 +16,7 @@ from prunery.search.score import Score
 from prunery.spec.errors import InputError
 from prunery.spec.progress import Step
 from prunery.spec.report import Notice
+from prunery.tasks.class_metrics import is_a_class
 from prunery.trainer.constants import CLEAR_ERRORS, EXPECTED_BASELINE_TOLERANCE
 
 LIKELY_CAUSES = (
@@ -78,7 +79,7 @@ def _refuse_misordered_classes(work: Workload, scored: Evaluation) -> None:
     """Fine-tuning would teach the model the data's order, and its owner's code keeps the old."""
     if scored.labels is None or scored.predictions is None or not (names := work.scored_classes):
         return
-    known = (scored.labels >= 0) & (scored.labels < len(names))
+    known = is_a_class(scored.labels, len(names))
     labels, answers = scored.labels[known].astype(int), scored.predictions[known].astype(int)
     if (meant := better_order(labels, answers, len(names))) is None:
         return

@@ -139,7 +139,7 @@ class _Stretch:
             must_score = pause.fraction == 1 or pause.exchange is not None or self._is_over()
             is_ripe = self._trend.epochs >= self._plan.goal.first_scoring * self._plan.epochs
             if must_score or (self._plan.goal.scores_part_way and is_ripe):
-                if (metric := self._score(session, pause, index)) is not None:
+                if (metric := self._score(session, pause, index, must_score)) is not None:
                     session.scored(metric, self._how.scorers.higher_is_better[0])
                 if over := self._is_over():
                     break
@@ -160,9 +160,8 @@ class _Stretch:
         )
         return not over
 
-    def _score(self, session: Session, pause: Pause, epoch: int) -> float | None:
+    def _score(self, session: Session, pause: Pause, epoch: int, is_reported: bool) -> float | None:
         trend, journal = self._trend, self._journal
-        is_reported = pause.fraction == 1 or pause.exchange is not None or self._is_over()
         scored = self._how.scorers.in_training(
             self._candidate,
             None if is_reported else self._plan.goal.early_verdict,

@@ -19,11 +19,10 @@ from prunery.trainer.constants import (
     FINISHING_TIMES,
     FURTHER_RATES,
     LEAST_FINISHING_EPOCHS,
-    LEAST_MACS_OF_A_SAMPLE,
     MOST_FINISHING_EPOCHS,
     REACHING_SHARE,
 )
-from prunery.trainer.pace import epochs_in_time
+from prunery.trainer.pace import epoch_macs, epochs_in_time
 from prunery.trainer.trials import Trials
 
 
@@ -42,7 +41,7 @@ def plan_finishing(
     return Finishing(stop_reason=stop_reason, epochs=min(epochs, searcher.epochs_left), step=step)
 
 
-def will_finish(work: Workload, searcher: Searcher) -> bool:
+def will_finish(work: Workload, searcher: Searcher | type[Searcher]) -> bool:
     settings, search = work.settings, work.settings.search
     if search.finishing_epochs is not None:
         return search.finishing_epochs > 0
@@ -61,7 +60,7 @@ def _chosen_epochs(work: Workload, journal: Journal, searcher: Searcher) -> floa
         return 0
     if searcher.state.aim is not None or work.pooled is None:
         return EPOCHS_FOR_A_TARGET
-    epoch = len(work.pooled) * max(journal.frontier[-1].point.macs, LEAST_MACS_OF_A_SAMPLE)
+    epoch = epoch_macs(work.pooled, journal.frontier[-1].point.macs)
     return min(
         CHEAP_FINISHING_MACS // epoch, math.ceil(FINISHING_TIMES * journal.state.search.epochs)
     )

@@ -7,9 +7,15 @@ from itertools import islice
 import torch
 
 from prunery.core.candidate import Candidate
+from prunery.core.feed import Feed
 from prunery.core.workload import Workload
 from prunery.trainer.checkpoint.journal import Journal
-from prunery.trainer.constants import PACE_BATCHES, PACE_SECONDS, SCORING_AND_TEACHING
+from prunery.trainer.constants import (
+    LEAST_MACS_OF_A_SAMPLE,
+    PACE_BATCHES,
+    PACE_SECONDS,
+    SCORING_AND_TEACHING,
+)
 
 
 def epoch_seconds(work: Workload, candidate: Candidate) -> float | None:
@@ -45,3 +51,8 @@ def epochs_in_time(work: Workload, journal: Journal) -> float:
         )
         seconds = SCORING_AND_TEACHING * (epoch_seconds(work, model) or 0)
     return journal.seconds_left / seconds if seconds else math.inf
+
+
+def epoch_macs(feed: Feed, macs: int) -> int:
+    """An epoch's work, for a model of so many MACs a sample."""
+    return len(feed) * max(macs, LEAST_MACS_OF_A_SAMPLE)

@@ -14,9 +14,10 @@ from prunery.tasks.objective import DistillingObjective, objective_for
 from prunery.tasks.teacher import Teacher
 from prunery.trainer.checkpoint.journal import Journal
 from prunery.trainer.checkpoint.state import Passed, Trend
-from prunery.trainer.constants import CHEAP_TRIAL_MACS, LEAST_MACS_OF_A_SAMPLE
+from prunery.trainer.constants import CHEAP_TRIAL_MACS
 from prunery.trainer.fine_tuning import FineTuning, Plan, Tuned, finite
 from prunery.trainer.goals import CarriedOn, TrainedOut, WithinBudget
+from prunery.trainer.pace import epoch_macs
 from prunery.trainer.reference import Reference
 from prunery.tuning.base import Window
 
@@ -51,8 +52,7 @@ class Trials:
 
     def for_lower_precision(self) -> Callable[[Candidate], Candidate] | None:
         """Fine-tunes a model with fake quantizers, unless the job may train no more."""
-        search, reference = self.work.settings.search, self.reference
-        epochs = min(search.patience_epochs, search.maximal_total_epochs)
+        epochs, reference = self.work.settings.search.repair_epochs, self.reference
         if not epochs or self.journal.interruption():
             return None
         goal = WithinBudget(reference.for_exports, reference.noise)
@@ -131,8 +131,7 @@ class Trials:
         work = self.work
         if work.pooled is None:
             return False
-        macs = max(work.macs(candidate), LEAST_MACS_OF_A_SAMPLE)
-        return trial.patience * len(work.pooled) * macs < CHEAP_TRIAL_MACS
+        return trial.patience * epoch_macs(work.pooled, work.macs(candidate)) < CHEAP_TRIAL_MACS
 
     def _step(self, trial: Trial, tuned: Tuned) -> Step:
         return Step(

@@ -248,3 +248,9 @@ def test_a_held_out_split_without_the_groups_is_named(npz):
 def test_steps_for_sound_that_arrays_do_not_get_are_named(npz):
     expects = Expectations(sound=SoundSteps(sample_rate=16_000))
     assert "sound" in warnings(load(*npz(x=X, y=Y), expects=expects))["preprocessing_not_used"]
+
+
+def test_a_zoom_makes_oblong_images_square(npz):
+    images = np.random.default_rng(0).integers(1, 256, (40, 20, 40, 3), np.uint8)
+    dataset = load(*npz(x=images, y=Y), preprocessing={"zoom": 1.2, "resize": 32})
+    assert dataset.train.inputs(np.arange(1))[0].shape == (1, 3, 32, 32)

@@ -320,3 +320,13 @@ def test_a_coordinate_is_not_taken_for_the_label(tmp_path):
     (tmp_path / "data/labels.csv").write_text(table)
 
     assert every_number(load(tmp_path, "data")) == list(NUMBERS)
+
+
+def test_a_class_whose_folder_has_a_splits_name_stays_in_its_split(tmp_path):
+    for split, numbers in {"train": range(15), "test": range(15, 20)}.items():
+        for at in numbers:
+            paint(tmp_path / "data" / split / ("valid" if at % 3 else "invalid"), [at])
+    (tmp_path / "data/labels.csv").write_text("file,label\n" + rows())
+
+    dataset = load(tmp_path, "data")
+    assert numbers_in(dataset, dataset.test) == list(range(15, 20))

@@ -10,6 +10,7 @@ from torch import nn
 from prunery import export_model
 from prunery.cli.summary import show_preflight
 from prunery.jobs.checking import check_job
+from prunery.jobs.comparison.cross_validation import compare_models
 from prunery.jobs.unused_keys import unused_comparison_keys
 from prunery.models.term_networks import TermPerceptron
 from prunery.spec.errors import InputError
@@ -234,6 +235,14 @@ AIMED = {"search": {"mode": "reach_target"}, "target": {"max_bytes": 9000}}
             ["search.initial_training_phase_epochs"],
         ),
         (AIMED | {"compression": {"algorithm": "quantization"}}, []),
+        (
+            AIMED
+            | {
+                "search": {"mode": "reach_target", "patience_epochs": 0},
+                "training": {"weight_decay": 0.1},
+            },
+            ["training.weight_decay"],
+        ),
         (AIMED | {"require": {"test_verdict": "within"}}, ["require.test_verdict"]),
         ({"compression": {"structures": ["channels", "vocabulary"]}}, ["vocabulary,"]),
     ],
@@ -290,3 +299,9 @@ def test_what_needs_labels_is_refused_under_agreement(tmp_path, model, compressi
 
 
 WORDS = ["red", "green", "blue", "black", "white", "brown"]
+
+
+def test_only_classifiers_are_compared():
+    job = {"task": "segmentation", "model": {"path": "unet.pt2"}, "dataset": {"path": "scenes"}}
+    with pytest.raises(InputError, match="ranks classifiers"):
+        compare_models(parse_job(job), None)

@@ -24,3 +24,11 @@ def test_what_0_1_hashed_with_a_hidden_file_is_still_known(tmp_path):
 
     assert stored != fingerprint(JOB, input_digests(JOB, lambda _: tmp_path))
     assert stored in fingerprints_in_0_1(JOB, lambda _: tmp_path)
+
+
+def test_a_default_that_overrides_the_model_makes_another_job():
+    def with_steps(**steps):
+        job = {"model": {"builtin": "mlp"}, "dataset": {"path": "data", "preprocessing": steps}}
+        return fingerprint(parse_job(job), {})
+
+    assert with_steps(resize=8) != with_steps(resize=8, channel_order="rgb")

@@ -81,7 +81,8 @@ def test_code_that_is_tied_to_its_batch_is_freed(run, tmp_path):
 
 def test_preprocessing_and_classes_travel_with_the_file(tmp_path):
     steps, path = {"resize": 8, "mean": [0.5], "std": [0.25]}, tmp_path / "model.pt2"
-    export_model(nn.Linear(4, 2), (ROWS,), path, preprocessing=steps, classes=["dog", 7])
+    model = nn.Sequential(nn.Flatten(), nn.Linear(64, 2))
+    export_model(model, (torch.ones(2, 1, 8, 8),), path, preprocessing=steps, classes=["dog", 7])
     expectations = open_pt2(path).expectations
     assert (expectations.image, expectations.classes) == (ImageSteps(**steps), ["dog", "7"])
 

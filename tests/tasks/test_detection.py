@@ -315,3 +315,11 @@ def test_coco_finds_images_that_were_split_afresh_within_another_folder(tmp_path
 
     dataset = read(tmp_path, validation=None)
     assert (len(dataset.train), len(dataset.validation)) == (6, 3)
+
+
+def test_classes_that_differ_only_by_case_stay_apart(tmp_path):
+    file = write(tmp_path, as_coco, THINGS[:6]) / "_annotations.coco.json"
+    file.write_text(file.read_text().replace('"cat"', '"A"').replace('"dog"', '"a"'))
+
+    tables = read(tmp_path).train.targets(np.arange(6))["yolo"]
+    assert [list(each[:, 4]) for each in tables] == [[at[0] for at in own] for own in THINGS[:6]]

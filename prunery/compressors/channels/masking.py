@@ -19,6 +19,7 @@ from prunery.compressors.constants import MASKING_TOLERANCE
 from prunery.core.isolation import without_cudnn, without_side_effects
 from prunery.models.network import Network
 from prunery.models.refusals import MODEL_FAULTS
+from prunery.spec.errors import is_out_of_memory
 
 
 def trial_cut(channels: ChannelMap) -> dict[int, Units]:
@@ -68,7 +69,7 @@ def _fault(
     except (*MODEL_FAULTS, StopIteration) as error:
         # If the uncut model fails in the same way, the fault is not the cut's, and must be seen.
         _Recorder(network).record(inputs)
-        if isinstance(error, torch.OutOfMemoryError):
+        if is_out_of_memory(error):
             raise
         cause = str(error).partition("\n")[0][:200].rstrip(".") or type(error).__name__
         return (

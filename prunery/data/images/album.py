@@ -3,10 +3,11 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from pathlib import PurePosixPath
+from posixpath import commonpath, dirname
 
 from prunery.data.file_kinds import KINDS, MEDIA
-from prunery.data.folders import split_of
-from prunery.data.split_names import SplitName
+from prunery.data.split_names import SplitName, split_named
 from prunery.data.tables.table import Table
 
 SAMPLED_ROWS = 1000
@@ -18,8 +19,16 @@ Clue = tuple[str, str | None]
 class Album:
     """Finds an image by its path, its name, or its name without the suffix, in any letter case."""
 
-    def __init__(self, files: list[str], classes: Iterable[str]) -> None:
+    def __init__(self, files: list[str], classes: Iterable[str], unwraps: bool = False) -> None:
+        """With `unwraps`, a folder around every split, such as `training_data`, names none."""
         self.files, self._classes = files, set(classes)
+        shared = (
+            len(PurePosixPath(commonpath(list(map(dirname, files)))).parts)
+            if unwraps and files
+            else 0
+        )
+        holds_splits = shared and any(self._split_below(at, shared) == "train" for at in files)
+        self._wrappers = shared if holds_splits else 0
         self._by_stem: dict[str, list[str]] = defaultdict(list)
         self._by_clue: dict[tuple[str | Clue, ...], dict[Clue, list[str]]] = {}
         self._folders: set[str] = set()
@@ -71,7 +80,12 @@ class Album:
         return best if evidence(best)[0] else None
 
     def split_of(self, file: str) -> SplitName | None:
-        return split_of(file, self._classes)
+        """By the outermost folder that names one: those within may be classes, called anything."""
+        return self._split_below(file, self._wrappers)
+
+    def _split_below(self, file: str, depth: int) -> SplitName | None:
+        folders = (folder for folder in file.split("/")[depth:-1] if folder not in self._classes)
+        return next(filter(None, map(split_named, folders)), None)
 
     def _sorted_out(self, trail: tuple[str | Clue, ...], files: list[str]) -> dict[Clue, list[str]]:
         """Done once, since each of a thousand classes may have a 1.jpg."""

@@ -104,9 +104,13 @@ def read_coco(
 
 
 def _image_named(name: str, file: str, split: SplitName | None, album: Album) -> str:
-    hints = [("split", split)]
     # Images that were split afresh keep their old folder in the document.
-    fitting = album.named(name, hints) or album.named(plain(name).rpartition("/")[2], hints)
+    fitting = album.named(name) or [
+        image
+        for image in album.named(plain(name).rpartition("/")[2])
+        if split is None or split_of(image) in (None, split)
+    ]
+    fitting = [image for image in fitting if split_of(image) == split] or fitting
     if len(fitting) != 1:
         cause = f"could be any of {listing(fitting)}" if fitting else "is not there"
         raise fault(f"{file} labels the image {name}, which {cause}.")

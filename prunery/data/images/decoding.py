@@ -9,8 +9,8 @@ import numpy as np
 from PIL import ExifTags, Image
 
 from prunery.data.samples import fault
-from prunery.inference.pictures import MODES, in_mode, resize, turned_upright
-from prunery.inference.pixels import Size, centred, resized
+from prunery.inference.pictures import in_mode, resize, turned_upright
+from prunery.inference.pixels import MODES, Size, centred, resized
 from prunery.spec import limits
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import ImageSteps
@@ -71,6 +71,6 @@ def convert_batch(batch: np.ndarray, channels: int, steps: ImageSteps) -> np.nda
 
 
 def _resized(image: Image.Image, name: str, steps: ImageSteps) -> np.ndarray:
-    pixels = math.prod(resized((1, 1) if steps.zoom else (image.height, image.width), steps))
+    pixels = math.prod(resized((image.height, image.width), steps))
     limits.check_limit(f"{name}, once resized,", pixels, limits.MAX_IMAGE_PIXELS, "pixels")
     return resize(image, steps)

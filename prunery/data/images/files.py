@@ -20,8 +20,7 @@ from prunery.data.images.decoding import (
 )
 from prunery.data.images.framing import Framing, check_channels, of_one_size
 from prunery.data.samples import Raw, Request, fault
-from prunery.inference.pictures import MODES
-from prunery.inference.pixels import Placement, Size, pair, resized, scaled
+from prunery.inference.pixels import MODES, Placement, Size, pair, resized, scaled
 from prunery.spec.dataset import IMAGE_KEYS, Augmentation
 from prunery.spec.preprocessing import ImageSteps, InputSpec, Preprocessing
 from prunery.spec.seams import TASK_FACTS

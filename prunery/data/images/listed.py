@@ -5,10 +5,9 @@ from pathlib import Path
 
 from prunery.data.folders import class_folders
 from prunery.data.images.album import Album
-from prunery.data.images.listings import Listing, find_listings
+from prunery.data.images.listings import Listing, find_listings, split_of_listing
 from prunery.data.media import media_files
 from prunery.data.samples import Parts, Request, Samples, fault, listing
-from prunery.data.split_names import split_named
 from prunery.data.tables.header import LABEL_NAMES
 from prunery.data.tables.notation import DIGIT_TICKS
 from prunery.data.tables.roles import named_labels
@@ -30,14 +29,14 @@ def read_listed_images(
 ) -> Parts | None:
     """None if no table labels the images, which leaves that to their folders."""
     classes = class_folders(images)
-    album = Album(images, classes.values())
+    album = Album(images, classes.values(), request.source.screen)
     trial = replace(request, warnings=[])
     listings, faults = find_listings(folder, tables, album, trial)
     if faults and not listings and (request.source.label is not None or not classes):
         raise next(iter(faults.values()))
     lacking = {"train", "validation"} - {each.split for each in listings}
     for file, error in faults.items():
-        if not classes and split_named(file) in lacking:
+        if not classes and split_of_listing(file) in lacking:
             raise error
         request.warn("table_not_read", f"{file} is not read for labels. {error}")
     if not listings:

@@ -8,8 +8,9 @@ from pathlib import Path
 import pandas as pd
 
 from prunery.data.file_kinds import KINDS, MEDIA, is_submission, kind_of
+from prunery.data.folders import split_of
 from prunery.data.images.album import Album, Clue, plain
-from prunery.data.lines import check_size, lines_of
+from prunery.data.lines import SEPARATORS, check_size, lines_of
 from prunery.data.samples import Request, fault, listing
 from prunery.data.split_names import SplitName, split_named
 from prunery.data.tables.header import LABEL_NAMES
@@ -19,9 +20,8 @@ from prunery.data.tables.table import Table, open_table
 from prunery.spec.dataset import DatasetSource
 from prunery.spec.errors import InputError
 
-PATH_AND_LABEL = re.compile(
-    rf"(?i)([^\t,;|]+?\.(?:{'|'.join(at for at in KINDS if KINDS[at] in MEDIA)})) +([^\t,;|]+)"
-)
+SUFFIX = "|".join(at for at in KINDS if KINDS[at] in MEDIA)
+PATH_AND_LABEL = re.compile(rf"(?i)([^{SEPARATORS}]+?\.(?:{SUFFIX})) +([^{SEPARATORS}]+)")
 
 
 @dataclass(frozen=True)
@@ -35,8 +35,7 @@ class Listing:
 
     @property
     def split(self) -> SplitName | None:
-        name = re.sub("(?<=[a-z])(?=[A-Z])", " ", self.table.name)
-        return split_named(name) or split_named(self.file)
+        return split_of_listing(self.file)
 
     @cached_property
     def split_column(self) -> str | None:
@@ -103,6 +102,11 @@ class Listing:
         return files.map(lambda file: own or album.split_of(file) or "train")
 
 
+def split_of_listing(file: str) -> SplitName | None:
+    """A table's name is no class's, so `valLabels` may be taken apart."""
+    return split_named(re.sub("(?<=[a-z])(?=[A-Z])", " ", Path(file).name)) or split_of(file)
+
+
 def find_listings(
     folder: Path, tables: list[str], album: Album, request: Request
 ) -> tuple[list[Listing], dict[str, InputError]]:
@@ -115,7 +119,7 @@ def find_listings(
         try:
             table = _open(folder / file, quiet)
         except InputError as error:
-            if kind_of(file) == "table" or split_named(file) or "label" in file.casefold():
+            if kind_of(file) == "table" or split_of_listing(file) or "label" in file.casefold():
                 faults[file] = error
             continue
         if column := album.column_in(table):

@@ -28,6 +28,7 @@ from prunery.data.images.collections import (
 from prunery.data.images.decoding import opened, upright_size
 from prunery.data.images.files import ImageFiles
 from prunery.data.images.framing import Framing
+from prunery.data.labels import HEX, class_finder, without_colour
 from prunery.data.reading import files_in
 from prunery.data.samples import NoLabels, Parts, Raw, Request, Samples, fault
 from prunery.inference.masks import mapped_classes
@@ -49,7 +50,6 @@ MASK_FOLDER = re.compile(
 )
 MASK_ENDING = re.compile(r"[_.-](mask|label|gt|l)$")
 MOST_CLASSES = 254
-HEX = re.compile(r"\s*(#[0-9a-fA-F]{6})$")
 COLOURED = 1 << 24
 """Added to a pixel's packed colour, to tell it from a class's number."""
 
@@ -109,7 +109,7 @@ def _masks_among(pictures: list[str]) -> list[str]:
 
 def _classes(request: Request, listed: list[str]) -> list[str]:
     """The model says how many there are."""
-    given = [HEX.sub("", name) or name for name in request.source.classes or ()]
+    given = list(map(without_colour, request.source.classes or ()))
     own, shapes = request.model_classes, request.expects.output_shapes
     if shapes and len(shapes[0]) not in (2, 3):
         raise fault(
@@ -256,17 +256,19 @@ def _colours(
 ) -> dict[int, int]:
     """From the job, or else the labelling tool's list, or else Pascal VOC's palette."""
     given = [HEX.search(name) for name in request.source.classes or ()]
-    places = {folded(name): at for at, name in enumerate(classes)}
+    place_of = class_finder(classes)
     known: dict[Any, int] = {
         ImageColor.getrgb(found[1]): at for at, found in enumerate(given) if found
     }
-    if not known and len(listed) == len(classes) and not set(map(folded, listed)) & places.keys():
-        places = {folded(name): at for at, name in enumerate(listed)}
+    if not known and len(listed) == len(classes) and set(map(place_of, listed)) == {None}:
+        place_of = class_finder(listed)
     unscored = dict.fromkeys(("void", "ignore", "unlabeled", "unlabelled"), -1)
+    places = {
+        name: unscored.get(folded(name)) if (at := place_of(name)) is None else at
+        for name in listed
+    }
     known = known or {
-        colour: (unscored | places)[folded(name)]
-        for name, colour in listed.items()
-        if colour and folded(name) in unscored | places
+        colour: at for name, colour in listed.items() if colour and (at := places[name]) is not None
     }
     known = known or {_voc_colour(at): at for at in range(len(classes))} | {_voc_colour(255): -1}
     return {COLOURED + (r << 16) + (g << 8) + b: at for (r, g, b), at in known.items()}

@@ -1,5 +1,7 @@
 """Detection data: a folder of images, with their boxes."""
 
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +23,7 @@ from prunery.data.images.collections import (
 )
 from prunery.data.images.decoding import upright_size
 from prunery.data.images.files import ImageFiles
+from prunery.data.labels import class_finder
 from prunery.data.reading import files_in, is_note
 from prunery.data.samples import NoLabels, Parts, Request, Samples, fault, listing
 from prunery.inference.boxes import NOT_A_DETECTOR, detected_classes
@@ -28,7 +31,6 @@ from prunery.inference.pixels import Placement
 from prunery.spec.dataset import Augmentation
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import ImageSteps, OutputSpec, Preprocessing
-from prunery.spec.spelling import folded
 
 LISTS_OF_ALL = ("trainval", "default")
 
@@ -140,27 +142,28 @@ class _Boxed(AnnotatedImages):
     ) -> Annotate:
         """Each image's rows of four corners, a class, and 1 for a crowd. They are only scored."""
         classes = preprocessing.outputs[0].classes or []
-        places: dict[str | int, int] = {folded(name): at for at, name in enumerate(classes)}
-        if classes == [str(at) for at in range(len(self.names))]:
-            places = {folded(name): at for at, name in enumerate(self.names)}
+        classes = self.names if classes == [str(at) for at in range(len(self.names))] else classes
+        place = partial(self._place, classes, class_finder(classes))
         steps, canvas, tables = preprocessing.image or ImageSteps(), canvas_of(preprocessing), []
         for file, size, things in zip(self._files, self._sizes, self._things, strict=True):
-            rows = [(*at.corners, self._place(at, places, file), at.is_crowd) for at in things]
+            rows = [(*at.corners, place(at, file), at.is_crowd) for at in things]
             table = np.array(rows, float).reshape(-1, 6)
             table[:, :4] = Placement.of(size, steps, canvas).to_canvas(table[:, :4])
             tables.append(table[(table[:, 2:4] > table[:, :2]).all(1)])
         return lambda rows, rng: [tables[row] for row in rows]
 
-    def _place(self, thing: Thing, places: dict[str | int, int], file: str) -> int:
+    def _place(
+        self, classes: list[str], place_of: Callable[[str], int | None], thing: Thing, file: str
+    ) -> int:
         label = thing.label
-        if isinstance(label, int) and not self.names and label < len(places):
+        if isinstance(label, int) and not self.names and label < len(classes):
             return label
         label = self.names[label] if isinstance(label, int) and label < len(self.names) else label
-        if isinstance(label, int) or folded(label) not in places:
+        if isinstance(label, int) or (place := place_of(label)) is None:
             raise fault(
                 f"{file} has a box of the class {label!r}, which the model lacks. Its classes are "
-                f"{listing(places)}. Correct the file, or list them in dataset.classes.",
+                f"{listing(classes)}. Correct the file, or list them in dataset.classes.",
                 "classes",
                 "unknown_label",
             )
-        return places[folded(label)]
+        return place

@@ -12,7 +12,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from prunery.data.lines import check_size, lines_of
+from prunery.data.lines import SEPARATORS, check_size, lines_of
 from prunery.data.samples import Request, fault, listing
 from prunery.data.split_names import SplitName, split_named
 from prunery.data.tables.json_rows import Objects
@@ -22,7 +22,6 @@ from prunery.spec.errors import suggestion
 Row = tuple[int, list[str]]
 """The line or row number from 1, and the cells."""
 
-SEPARATORS = "\t;|,"
 """In order of preference: the comma is the likeliest to occur within cells."""
 SAMPLED_LINES, SAMPLED_CHARACTERS = 300, 2**20
 QUOTED = re.compile(r'"(?:[^"]|"")*"')

@@ -4,13 +4,14 @@ import re
 import statistics
 from collections.abc import Sequence
 
-from prunery.data.tables.notation import MISSING
+from prunery.data.tables.notation import MISSING, MONEY
 from prunery.spec.spelling import folded
 
 PLAIN_LABELS, LAST_LABELS = ("label", "labels", "target", "class"), ("y", "outcome", "sentiment")
-LABEL_NAMES = (*PLAIN_LABELS, *LAST_LABELS, "category")
+LABEL_NAMES = (*PLAIN_LABELS, "y", "outcome", "category", "sentiment")
+"""The likeliest first."""
 TEXT_NAMES = ("text", "sentence", "review", "content", "message", "document", "body")
-VALUE = re.compile("[-+\u2212\u2013(.,$€£¥₽₹ ]*[0-9][-+0-9.,:/'\u2019etz%)$€£¥₽₹ ]*")
+VALUE = re.compile(f"[-+\u2212\u2013(.,{MONEY} ]*[0-9][-+0-9.,:/'\u2019etz%){MONEY} ]*")
 """Looks like a number or a date, however it is written."""
 MOST_TITLE_ROWS = 30
 

@@ -14,6 +14,7 @@ MISSING = NOT_A_LABEL | {"none", "nat", "-", "--", ".", "\u2013", "\u2014"}
 """Case-folded cells that stand for no value among numbers or dates."""
 CAST_AT_ONCE = 100_000
 LARGEST = float(np.finfo(np.float32).max)
+MONEY = "$€£¥₽₹"
 TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0}
 DIGIT_TICKS = {"1": 1.0, "1.0": 1.0, "0": 0.0, "0.0": 0.0}
 
@@ -68,7 +69,7 @@ def are_truths(cells: pd.Series) -> bool:
 
 def undecorated(cells: pd.Series) -> pd.Series:
     """Without currency and percent signs, spaces in thousands, and other ways to write minus."""
-    cells = cells.str.normalize("NFKC").str.replace(" *[$€£¥₽₹%] *", "", regex=True)
+    cells = cells.str.normalize("NFKC").str.replace(f" *[{MONEY}%] *", "", regex=True)
     for _ in range(2):  # Matches cannot overlap, so every other group is left to a second pass.
         cells = cells.str.replace("(\\d)[ '\u2019](\\d{3})", r"\1\2", regex=True)
     cells = cells.str.replace("^[\u2212\u2013]", "-", regex=True)

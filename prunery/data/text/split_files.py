@@ -4,10 +4,9 @@ from collections.abc import Callable, Collection
 from pathlib import Path
 
 from prunery.data.file_kinds import suffix_of
-from prunery.data.folders import split_of_file
 from prunery.data.reading import files_in, files_of_splits
 from prunery.data.samples import Parts, Request, Samples, fault, listing
-from prunery.data.split_sources import read_splits
+from prunery.data.split_sources import file_for_each_split, read_splits
 
 
 def read_each(
@@ -20,10 +19,6 @@ def read_each(
     folder, files = files_in(path, request)
     named = files_of_splits(files, request.has_splits and like is None)
     files = named or [file for file in files if len(files) == 1 or suffix_of(file) in suffixes]
-    splits = {split_of_file(file) or "train": file for file in files}
-    if len(splits) != len(files) or not files:
-        raise fault(
-            f"{path.name} must hold one file, or one named for each split, but has "
-            f"{listing(files) or 'none'}. Set dataset.train, .validation and .test."
-        )
+    if not (splits := file_for_each_split(path.name, files)):
+        raise fault(f"{path.name} must hold a file of {listing(suffixes)}, or one for each split.")
     return read_splits(splits, lambda file, train: {"train": read(folder / file)}, request)

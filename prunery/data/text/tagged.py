@@ -21,7 +21,7 @@ from prunery.data.text.records import RECORD_SUFFIXES, records
 from prunery.data.text.split_files import read_each
 from prunery.data.text.texts import FramedTexts
 from prunery.data.text.tokens import tokenizer_of
-from prunery.inference.spans import PREFIXED, Sentence, entities, entity_types
+from prunery.inference.spans import PREFIXED, PREFIXES, Sentence, entities, entity_types
 from prunery.spec.dataset import Augmentation
 from prunery.spec.errors import InputError
 from prunery.spec.idle_keys import no_effect
@@ -29,7 +29,7 @@ from prunery.spec.preprocessing import OutputSpec, Preprocessing
 
 WORD = regex.compile(r"\p{Han}|\w+|[^\w\s]")
 WORD_KEYS, TAG_KEYS = ("tokens", "words"), ("ner_tags", "tags", "labels", "ner")
-TAG = re.compile(r"O|[BIESLU]-\S+")
+TAG = re.compile(rf"O|[{PREFIXES}]-\S+")
 HEADINGS = ("word", "token", *WORD_KEYS), ("tag", "label", "ner_tag", *TAG_KEYS)
 HEADER_LINES = 5
 

@@ -26,6 +26,9 @@ from prunery.spec.text import Terms, TermSteps, Weighting
 
 def compare_models(job: Job, locate: Locate) -> Comparison:
     """Validation and test samples are never read, so they stay fit to judge the choice."""
+    if (task := job.stated_task or job.task_name) != "classification":
+        cause = f"prunery compare ranks classifiers, and this job's task is {task}."
+        raise InputError(cause, field="task")
     with TemporaryDirectory(prefix="prunery-") as scratch, limited_to(threads_for(job, {})):
         dataset = load_dataset(
             job.dataset,

@@ -7,7 +7,7 @@ from torch import Tensor
 from prunery.jobs.from_module.arguments import Arguments
 from prunery.spec.errors import InputError
 from prunery.spec.model import kinds_by_name
-from prunery.spec.preprocessing import OutputSpec
+from prunery.spec.preprocessing import ONE_OF_CLASSES, OutputSpec, first_with_classes
 from prunery.spec.seams import TASK_FACTS, TASKS
 from prunery.tasks.base import Task
 
@@ -20,7 +20,7 @@ def outputs_of_task(answers: dict[str, Tensor], given: Arguments, task: str) -> 
     outputs = []
     for name, answer in answers.items():
         spec: dict[str, Any] = {"name": name, "kind": (kind := kinds.get(name, "values"))}
-        if kind in ("logits", "probabilities") and not rules.joint_outputs:
+        if kind in ONE_OF_CLASSES and not rules.joint_outputs:
             spec["class_axis"] = rules.class_axis
         if rules.joint_outputs or "class_axis" in spec:
             spec["classes"] = [str(at) for at in range(rules.classes_in(answer, by_kind))] or None
@@ -36,12 +36,10 @@ def with_class_names(
         if rules.classes_needed:
             raise InputError(f"classes must list {rules.classes_needed}.", field="classes")
         return outputs
-    counts = [
-        len(each.classes or ()) or (each.kind == "multilabel" and each.width) for each in outputs
-    ]
-    if (count := next(filter(None, counts), 0)) != len(names):
+    first = first_with_classes(each.kind for each in outputs)
+    count = 0 if first is None else len(outputs[first].classes or ()) or outputs[first].width or 0
+    if count != len(names):
         raise InputError(f"The module has {count} classes, not {len(names)}.", field="classes")
-    first = counts.index(count)
     return [
         each.model_copy(update={"classes": names}) if at == first or rules.joint_outputs else each
         for at, each in enumerate(outputs)

@@ -11,7 +11,7 @@ from prunery.jobs.from_module.arguments import Arguments
 from prunery.spec.budget import CUSTOM_METRIC
 from prunery.spec.errors import InputError
 from prunery.spec.model import kinds_by_name
-from prunery.spec.preprocessing import IGNORED, OutputKind, OutputSpec, class_count
+from prunery.spec.preprocessing import IGNORED, ONE_OF_CLASSES, OutputKind, OutputSpec, class_count
 from prunery.spec.seams import TASK_FACTS
 from prunery.spec.settings import Settings
 
@@ -33,7 +33,7 @@ def describe_outputs(
         kinds = {name: _kind(answers[name], labels.get(name), given, settings) for name in scored}
     by_name, outputs = kinds_by_name(kinds, names, "outputs"), []
     for name, answer in answers.items():
-        if (kind := by_name.get(name, "values")) not in ("logits", "probabilities"):
+        if (kind := by_name.get(name, "values")) not in ONE_OF_CLASSES:
             outputs.append(OutputSpec(name=name, kind=kind, width=answer.shape[1:].numel()))
             continue
         axis = None
@@ -53,7 +53,7 @@ def may_hold_classes(name: str, names: list[str], given: Arguments, settings: Se
     """False if the user's `outputs`, task or metric says otherwise."""
     if given.outputs is None:
         return not _gives_numbers(settings)
-    return kinds_by_name(given.outputs, names, "outputs").get(name) in ("logits", "probabilities")
+    return kinds_by_name(given.outputs, names, "outputs").get(name) in ONE_OF_CLASSES
 
 
 def are_one_hot(answer: Tensor, batches: Iterable[Tensor]) -> bool:

@@ -15,6 +15,14 @@ from prunery.spec.model import HUB_NAME
 
 CONFIG = "config.json"
 MAX_CONFIG_BYTES = 64 << 20
+VOCABULARIES = (
+    "tokenizer.json",
+    "added_tokens.json",
+    "vocab.*",
+    "merges.txt",
+    "*.model",
+    "*.codes",
+)
 
 
 def require(package: str, extra: str) -> None:
@@ -43,7 +51,7 @@ def fetch(name: str) -> Path:
     require(*(("timm", "timm") if name.startswith("timm/") else ("transformers", "hub")))
     from huggingface_hub import snapshot_download
 
-    wanted = ["*.json", "model*.safetensors", "*.txt", "*.model", "*.codes"]
+    wanted = ["*.json", "model*.safetensors", "*.txt", *VOCABULARIES]
     try:
         folder = Path(snapshot_download(name, allow_patterns=wanted, ignore_patterns=["*/*"]))
         if (folder / "modules.json").is_file():

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
-from prunery.models.hub.folders import CONFIG, read_settings
+from prunery.models.hub.folders import CONFIG, VOCABULARIES, read_settings
 from prunery.models.refusals import refusal
 from prunery.spec.errors import InputError
 from prunery.spec.limits import MAX_IMAGE_SIDE, check_limit
@@ -19,14 +19,6 @@ PROBE_SIZE = (101, 202)
 """Height and width. No model uses them, and a resize that keeps their ratio shows."""
 _FILTERS = {0: "nearest", 1: "lanczos", 2: "bilinear", 3: "bicubic"}
 _SETTINGS = (CONFIG, "preprocessor_config.json", "processor_config.json", "tokenizer_config.json")
-VOCABULARIES = (
-    "tokenizer.json",
-    "added_tokens.json",
-    "vocab.*",
-    "merges.txt",
-    "*.model",
-    "*.codes",
-)
 
 
 def copy_processor_files(folder: Path, target: Path) -> None:

@@ -8,9 +8,8 @@ import torch
 import transformers
 from torch import Tensor
 
-from prunery.models.hub.folders import read_settings
+from prunery.models.hub.folders import VOCABULARIES, read_settings
 from prunery.models.hub.heads import derive
-from prunery.models.hub.processors import VOCABULARIES
 from prunery.models.network import are_alike, tensors_in
 from prunery.models.refusals import refusal
 

@@ -9,7 +9,7 @@ from pydantic import field_serializer
 from torch.export import ExportedProgram
 
 from prunery.spec.base import Record
-from prunery.spec.preprocessing import ImageSteps, Preprocessing, SoundSteps
+from prunery.spec.preprocessing import ImageSteps, Preprocessing, SoundSteps, first_with_classes
 
 EMBEDDED_FILE = "prunery.json"
 
@@ -34,12 +34,13 @@ class Embedded(Record):
 
     @classmethod
     def of(cls, preprocessing: Preprocessing) -> Self:
+        owner = first_with_classes(spec.kind for spec in preprocessing.outputs)
         return cls(
             input_names=[spec.name for spec in preprocessing.inputs],
             output_names=[spec.name for spec in preprocessing.outputs],
             image=preprocessing.image,
             sound=preprocessing.sound,
-            classes=next((at.classes for at in preprocessing.outputs if at.kind != "values"), None),
+            classes=None if owner is None else preprocessing.outputs[owner].classes,
             first_mask_value=next((spec.first_mask_value for spec in preprocessing.outputs), 0),
             fitted=preprocessing if preprocessing.table or preprocessing.text else None,
         )

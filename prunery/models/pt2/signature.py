@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import torch
 from torch import Tensor
 
+from prunery.models.made_up import made_up
 from prunery.models.names import Place, leaf_names, output_names
 from prunery.models.pt2.archive import Archive, working_dtype
 from prunery.models.pt2.refusals import unsupported
@@ -24,14 +24,7 @@ class Signature:
     """The only batch size that the program was exported for, if so."""
 
     def example(self, samples: int, device: str = "cpu") -> list[Tensor]:
-        """Seeded inputs. Integers are 0 or 1, which suit any embedding and any mask."""
-        generator = torch.Generator().manual_seed(0)
-        tensors = []
-        for spec, shape in zip(self.inputs, self.sample_shapes, strict=True):
-            dtype = getattr(torch, spec.dtype)
-            values = torch.rand([samples, *shape], generator=generator, device=device)
-            tensors.append((values if dtype.is_floating_point else values.round()).to(dtype))
-        return tensors
+        return made_up(self.inputs, ([samples, *shape] for shape in self.sample_shapes), device)
 
 
 def parse_signature(archive: Archive) -> Signature:

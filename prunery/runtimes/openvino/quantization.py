@@ -18,6 +18,7 @@ from prunery.runtimes.constants import (
     INT4_GROUP,
 )
 from prunery.runtimes.openvino.profiling import KERNELS
+from prunery.spec.errors import is_out_of_memory
 from prunery.spec.settings import Target
 
 FUSED_ATTENTION = ["ScaledDotProductAttention", "scaled_dot_product_attention"]
@@ -67,9 +68,9 @@ def run_nncf(
             ),
             advanced_parameters=advanced,
         )
-    except MemoryError:
-        raise
     except Exception as error:
+        if is_out_of_memory(error):
+            raise
         raise no_int8(f"NNCF failed with: {error}") from error
 
 

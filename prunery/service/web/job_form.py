@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from prunery.spec import dataset
 from prunery.spec.job import Job
+from prunery.spec.preprocessing import STATED_STEPS
 from prunery.spec.seams import READERS, TASK_FACTS, task_by_metric
 
 Schema = dict[str, Any]
@@ -31,6 +32,10 @@ _ONLY_FOR: dict[tuple[str, ...], Collection[str]] = {
     ),
 }
 """The keys under `dataset` that only some tasks read."""
+_UNSET = {"budget.metric": "The task's own"} | {
+    f"dataset.preprocessing.{key}": "As the task or the model has it" for key in STATED_STEPS
+}
+"""The choices that mean something else when left out than when set to their default."""
 
 
 @dataclass(frozen=True)
@@ -154,11 +159,8 @@ def _controls(key: str, schema: Schema, defs: Schema, when: Conditions) -> Itera
     elif all(_literals(option) for option in real):
         values = [None] * optional + [value for option in real for value in _literals(option)]
         choices = {json.dumps(value): _caption(value) for value in values}
-        if key == "budget.metric":
-            control, choices = (
-                replace(control, default="null"),
-                {"null": "The task's own"} | choices,
-            )
+        if key in _UNSET:
+            control, choices = replace(control, default="null"), {"null": _UNSET[key]} | choices
         yield replace(control, choices=choices)
     elif key.endswith(".id"):
         yield replace(control, kind="upload", default="")

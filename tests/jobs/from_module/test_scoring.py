@@ -283,3 +283,13 @@ def test_a_tick_that_is_not_scored_is_not_learnt_either():
     assert head.label_loss(logits, torch.tensor([[1, -1]])) == pytest.approx(
         -F.logsigmoid(logits[0, 0])
     )
+
+
+def test_a_model_that_insists_on_its_layout_keeps_it():
+    def run(m, x):
+        y = m.conv(x)
+        assert y.is_contiguous()
+        return y.mean((2, 3))
+
+    model, x = Net(run, conv=nn.Conv2d(3, 4, 3)), torch.randn(32, 3, 8, 8)
+    assert scored(model, [(x, model(x).argmax(1))]).baseline.validation == 1

@@ -16,13 +16,12 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-import torch
 
 from prunery.cli.run_folder import LocalHost
 from prunery.compressors.channels.calls import named_tensors
 from prunery.compressors.channels.surgery import operate, plan_surgery
 from prunery.compressors.filter_pruning import FilterPruning
-from prunery.core.accelerator import Accelerator
+from prunery.core.accelerator import ON_THE_CPU, Accelerator
 from prunery.core.batch_norm import reestimate_batch_norms
 from prunery.core.candidate import Candidate
 from prunery.jobs.running import run_job
@@ -57,10 +56,9 @@ def cut_evenly(
 
 @contextmanager
 def plain() -> Iterator[None]:
-    unaccelerated = Accelerator(torch.device("cpu"), False, False, 256)
     with (
         patch.object(FilterPruning, "_narrow", cut_evenly),
-        patch.object(Accelerator, "for_model", return_value=unaccelerated),
+        patch.object(Accelerator, "for_model", return_value=ON_THE_CPU),
         patch("prunery.tuning.central.CentralSession._pauses", lambda _: []),
         patch("prunery.trainer.goals.forecast_margin", return_value=np.inf),
     ):

@@ -32,7 +32,7 @@ def job(tmp_path_factory):
 @pytest.fixture
 def add():
     tables = [each for each in vars(seams).values() if isinstance(each, seams.Seam)]
-    before = [(table, dict(table)) for table in (*tables, seams.TASK_FACTS)]
+    before = [(table, dict(table)) for table in (*tables, seams.TASK_FACTS, seams.MODEL_FILES)]
     yield lambda name: runpy.run_path(TOYS / f"{name}.py")
     for table, entries in before:
         table.clear()

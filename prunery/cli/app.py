@@ -14,7 +14,7 @@ from prunery.cli import convert, deployed, either, local, remote, serving
 from prunery.cli.exit_codes import ExitCode
 from prunery.cli.terminal import LogLines, show, show_json, tell
 from prunery.client import ServerError
-from prunery.spec.errors import InputError, ProcessDied, is_disk_full
+from prunery.spec.errors import InputError, ProcessDied, is_disk_full, is_out_of_memory
 
 Command = Callable[..., None]
 
@@ -92,6 +92,9 @@ def _explaining(command: Command) -> Command:
                     "disk_full",
                     _disk_is_full(arguments.get("out")),
                 )
+            elif is_out_of_memory(error):
+                status, code = ExitCode.FAILED, "out_of_memory"
+                detail = "Out of memory. Lower training.batch_size, or run it with more memory."
             elif isinstance(error, OSError | ProcessDied):
                 status, code, detail = ExitCode.FAILED, "system_error", str(error)
             else:

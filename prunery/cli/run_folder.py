@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from pydantic import TypeAdapter, ValidationError
 
 from prunery.client.job_file import LocalJob
-from prunery.reporting.result_folder import checksums, delivering, make_folder
+from prunery.reporting.result_folder import STAGING, checksums, delivering, make_folder
 from prunery.spec.delivered import REPORT
 from prunery.spec.errors import InputError
 from prunery.spec.events import Event
@@ -71,7 +71,7 @@ class RunFolder:
                 code="folder_in_use",
             ) from None
         with lock:
-            for abandoned in self._state.glob(".incoming-*"):
+            for abandoned in self._state.glob(f"{STAGING}*"):
                 shutil.rmtree(abandoned)
             self._keep_one_checkpoint()
             yield

@@ -28,6 +28,7 @@ from prunery.spec.api import (
     Upload,
     UploadKind,
     Worker,
+    upload_path,
 )
 from prunery.spec.comparison import Comparison
 from prunery.spec.errors import InputError
@@ -85,11 +86,11 @@ class Client:
         return self._transfers.upload(Path(path), kind)
 
     def uploads(self, kind: UploadKind) -> Iterator[Upload]:
-        return self._connection.items(Page[Upload], f"/v1/{kind}s")
+        return self._connection.items(Page[Upload], upload_path(kind))
 
     def delete_upload(self, upload_id: str, kind: UploadKind) -> None:
         self._connection.change(
-            "DELETE", f"/v1/{kind}s/{quote(upload_id, safe='')}", already="upload_not_found"
+            "DELETE", f"{upload_path(kind)}/{quote(upload_id, safe='')}", already="upload_not_found"
         )
 
     def check(self, job: AnyJob, *, upload: bool = True) -> Preflight:

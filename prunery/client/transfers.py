@@ -14,7 +14,7 @@ from tempfile import TemporaryDirectory
 from prunery.client.connection import LONG_TIMEOUT, Connection, ServerError
 from prunery.client.packing import pack
 from prunery.reporting.result_folder import delivering
-from prunery.spec.api import Artifact, Page, Upload, UploadKind
+from prunery.spec.api import Artifact, Page, Upload, UploadKind, upload_path
 from prunery.spec.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -36,7 +36,9 @@ class Transfers:
             with _as_one_file(path) as file:
                 with file.open("rb") as content:
                     sha256 = hashlib.file_digest(content, "sha256").hexdigest()
-                return self.connection.patiently(partial(self._offer, file, sha256, f"/v1/{kind}s"))
+                return self.connection.patiently(
+                    partial(self._offer, file, sha256, upload_path(kind))
+                )
         except OSError as error:
             raise InputError(f"Cannot upload {path}: {error}", code="unreadable_file") from None
 

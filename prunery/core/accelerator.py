@@ -108,6 +108,10 @@ class Accelerator:
         )
 
 
+ON_THE_CPU = Accelerator(torch.device("cpu"), False, False, 256)
+"""With none of the faster ways."""
+
+
 @dataclass(frozen=True)
 class Relocating:
     """A network on a GPU, for callers whose tensors are elsewhere."""

@@ -9,8 +9,12 @@ DELIMITED = ("csv", "tsv", "tab", "psv", "data", "dat")
 WORKBOOKS = ("xlsx", "xlsm", "xlsb", "xls", "ods")
 PARQUET = ("parquet", "pq")
 JSON_LINES = ("jsonl", "ndjson")
+# By Pillow's names. Its other formats include some that it hands to outside programs.
+IMAGE_FORMATS = {"JPEG": "jpg jpeg jpe jfif", "TIFF": "tif tiff", "PPM": "ppm pgm pbm"} | {
+    name: name.lower() for name in ("PNG", "BMP", "GIF", "WEBP", "AVIF")
+}
 SUFFIXES = {
-    "image": "jpg jpeg jpe jfif png bmp gif tif tiff webp ppm pgm pbm avif",
+    "image": " ".join(IMAGE_FORMATS.values()),
     "sound": "wav wave flac ogg mp3 aif aiff",
     "table": " ".join((*DELIMITED, *WORKBOOKS, *PARQUET, *JSON_LINES)),
     "text": "txt text md",

@@ -27,14 +27,14 @@ def describe_output(name: str, target: RawLabels | None, request: Request) -> Ou
     kind = request.kinds[name]
     if kind == "embedding":
         return OutputSpec(name=name, kind=kind, derived=request.expects.derived)
+    listed = request.source.classes if _takes_listed_classes(name, request) else None
     if target is None:
         own, width = _own_classes(name, request)
         if request.labelled or kind == "values" or not (own or width):
             return OutputSpec(name=name, kind=kind)
-        classes = request.source.classes or own or [str(at) for at in range(width or 0)]
+        classes = listed or own or [str(at) for at in range(width or 0)]
         classes = ["0", "1"] if len(classes) == 1 and kind != "multilabel" else classes
         return OutputSpec(name=name, kind=kind, classes=classes, width=len(classes))
-    listed = request.source.classes if _takes_listed_classes(name, request) else None
     if kind == "values":
         return OutputSpec(
             name=name, kind=kind, width=_floats(target).shape[-1], columns=target.columns

@@ -16,6 +16,7 @@ from prunery.spec.archives import DAMAGED
 
 BLOCK_BYTES = 2**22
 SEPARATORS = "\t;|,"
+"""In order of preference: the comma is the likeliest to occur within cells."""
 
 
 def check_size(path: Path, most_bytes: int | None = None, *, is_table: bool = False) -> None:

@@ -9,13 +9,15 @@ from prunery.data.split_names import SplitName
 from prunery.spec.errors import InputError
 
 
-def file_for_each_split(name: str, files: list[str]) -> dict[SplitName, str]:
-    """Of several files, each must be named for one, but for a competition's sample submission."""
+def file_for_each_split(
+    name: str, files: list[str], unnamed: SplitName | None = None
+) -> dict[SplitName, str]:
+    """`unnamed` is the split of one whose name gives none. A sample submission is left out."""
     if any(map(split_of_file, files)):
         files = [file for file in files if split_of_file(file) or not is_submission(file)]
     if len(files) == 1:
         return {split_of_file(files[0]) or "train": files[0]}
-    splits = {split: file for file in files if (split := split_of_file(file))}
+    splits = {split: file for file in files if (split := split_of_file(file) or unnamed)}
     if len(splits) < len(files):
         raise fault(
             f"{name} holds several data files ({listing(files)}) whose names do not give each a "

@@ -1,6 +1,7 @@
 """Keys that the rest of a job leaves without effect. The job can run, so each gets a warning."""
 
 from prunery.core.workload import Workload
+from prunery.inference.running import usable_threads
 from prunery.spec.comparison import OWN_KEYS
 from prunery.spec.idle_keys import SCHEDULE, STEPS, Rule, idle_keys
 from prunery.spec.job import Job
@@ -19,6 +20,7 @@ TEACHER = ("training.distillation.weight", "training.distillation.temperature")
 OWN_BATCHES = tuple(
     f"training.optimizer.{key}" for key in ("min_batch_size", "max_batch_size", "variance")
 )
+FEWER_THREADS = "which then gets only its share of the threads"
 EPOCHS = ("search.patience_epochs", "search.maximal_total_epochs")
 TRAINING = (
     *(f"training.{key}" for key in ("optimizer", "weight_decay", "batch_size", "processes")),
@@ -38,7 +40,7 @@ def _of_the_search(work: Workload) -> list[Rule]:
     compression, search = work.settings.compression, work.settings.search
     has_rate = hasattr(work.settings.training.optimizer, "lr") or work.user.configure_optimizers
     searcher = SEARCHES.load(search.mode)
-    all_pass = _all_pass(work.settings)
+    all_pass = work.settings.lets_all_pass
     return [
         (not has_rate, ["search.lr_reduction_factor"], "the optimizer finds its own step"),
         (not search.patience_epochs, ["search.lr_reduction_factor"], "its trials do not train"),
@@ -68,7 +70,13 @@ def _of_the_target(settings: Settings) -> list[Rule]:
         compression.structures is None or {"channels", "hidden"} & set(compression.structures)
     )
     may_round_floats = target.runtime in PRECISION_HINTS and not target.precision_hint
+    usable = usable_threads(target.threads)
     return [
+        (
+            usable < (target.threads or 0),
+            ["target.threads"],
+            f"this machine can time only {usable}",
+        ),
         (not cuts_channels, ["target.channel_multiple"], "no channels are cut"),
         (
             "int8" not in compression.precisions and not may_round_floats,
@@ -108,7 +116,7 @@ def _of_training(work: Workload) -> list[Rule]:
         (
             COMPRESSORS.load(compression.algorithm).has_penalty and not work.trains_baseline,
             ["training.processes"],
-            f"{compression.algorithm} trains in one process",
+            f"{compression.algorithm} trains in one process, {FEWER_THREADS}",
         ),
     ]
 
@@ -122,10 +130,6 @@ def _can_repair(settings: Settings) -> bool:
     return not set(settings.compression.precisions).isdisjoint(trainable)
 
 
-def _all_pass(settings: Settings) -> bool:
-    return not (settings.has_budget or settings.budget.also)
-
-
 def _fine_tunes(work: Workload) -> bool:
     settings, search = work.settings, work.settings.search
     searcher, cuts = (
@@ -133,7 +137,7 @@ def _fine_tunes(work: Workload) -> bool:
         COMPRESSORS.load(settings.compression.algorithm).can_cut,
     )
     epochs = search.patience_epochs or search.initial_training_phase_epochs or not searcher.searches
-    trains_cuts = (epochs and not _all_pass(settings)) or will_finish(work, searcher)
+    trains_cuts = (epochs and not settings.lets_all_pass) or will_finish(work, searcher)
     repairs = search.repair_epochs and _can_repair(settings)
     return bool(search.maximal_total_epochs and ((cuts and trains_cuts) or repairs))
 
@@ -164,7 +168,11 @@ def _of_what_never_happens(work: Workload) -> list[Rule]:
             ["dataset.unlabelled"],
             "nothing is fine-tuned",
         ),
-        (is_given and not cuts, ["training.processes"], "INT8 is repaired in one process"),
+        (
+            is_given and not cuts,
+            ["training.processes"],
+            f"INT8 is repaired in one process, {FEWER_THREADS}",
+        ),
         (not trains, TRAINING, "nothing is trained"),
         # It also keeps the clients' samples out of each cut, and of INT8's calibration.
         (
@@ -206,4 +214,7 @@ def unused_comparison_keys(job: Job) -> list[Notice]:
         (model not in job.compare.models, own, f"{model} is not in compare.models")
         for model, own in keys.items()
     )
-    return idle_keys(job, [*rules, (True, ["training.federated"], "a comparison pools the data")])
+    apart = ["training.federated", "training.processes", "dataset.unlabelled"]
+    apart += ["training.device"] * (job.training.device == "cuda")
+    how = "a comparison trains on the labelled samples, pooled, in one process on the CPU"
+    return idle_keys(job, [*rules, (True, apart, how)])

@@ -26,7 +26,7 @@ from prunery.spec.settings import Settings
 
 
 def threads_for(settings: Settings, earlier: Mapping[str, Any]) -> int:
-    share = settings.training.share_of(_cores())
+    share = settings.training.share_of(usable_cores())
     return settings.training.threads or earlier.get("training.threads") or share
 
 
@@ -145,6 +145,6 @@ def batch_size_for(samples: int) -> int:
     return min(max(2 ** round(math.log2(samples / STEPS_IN_AN_EPOCH)), 16), 128)
 
 
-def _cores() -> int:
+def usable_cores() -> int:
     """Those that this process may use: a container's quota and OMP_NUM_THREADS both count."""
     return min(joblib.cpu_count(only_physical_cores=True), torch.get_num_threads())

@@ -39,6 +39,7 @@ WITH_SOME_MODELS = (
 
 OF_RUNTIMES = [name for own in chain(*MODEL_FILES.values()) for name in (own, of_the_baseline(own))]
 ARTIFACTS = frozenset({REPORT, REPORT_PAGE, *WITH_EVERY_MODEL, *WITH_SOME_MODELS, *OF_RUNTIMES})
+STAGING = ".incoming-"
 BEING_REPLACED = ".replacing"
 """Names our files while no report does, so that a delivery that was killed can be repeated."""
 
@@ -80,7 +81,7 @@ def delivering(out: Path, scratch: Path | None = None) -> Iterator[Path]:
     The report comes last, so that a folder with a report is complete.
     """
     make_ready(out)
-    with TemporaryDirectory(prefix=".incoming-", dir=scratch or out) as staging:
+    with TemporaryDirectory(prefix=STAGING, dir=scratch or out) as staging:
         yield Path(staging)
         new = sorted((file.name for file in Path(staging).iterdir()), key=REPORT.__eq__)
         old = _replaceable(out, new)

@@ -40,7 +40,9 @@ def verdict_sentence(report: Report) -> str:
         )
     opinion = "with no test split for a second opinion"
     if report.test_drop is not None:
-        worst = min(_test_verdicts(report) - {None}, key=list(_TEST_OPINIONS).index)
+        # A later server may know other verdicts.
+        verdicts = _test_verdicts(report)
+        worst = next((each for each in _TEST_OPINIONS if each in verdicts), "inconclusive")
         opinion = (
             f"{_TEST_OPINIONS[worst]} (from {score(baseline.test)} to {score(delivered.test)})"
         )

@@ -180,8 +180,9 @@ def calibration_batches(calibration: Feed, preprocessing: Preprocessing) -> list
     return [tuple(tensor.cpu() for tensor in batch.inputs) for batch in batches]
 
 
-def worst_to_round(crests: Mapping[str, float]) -> list[str]:
+def worst_to_round(sizes: Mapping[str, Sequence[float]]) -> list[str]:
     """The layers whose largest input is furthest above their mean one. Never all of them."""
+    crests = {name: largest / (mean or 1) for name, (largest, mean) in sizes.items()}
     count = math.ceil(FLOAT_SHARE * len(crests)) if len(crests) > 1 else 0
     return sorted(crests, key=crests.__getitem__, reverse=True)[:count]
 

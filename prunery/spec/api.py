@@ -235,3 +235,7 @@ class Health(Record):
     """Always `ok`: a server that cannot work answers 503."""
     version: str
     """Prunery's version."""
+
+
+def upload_path(kind: UploadKind) -> str:
+    return f"/v1/{kind}s"

@@ -250,6 +250,11 @@ class Settings(Section):
         return sets_a_limit(self.search.mode, dict(self.budget))
 
     @property
+    def lets_all_pass(self) -> bool:
+        """With no budget of any kind, every cut passes untrained."""
+        return not (self.has_budget or self.budget.also)
+
+    @property
     def allowances(self) -> list[Allowance]:
         """Where there is no budget, the first allows any score."""
         main: Allowance = self.budget

@@ -4,7 +4,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from torch import Tensor
@@ -46,8 +46,8 @@ class Task(ABC):
     reads_one_token = False
     """Whether, on a text, its answer comes from one token's features."""
 
-    # What `compress` must know of a bare module.
-    class_axis: ClassVar[int] = 1
+    # What `compress` must know of a bare module, if the task has a reader or reads no labels.
+    class_axis: ClassVar[Literal[1, -1]] = 1
     joint_outputs: ClassVar[tuple[OutputKind, ...]] = ()
     """What a module's several outputs hold, if they answer together and share their classes."""
     classes_needed: ClassVar[str | None] = None

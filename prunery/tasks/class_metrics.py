@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy.special import softmax
 
-from prunery.tasks.base import Metric, equal_shares
+from prunery.tasks.base import Metric, equal_shares, mean_over_classes
 from prunery.tasks.constants import RANKED_POSITIONS
 
 Counts = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -94,13 +94,11 @@ def _from_counts(
     counts: Callable[[np.ndarray], Counts],
 ) -> dict[str, Metric]:
     def recalls(rows: np.ndarray) -> np.ndarray:
-        right, true, _ = counts(rows)
-        return right[true > 0] / true[true > 0] if true.any() else np.array([math.nan])
+        each = recall(counts(rows))
+        return each[np.isfinite(each)] if np.isfinite(each).any() else np.array([math.nan])
 
     def macro_f1(rows: np.ndarray) -> float:
-        right, true, predicted = counts(rows)
-        seen = true + predicted > 0
-        return (2 * right[seen] / (true + predicted)[seen]).mean() if seen.any() else math.nan
+        return mean_over_classes(f1(counts(rows)), None)
 
     return {
         "balanced_accuracy": Metric(output, decisions, lambda rows: recalls(rows).mean()),
@@ -119,6 +117,23 @@ def _class_counts(rows: np.ndarray) -> Counts:
 def tally(true: np.ndarray, predicted: np.ndarray, classes: int) -> Counts:
     count = partial(np.bincount, minlength=classes)
     return count(true[true == predicted]), count(true), count(predicted)
+
+
+def recall(counts: Counts | np.ndarray) -> np.ndarray:
+    return _ratio(counts[0], counts[1])
+
+
+def f1(counts: Counts | np.ndarray) -> np.ndarray:
+    return _ratio(2 * counts[0], counts[1] + counts[2])
+
+
+def iou(counts: Counts | np.ndarray) -> np.ndarray:
+    return _ratio(counts[0], counts[1] + counts[2] - counts[0])
+
+
+def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+    """NaN for a class that never appears."""
+    return part / np.where(whole > 0, whole, np.nan)
 
 
 def is_a_class(labels: Any, classes: int) -> Any:

@@ -18,6 +18,7 @@ from prunery.spec.budget import Allowance
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import OutputSpec
 from prunery.tasks.base import LabelLoss, Metric, Task, chosen_class
+from prunery.tasks.class_metrics import f1
 from prunery.tasks.classification import Logits
 
 
@@ -82,14 +83,14 @@ class Entities(Task):
 
         def overall(rows: np.ndarray) -> float:
             counts = rows.sum(0)
-            return float(_f1(counts.sum(1) if chosen is None else counts[:, chosen]))
+            return float(f1(counts.sum(1) if chosen is None else counts[:, chosen]))
 
         return {
             "entity_f1": Metric(
                 output.name,
                 rows,
                 overall,
-                by_class=lambda rows: ByClass("f1", rows[:, 1].sum(0), _f1(rows.sum(0)), kinds),
+                by_class=lambda rows: ByClass("f1", rows[:, 1].sum(0), f1(rows.sum(0)), kinds),
             ),
             "agreement": Metric(
                 output.name,
@@ -97,8 +98,3 @@ class Entities(Task):
                 lambda rows: rows[:, 0].sum() / rows[:, 1].sum(),
             ),
         }
-
-
-def _f1(counts: np.ndarray) -> np.ndarray:
-    both = counts[1] + counts[2]
-    return 2 * counts[0] / np.where(both > 0, both, np.nan)

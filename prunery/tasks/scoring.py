@@ -22,6 +22,7 @@ from prunery.spec.errors import InputError, suggestion
 from prunery.spec.preprocessing import ONE_OF_CLASSES, Preprocessing
 from prunery.spec.seams import JUDGED_METRICS
 from prunery.tasks.base import Metric, Task, task_for
+from prunery.tasks.class_metrics import recall, tally
 from prunery.tasks.constants import DRIFT_VALUES
 
 EarlyVerdict = Callable[[np.ndarray], Evaluation | None]
@@ -226,10 +227,9 @@ class _Tally:
         if split and main.samples is not None:
             by_class = split(main.rows)
         elif labels is not None and predictions is not None:
-            known = labels[labels >= 0].astype(int)
-            members = np.bincount(known)
-            right = np.bincount(known, (labels == predictions)[labels >= 0])
-            by_class = ByClass("recall", members, right / members.clip(min=1))
+            true, given = (each[labels >= 0].astype(int) for each in (labels, predictions))
+            counts = tally(true, given, int(true.max(initial=-1)) + 1)
+            by_class = ByClass("recall", counts[1], np.nan_to_num(recall(counts)))
         return Evaluation(scores, labels, predictions, dict(self._unlabelled), by_class)
 
     def _score(self, metric: Metric, parts: list[np.ndarray]) -> Score:

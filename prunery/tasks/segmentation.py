@@ -16,7 +16,7 @@ from prunery.spec.budget import Allowance
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import ONE_OF_CLASSES, OutputSpec
 from prunery.tasks.base import Metric, chosen_class, equal_shares, mean_over_classes
-from prunery.tasks.class_metrics import is_a_class, tally
+from prunery.tasks.class_metrics import f1, iou, is_a_class, tally
 from prunery.tasks.classification import Logits
 from prunery.tasks.head import Head
 from prunery.tasks.per_output import PerOutput
@@ -69,8 +69,8 @@ class _Map(Logits):
             )
 
         return {
-            "mean_iou": metric("iou", lambda n: _ratio(n[0], n[1] + n[2] - n[0])),
-            "dice": metric("dice", lambda n: _ratio(2 * n[0], n[1] + n[2])),
+            "mean_iou": metric("iou", iou),
+            "dice": metric("dice", f1),
             "agreement": Metric(name, equal_shares),
         }
 
@@ -96,7 +96,3 @@ def _counts(classes: int, answers: np.ndarray, labels: np.ndarray) -> np.ndarray
     known = is_a_class(labels, classes)
     each = zip(labels.astype(np.int64), answers, known, strict=True)
     return np.array([tally(true[kept], given[kept], classes) for true, given, kept in each])
-
-
-def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
-    return part / np.where(whole > 0, whole, np.nan)

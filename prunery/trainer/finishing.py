@@ -46,8 +46,8 @@ def will_finish(work: Workload, searcher: Searcher | type[Searcher]) -> bool:
     if search.finishing_epochs is not None:
         return search.finishing_epochs > 0
     is_literal = not searcher.finishes or settings.budget.confidence is not None
-    # With no budget every cut passes untrained, so finishing is all the training that it gets.
-    is_wanted = work.pooled is not None or not settings.has_budget
+    # A cut that passed untrained has no other training.
+    is_wanted = work.pooled is not None or settings.lets_all_pass
     return is_wanted and not is_literal and search.patience_epochs > 0
 
 

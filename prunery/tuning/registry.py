@@ -1,9 +1,11 @@
 """Which tuner trains a workload."""
 
+from prunery.core.accelerator import ON_THE_CPU
 from prunery.core.batch_norm import batch_norms
-from prunery.core.feed import SplitFeed
+from prunery.core.feed import Feed, SplitFeed
 from prunery.core.workload import Workload
 from prunery.spec.errors import InputError
+from prunery.spec.settings import Training
 from prunery.tuning.base import Tuner
 from prunery.tuning.central import CentralTuner, pauses_for
 from prunery.tuning.federated.tuner import FederatedTuner
@@ -35,3 +37,8 @@ def tuner_for(work: Workload) -> Tuner:
             field="training.batch_size",
         )
     return tuner
+
+
+def tuner_for_a_fold(feed: Feed, training: Training, batch_size: int) -> Tuner:
+    """A comparison trains each contestant from scratch, on pooled samples."""
+    return CentralTuner(feed, training, batch_size, ON_THE_CPU, pauses=1, pretrained=False)

@@ -297,6 +297,14 @@ def test_a_full_disk_is_named(run, trainer, error):
     assert (result.exit_code, json.loads(result.stdout)["error"]["code"]) == (1, "disk_full")
 
 
+def test_too_little_memory_is_named(run, trainer):
+    def fail(job, host):
+        raise RuntimeError("DefaultCPUAllocator: can't allocate memory")
+
+    trainer.during = fail
+    assert json.loads(run("--json").stdout)["error"]["code"] == "out_of_memory"
+
+
 def test_a_checkpoint_is_not_exported_under_another_jobs_report(run, prunery):
     run()
     Path("result/report.json").write_text(sample_report("another").model_dump_json())

@@ -235,6 +235,7 @@ AIMED = {"search": {"mode": "reach_target"}, "target": {"max_bytes": 9000}}
             ["search.initial_training_phase_epochs"],
         ),
         (AIMED | {"compression": {"algorithm": "quantization"}}, []),
+        ({"target": {"threads": 1024}}, ["target.threads"]),
         (
             AIMED
             | {

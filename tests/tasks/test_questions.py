@@ -123,3 +123,12 @@ def test_a_test_file_with_no_answers_leaves_the_other_labels_in_use(tmp_path):
 
     codes = [each.code for each in checked(tmp_path, data, {"validation": None}).warnings]
     assert "files_left_out" in codes and "no_labels" not in codes
+
+
+def test_a_file_with_no_splits_name_trains_beside_one_that_has(tmp_path):
+    save_bert(tmp_path / "model", hub.BertForQuestionAnswering)
+    (data := tmp_path / "squad").mkdir()
+    squad(data / "questions.json")
+    (data / "dev.json").write_text((data / "questions.json").read_text().replace("where", "the"))
+
+    assert checked(tmp_path, data, {"validation": None}).splits["validation"].origin == "given"

@@ -3,8 +3,6 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from pathlib import PurePosixPath
-from posixpath import commonpath, dirname
 
 from prunery.data.file_kinds import KINDS, MEDIA
 from prunery.data.split_names import SplitName, split_named
@@ -20,15 +18,13 @@ class Album:
     """Finds an image by its path, its name, or its name without the suffix, in any letter case."""
 
     def __init__(self, files: list[str], classes: Iterable[str], unwraps: bool = False) -> None:
-        """With `unwraps`, a folder around every split, such as `training_data`, names none."""
+        """With `unwraps`, a folder around several splits, such as `training_data`, names none."""
         self.files, self._classes = files, set(classes)
-        shared = (
-            len(PurePosixPath(commonpath(list(map(dirname, files)))).parts)
-            if unwraps and files
-            else 0
-        )
-        holds_splits = shared and any(self._split_below(at, shared) == "train" for at in files)
-        self._wrappers = shared if holds_splits else 0
+        within: dict[str, set[SplitName]] = defaultdict(set)
+        for file in files if unwraps else ():
+            if len(named := self._named_folders(file)) > 1:
+                within[named[0][0]].add(named[1][1])
+        self._wrappers = {at for at, splits in within.items() if splits > {"train"}}
         self._by_stem: dict[str, list[str]] = defaultdict(list)
         self._by_clue: dict[tuple[str | Clue, ...], dict[Clue, list[str]]] = {}
         self._folders: set[str] = set()
@@ -81,11 +77,16 @@ class Album:
 
     def split_of(self, file: str) -> SplitName | None:
         """By the outermost folder that names one: those within may be classes, called anything."""
-        return self._split_below(file, self._wrappers)
+        named = self._named_folders(file)
+        return next((split for folder, split in named if folder not in self._wrappers), None)
 
-    def _split_below(self, file: str, depth: int) -> SplitName | None:
-        folders = (folder for folder in file.split("/")[depth:-1] if folder not in self._classes)
-        return next(filter(None, map(split_named, folders)), None)
+    def _named_folders(self, file: str) -> list[tuple[str, SplitName]]:
+        folders = file.split("/")[:-1]
+        return [
+            ("/".join(folders[: depth + 1]), split)
+            for depth, folder in enumerate(folders)
+            if folder not in self._classes and (split := split_named(folder))
+        ]
 
     def _sorted_out(self, trail: tuple[str | Clue, ...], files: list[str]) -> dict[Clue, list[str]]:
         """Done once, since each of a thousand classes may have a 1.jpg."""

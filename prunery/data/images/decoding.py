@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image
 
+from prunery.data.file_kinds import IMAGE_FORMATS
 from prunery.data.samples import fault
 from prunery.inference.pictures import in_mode, resize, turned_upright
 from prunery.inference.pixels import MODES, Size, centred, resized
@@ -15,8 +16,7 @@ from prunery.spec import limits
 from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import ImageSteps
 
-# Pillow's other formats include some that it hands to outside programs.
-FORMATS = ("JPEG", "PNG", "BMP", "GIF", "TIFF", "WEBP", "PPM", "AVIF")
+FORMATS = tuple(IMAGE_FORMATS)
 
 
 @contextmanager

@@ -22,7 +22,6 @@ from prunery.spec.errors import suggestion
 Row = tuple[int, list[str]]
 """The line or row number from 1, and the cells."""
 
-"""In order of preference: the comma is the likeliest to occur within cells."""
 SAMPLED_LINES, SAMPLED_CHARACTERS = 300, 2**20
 QUOTED = re.compile(r'"(?:[^"]|"")*"')
 

@@ -19,6 +19,6 @@ def read_each(
     folder, files = files_in(path, request)
     named = files_of_splits(files, request.has_splits and like is None)
     files = named or [file for file in files if len(files) == 1 or suffix_of(file) in suffixes]
-    if not (splits := file_for_each_split(path.name, files)):
+    if not (splits := file_for_each_split(path.name, files, "train")):
         raise fault(f"{path.name} must hold a file of {listing(suffixes)}, or one for each split.")
     return read_splits(splits, lambda file, train: {"train": read(folder / file)}, request)

@@ -10,7 +10,6 @@ import torch
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from prunery.core.accelerator import Accelerator
 from prunery.core.candidate import Candidate
 from prunery.core.feed import SplitFeed
 from prunery.data.dataset import Split
@@ -25,10 +24,9 @@ from prunery.spec.preprocessing import Preprocessing
 from prunery.tasks.base import task_for
 from prunery.tasks.objective import LabelObjective
 from prunery.tuning.base import Window
-from prunery.tuning.central import CentralTuner
+from prunery.tuning.registry import tuner_for_a_fold
 
 DEFAULT_EPOCHS = 10
-ON_THE_CPU = Accelerator(torch.device("cpu"), False, False, 256)
 
 
 @dataclass(frozen=True)
@@ -100,7 +98,7 @@ def _network(entry: Entry, train: Split, preprocessing: Preprocessing, job: Job)
         balanced = train.labels if job.training.class_weights else None
         loss = LabelObjective(task_for("classification", preprocessing).label_loss(model, balanced))
         epochs = job.training.epochs or DEFAULT_EPOCHS
-        tuner = CentralTuner(feed, job.training, batch_size, ON_THE_CPU, pauses=1, pretrained=False)
+        tuner = tuner_for_a_fold(feed, job.training, batch_size)
         session = tuner.start(Candidate(model.network, preprocessing), Window(loss, epochs))
         for epoch in range(epochs):
             list(session.train_epoch(epoch, job.training.seed + epoch, lambda: False))

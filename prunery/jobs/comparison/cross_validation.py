@@ -15,7 +15,7 @@ from prunery.data.loading import load_dataset
 from prunery.data.splitting import stretches
 from prunery.jobs.comparison.contestants import Entry, entries, fit
 from prunery.jobs.unused_keys import unused_comparison_keys
-from prunery.jobs.workload import threads_for
+from prunery.jobs.workload import usable_cores
 from prunery.spec.comparison import Comparison, Standing
 from prunery.spec.errors import InputError
 from prunery.spec.job import Job
@@ -29,7 +29,10 @@ def compare_models(job: Job, locate: Locate) -> Comparison:
     if (task := job.stated_task or job.task_name) != "classification":
         cause = f"prunery compare ranks classifiers, and this job's task is {task}."
         raise InputError(cause, field="task")
-    with TemporaryDirectory(prefix="prunery-") as scratch, limited_to(threads_for(job, {})):
+    with (
+        TemporaryDirectory(prefix="prunery-") as scratch,
+        limited_to(job.training.threads or usable_cores()),
+    ):
         dataset = load_dataset(
             job.dataset,
             locate,

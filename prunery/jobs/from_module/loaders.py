@@ -140,7 +140,7 @@ class HalfOf:
     def in_order(self, preprocessing: Preprocessing, size: int) -> Iterator[Batch]:
         rng = np.random.default_rng(self.seed)
         for batch in self.feed.ordered():
-            if (kept := torch.from_numpy((rng.random(len(batch)) < 0.5) == self.second)).any():
+            if (kept := torch.from_numpy(in_half(rng, len(batch), self.second))).any():
                 targets = {
                     name: y[kept] if isinstance(y, Tensor) else list(compress(y, kept))
                     for name, y in batch.targets.items()
@@ -160,3 +160,8 @@ def _likeness(value: Any, wanted: Tensor) -> tuple[bool, ...]:
     if not isinstance(value, Tensor):
         return ()
     return value.ndim == wanted.ndim, value.is_floating_point() == wanted.is_floating_point()
+
+
+def in_half(rng: np.random.Generator, samples: int, second: bool) -> np.ndarray:
+    """Each sample's half depends on its position alone, however many are asked about at once."""
+    return (rng.random(samples) < 0.5) == second

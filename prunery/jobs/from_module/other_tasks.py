@@ -5,10 +5,11 @@ from typing import Any
 from torch import Tensor
 
 from prunery.jobs.from_module.arguments import Arguments
+from prunery.jobs.from_module.outputs import output_spec
 from prunery.spec.errors import InputError
 from prunery.spec.model import kinds_by_name
 from prunery.spec.preprocessing import ONE_OF_CLASSES, OutputSpec, first_with_classes
-from prunery.spec.seams import TASK_FACTS, TASKS
+from prunery.spec.seams import READERS, TASK_FACTS, TASKS
 from prunery.tasks.base import Task
 
 
@@ -20,6 +21,9 @@ def outputs_of_task(answers: dict[str, Tensor], given: Arguments, task: str) -> 
     outputs = []
     for name, answer in answers.items():
         spec: dict[str, Any] = {"name": name, "kind": (kind := kinds.get(name, "values"))}
+        if task not in READERS and not rules.joint_outputs:
+            outputs.append(output_spec(name, kind, answer, rules.class_axis))
+            continue
         if kind in ONE_OF_CLASSES and not rules.joint_outputs:
             spec["class_axis"] = rules.class_axis
         if rules.joint_outputs or "class_axis" in spec:

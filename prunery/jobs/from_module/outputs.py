@@ -33,20 +33,24 @@ def describe_outputs(
         kinds = {name: _kind(answers[name], labels.get(name), given, settings) for name in scored}
     by_name, outputs = kinds_by_name(kinds, names, "outputs"), []
     for name, answer in answers.items():
-        if (kind := by_name.get(name, "values")) not in ONE_OF_CLASSES:
-            outputs.append(OutputSpec(name=name, kind=kind, width=answer.shape[1:].numel()))
-            continue
-        axis = None
-        if answer.ndim > 2:
+        kind, axis = by_name.get(name, "values"), None
+        if kind in ONE_OF_CLASSES and answer.ndim > 2:
             pairs = ((batch[name], known[name]) for batch, known in samples())
             # With no labels to go by, the loss is torch's, which has the classes first.
             axis = _class_axis(name, pairs) if name in labels else 1
-        width = 1 if answer.ndim == 1 else answer.shape[axis or 1]
-        classes = [str(number) for number in range(class_count(width))]
-        outputs.append(
-            OutputSpec(name=name, kind=kind, classes=classes, width=width, class_axis=axis)
-        )
+        outputs.append(output_spec(name, kind, answer, axis))
     return outputs
+
+
+def output_spec(
+    name: str, kind: OutputKind, answer: Tensor, class_axis: Literal[1, -1] | None
+) -> OutputSpec:
+    """Of a classifier's or a regressor's output."""
+    if kind not in ONE_OF_CLASSES:
+        return OutputSpec(name=name, kind=kind, width=answer.shape[1:].numel())
+    width = 1 if answer.ndim == 1 else answer.shape[class_axis or 1]
+    classes = [str(number) for number in range(class_count(width))]
+    return OutputSpec(name=name, kind=kind, classes=classes, width=width, class_axis=class_axis)
 
 
 def may_hold_classes(name: str, names: list[str], given: Arguments, settings: Settings) -> bool:

@@ -12,6 +12,7 @@ from torch.utils import _pytree as pytree
 
 from prunery.core.accelerator import Relocating
 from prunery.core.evaluation import Evaluation, Predictor, Scorer
+from prunery.jobs.from_module.loaders import in_half
 from prunery.models.example_call import ExampleCall
 from prunery.models.network import Network, tensors_in
 from prunery.search.score import Score
@@ -92,6 +93,5 @@ class HalfScorer:
     def _half(self, score: Score) -> Score:
         if score.samples is None:
             return score
-        # Each sample's half depends on its position alone, whatever the number of scores.
-        halves = np.random.default_rng(self.seed).random(len(score.samples)) < 0.5
-        return score.on(np.flatnonzero(halves == self.second))
+        rng = np.random.default_rng(self.seed)
+        return score.on(np.flatnonzero(in_half(rng, len(score.samples), self.second)))

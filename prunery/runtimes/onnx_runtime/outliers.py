@@ -49,8 +49,8 @@ def smoothed(model: onnx.ModelProto, feeds: Feeds, threads: int) -> onnx.ModelPr
     return model
 
 
-def crests(model: onnx.ModelProto, feeds: Feeds, threads: int) -> dict[str, float]:
-    """For each layer with weights, its largest input over its mean one."""
+def input_sizes(model: onnx.ModelProto, feeds: Feeds, threads: int) -> dict[str, list[float]]:
+    """For each layer with weights, its largest input and its mean one."""
     weights = {each.name for each in model.graph.initializer}
     layers = [
         node for node in model.graph.node if node.op_type in LAYERS and node.input[1] in weights
@@ -58,10 +58,10 @@ def crests(model: onnx.ModelProto, feeds: Feeds, threads: int) -> dict[str, floa
     sources = list(dict.fromkeys(layer.input[0] for layer in layers))
     if not sources:
         return {}
-    ratios = _measured(
-        model, sources, feeds, threads, lambda sizes: sizes.max() / (sizes.mean() or 1)
+    both = _measured(
+        model, sources, feeds, threads, lambda sizes: np.array([sizes.max(), sizes.mean()])
     )
-    return {layer.name: float(ratios[sources.index(layer.input[0])]) for layer in layers}
+    return {layer.name: both[sources.index(layer.input[0])].tolist() for layer in layers}
 
 
 def with_their_sources(model: onnx.ModelProto, layers: Sequence[str]) -> list[str]:

@@ -12,7 +12,7 @@ from onnxruntime.quantization import QuantType
 
 from prunery.inference.onnx_session import OnnxSession
 from prunery.runtimes.base import worst_to_round
-from prunery.runtimes.onnx_runtime.outliers import Feeds, crests, smoothed, with_their_sources
+from prunery.runtimes.onnx_runtime.outliers import Feeds, input_sizes, smoothed, with_their_sources
 from prunery.spec.settings import Target
 
 
@@ -59,7 +59,7 @@ class Quantizer:
     def _spared(self, model: onnx.ModelProto) -> list[str]:
         if not self.partly_float:
             return []
-        return worst_to_round(crests(model, self.feeds[-1:], self.threads))
+        return worst_to_round(input_sizes(model, self.feeds[-1:], self.threads))
 
     def _weights(self) -> dict[str, Any]:
         """Weights of 7 bits cannot overflow on a CPU without VNNI."""

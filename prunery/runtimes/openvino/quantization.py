@@ -88,20 +88,19 @@ def with_int4_weights(model: ov.Model) -> ov.Model:
     )
 
 
-def crests(model: ov.Model, batch: Tensors, threads: int) -> dict[str, float]:
-    """For each layer, its largest input over its mean one."""
+def input_sizes(model: ov.Model, batch: Tensors, threads: int) -> dict[str, list[float]]:
+    """For each layer, its largest input and its mean one."""
     watched = model.clone()
     layers = [node for node in watched.get_ordered_ops() if node.get_type_name() in KERNELS]
     if not layers:
         return {}
-    ratios = []
+    pairs = []
     for layer in layers:
         sizes = ops.reshape(ops.abs(layer.input_value(0)), np.array([-1]), False)
-        ratios.append(
-            ops.divide(ops.reduce_max(sizes, np.array([0])), ops.reduce_mean(sizes, np.array([0])))
-        )
-    values = CompiledModel(ov.Model(ratios, watched.get_parameters()), threads)(*as_arrays(batch))
-    return {at.get_friendly_name(): float(each) for at, each in zip(layers, values, strict=True)}
+        both = [reduce(sizes, np.array([0]), True) for reduce in (ops.reduce_max, ops.reduce_mean)]
+        pairs.append(ops.concat(both, 0))
+    values = CompiledModel(ov.Model(pairs, watched.get_parameters()), threads)(*as_arrays(batch))
+    return {at.get_friendly_name(): each.tolist() for at, each in zip(layers, values, strict=True)}
 
 
 def has_attention(model: ov.Model) -> bool:

@@ -67,11 +67,11 @@ class OpenVino(Runtime):
             return with_quantizers(candidate, batches, self.target, attention)
 
     def write_partly_float(self, candidate: Candidate, calibration: Feed, path: Path) -> bool:
-        from prunery.runtimes.openvino.quantization import crests
+        from prunery.runtimes.openvino.quantization import input_sizes
 
         batch = calibration_batches(calibration, candidate.preprocessing)[-1]
         plain = self._converted(candidate, calibration)
-        if spared := worst_to_round(crests(plain, batch, self.threads)):
+        if spared := worst_to_round(input_sizes(plain, batch, self.threads)):
             save(self._in_int8(candidate, calibration, spared), path)
         return bool(spared)
 

@@ -1,13 +1,16 @@
 """Refuses a body that is too large: at once if it says so, or else when it has become so."""
 
+from typing import get_args
+
 from pydantic import ByteSize
 from starlette.datastructures import Headers
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from prunery.service.problems import refuse
 from prunery.service.settings import ServiceSettings
+from prunery.spec.api import UploadKind, upload_path
 
-_UPLOAD_PATHS = ("/v1/models", "/v1/datasets")
+_UPLOAD_PATHS = tuple(map(upload_path, get_args(UploadKind)))
 
 
 class BodyLimitMiddleware:

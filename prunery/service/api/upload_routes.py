@@ -11,7 +11,7 @@ from prunery.service.api.parameters import Cursor, ShortLimit, Store, errors
 from prunery.service.examples import UPLOAD_ID
 from prunery.service.problems import refuse
 from prunery.service.store.uploads import Uploads
-from prunery.spec.api import Page, Upload, UploadKind
+from prunery.spec.api import Page, Upload, UploadKind, upload_path
 
 UploadId = Annotated[str, Path(alias="id", description="The upload's id.", examples=[UPLOAD_ID])]
 Sha256 = Annotated[
@@ -37,7 +37,7 @@ _REFUSED = errors(
 
 
 def router_for(kind: UploadKind) -> APIRouter:
-    router = APIRouter(prefix=f"/v1/{kind}s", tags=[f"{kind}s"])
+    router = APIRouter(prefix=upload_path(kind), tags=[f"{kind}s"])
     file = {"type": "string", "format": "binary", "description": _FILES[kind]}
     form = {"type": "object", "required": ["file"], "properties": {"file": file}}
     body = {"required": True, "content": {"multipart/form-data": {"schema": form}}}

@@ -31,7 +31,8 @@ def stage(backend: Backend, lease: Lease, scratch: Path) -> Assignment:
     for key in StoredCheckpoint(**checkpoint or {}).keys:
         backend.storage.copy(key, checkpoint_dir)
 
-    threads = job.training.threads or job.training.share_of(row.threads)
+    threads = job.training.share_of(row.threads) if lease.is_job else row.threads
+    threads = job.training.threads or threads
     training = row.submitted.get("training", {}) | {"threads": threads}
     return Assignment(
         kind="job" if lease.is_job else row.kind,

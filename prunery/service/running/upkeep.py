@@ -12,7 +12,7 @@ from prunery.service.store.jobs import drop_files
 from prunery.service.store.rows import append_log
 from prunery.service.store.sources import live_reader
 from prunery.service.store.tables import WORK, jobs, tasks, workers
-from prunery.service.store.workers import is_alive
+from prunery.service.store.workers import is_alive, is_orphaned
 from prunery.spec.api import LIVE
 
 _BATCH = 500
@@ -23,10 +23,9 @@ _ENDED = ["SUCCESS", "ERROR", "CANCELLED", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
 def take_over_from_the_dead(backend: Backend) -> None:
     """Queue again whatever a worker with no recent heartbeat was running."""
     with backend.database.write() as connection:
-        alive = sa.select(workers.c.id).where(is_alive(connection))
         for table in WORK.values():
-            orphaned = (table.c.status == "running", table.c.worker.not_in(alive))
-            _requeue(backend, connection, table, "Its worker is gone.", *orphaned)
+            orphaned = is_orphaned(connection, table)
+            _requeue(backend, connection, table, "Its worker is gone.", orphaned)
 
 
 def mend_queue(backend: Backend) -> None:

@@ -12,6 +12,11 @@ def is_alive(connection: sa.Connection) -> sa.ColumnElement[bool]:
     return workers.c.expires_at > now(connection)
 
 
+def is_orphaned(connection: sa.Connection, table: sa.Table) -> sa.ColumnElement[bool]:
+    alive = sa.select(workers.c.id).where(is_alive(connection))
+    return (table.c.status == "running") & table.c.worker.not_in(alive)
+
+
 def missing_workers(connection: sa.Connection) -> dict[Device, str]:
     """For each device that no live worker offers, a sentence that says so."""
     devices = set(connection.scalars(sa.select(workers.c.device).where(is_alive(connection))))
@@ -30,8 +35,7 @@ def orphaned(connection: sa.Connection, running: list[str]) -> set[str]:
     """Those of these jobs whose worker has died. It takes a live one to queue them again."""
     if not running:
         return set()
-    alive = sa.select(workers.c.id).where(is_alive(connection))
-    query = sa.select(jobs.c.id).where(jobs.c.id.in_(running), jobs.c.worker.not_in(alive))
+    query = sa.select(jobs.c.id).where(jobs.c.id.in_(running), is_orphaned(connection, jobs))
     return set(connection.scalars(query))
 
 

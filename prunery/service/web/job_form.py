@@ -80,7 +80,9 @@ class JobForm:
         """The controls that were not taken, by section."""
         sections: dict[str, list[Control]] = {"model": [], "dataset": []}
         for control in self._left:
-            if self._takes_paths or not control.key.endswith(".path"):
+            # A job does not read its `compare` section, which only a copy keeps.
+            is_idle = control.section == "compare" and "compare" not in self._given
+            if not is_idle and (self._takes_paths or not control.key.endswith(".path")):
                 sections.setdefault(control.section, []).append(control)
         return sections
 

@@ -293,3 +293,10 @@ def test_a_model_that_insists_on_its_layout_keeps_it():
 
     model, x = Net(run, conv=nn.Conv2d(3, 4, 3)), torch.randn(32, 3, 8, 8)
     assert scored(model, [(x, model(x).argmax(1))]).baseline.validation == 1
+
+
+def test_tags_have_their_names_with_no_labels_too():
+    model, x = nn.Linear(4, 3), torch.randn(32, 4)
+    options = {"outputs": "multilabel", "classes": list("abc"), "budget": {"metric": "agreement"}}
+
+    assert scored(model, [(x,)], **options).baseline.validation == 1

@@ -81,8 +81,10 @@ def bundle(
 
 
 def _show_verification(found: "Verification") -> None:
-    holds = "holds" if found.passed else "does NOT hold"
-    show(f"The budget {holds} on these {found.samples:,} samples, on this machine.\n", "bold")
+    verdict = "The budget holds" if found.passed else "The budget does NOT hold"
+    if all(budget.threshold is None for budget in found.budgets):
+        verdict = "The job set no budget. It scores this"
+    show(f"{verdict} on these {found.samples:,} samples, on this machine.\n", "bold")
     show_table(
         ["Metric", "Baseline", "Delivered", "Threshold", "Passed", "In the job"],
         (
@@ -91,7 +93,7 @@ def _show_verification(found: "Verification") -> None:
                 score(budget.baseline, budget.metric),
                 score(budget.compressed, budget.metric),
                 score(budget.threshold, budget.metric),
-                "yes" if budget.passed else "no",
+                "" if budget.threshold is None else "yes" if budget.passed else "no",
                 score(budget.reported, budget.metric),
             ]
             for budget in found.budgets

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from typing import ClassVar
 
 import torch
 from torch import Tensor
@@ -52,7 +53,10 @@ class Compressor:
 
     can_cut: bool = True
     """False when there is nothing to search, and only the baseline can be delivered."""
-    has_penalty: bool = False
+    has_penalty: ClassVar[bool] = False
+
+    def __init_subclass__(cls) -> None:
+        cls.has_penalty = cls.penalty is not Compressor.penalty
 
     def __init__(self, context: CutContext) -> None:
         self.context = context
@@ -79,7 +83,7 @@ class Compressor:
 
     def identity(self, candidate: Candidate) -> str:
         """Equal for two cuts of one parent that would be the same trial."""
-        return str([tuple(weights.shape) for weights in candidate.network.parameters()])
+        return str(candidate.rate)
 
     def feature(self, candidate: Candidate) -> Feature | None:
         """Where the candidate's inner values should equal the baseline's."""

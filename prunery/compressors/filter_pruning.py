@@ -175,6 +175,9 @@ class FilterPruning(Compressor):
                 why = "compression.cost gains nothing by it" if places else "it cannot be cut"
                 yield no_effect(f"{structure.key}, in compression.structures,", why)
 
+    def identity(self, candidate: Candidate) -> str:
+        return str([tuple(weights.shape) for weights in candidate.network.parameters()])
+
     def feature(self, candidate: Candidate) -> Feature | None:
         gone = _modules_gone(self._details(candidate))
         return last_feature(self._branches, gone, self._channels, self._survivors(candidate))
@@ -338,5 +341,9 @@ def _left_whole_warnings(share: float) -> list[Notice]:
         return []
     code, what = "much_left_whole", f"{share:.0%} of this model's cost cannot be cut"
     if share == 1:
-        code, what = "nothing_to_prune", "No layer of this model can be narrowed"
+        code = "nothing_to_prune"
+        what = (
+            "No layer of this model can be narrowed, so the search's keys have no effect, and "
+            "training's only where a baseline is trained by epochs or INT8 is repaired"
+        )
     return [Notice(code=code, message=f"{what}. Each layer left whole gives its reason.")]

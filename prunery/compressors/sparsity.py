@@ -142,8 +142,6 @@ class RbSparsity(MagnitudeSparsity):
 
     algorithm = "rb_sparsity"
 
-    has_penalty = True
-
     def penalty(self, network: Network) -> Tensor | None:
         gates = [module for module in network.modules() if isinstance(module, Gates)]
         if not gates:

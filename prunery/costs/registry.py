@@ -4,6 +4,7 @@ from prunery.core.workload import Workload
 from prunery.costs.constants import FEWEST_MACS_TO_TIME
 from prunery.runtimes.base import Runtime
 from prunery.spec.seams import RUNTIMES, SEARCHES
+from prunery.spec.settings import STORED_STRUCTURES
 from prunery.spec.text import TokenizerSteps
 
 
@@ -11,7 +12,7 @@ def cost_name(work: Workload) -> str:
     settings = work.settings
     if (named := work.choices.cost) != "auto":
         return named
-    if settings.compression.structures == ["vocabulary"]:
+    if (structures := settings.compression.structures) and set(structures) <= STORED_STRUCTURES:
         return "bytes"
     if settings.target.max_bytes and not settings.target.speedup:
         return "bytes"

@@ -10,7 +10,7 @@ from prunery.data.copies import WIDE, digests, unless_coincidences
 from prunery.data.dataset import Features
 from prunery.data.images.framing import Framing, check_channels, with_its_box
 from prunery.data.samples import Raw, Request, fault, listing
-from prunery.inference.pixels import MODES, pair, resized, scaled
+from prunery.inference.pixels import MODES, Placement, pair, resized, scaled
 from prunery.spec.dataset import IMAGE_KEYS, Augmentation
 from prunery.spec.preprocessing import ImageSteps, InputSpec, Preprocessing
 
@@ -116,11 +116,13 @@ class Arrays(Raw):
                 )
 
     def features(self, preprocessing: Preprocessing, augmentation: Augmentation | None) -> Features:
-        takes, images = [], 0
+        takes, images, placement = [], 0, None
         for spec in preprocessing.inputs:
             array = self._arrays[spec.name]
             if preprocessing.image and (pixels := array.pixels(spec)) is not None:
-                takes.append(_image_take(array, pixels, spec, preprocessing.image, augmentation))
+                take, placed = _image_take(array, pixels, spec, preprocessing.image, augmentation)
+                takes.append(take)
+                placement = placement or placed
             else:
                 takes.append(_plain_take(array, spec, augmentation))
             images += len(spec.shape) == 4
@@ -130,12 +132,15 @@ class Arrays(Raw):
                 "dataset.augmentation needs exactly one input of images: uint8, or float NCHW.",
                 "augmentation",
             )
-        return ArrayFeatures(takes, augments)
+        return ArrayFeatures(takes, augments, placement)
 
 
 class ArrayFeatures(Features):
-    def __init__(self, takes: list[Take], augments: bool) -> None:
-        self._takes, self.augments = takes, augments
+    def __init__(self, takes: list[Take], augments: bool, placement: Placement | None) -> None:
+        self._takes, self.augments, self._placement = takes, augments, placement
+
+    def frames(self, rows: np.ndarray) -> list[Placement] | None:
+        return [self._placement] * len(rows) if self._placement else None
 
     def take(
         self, rows: np.ndarray, rng: np.random.Generator | None = None
@@ -192,7 +197,7 @@ def _image_take(
     spec: InputSpec,
     steps: ImageSteps,
     augmentation: Augmentation | None,
-) -> Take:
+) -> tuple[Take, Placement]:
     _, own_channels, height, width = pixels.shape
     channels, size = spec.shape[1] or own_channels, resized((height, width), steps)
     framing = Framing.of(pair(steps.crop or size), steps, augmentation)
@@ -205,7 +210,10 @@ def _image_take(
         convert = partial(convert_batch, channels=channels, steps=steps)
     if tuple(spec.shape[2:]) != framing.size:
         raise _misfit(array, spec)
-    return lambda rows, rng: scaled(framing(convert(pixels[rows]), rng), steps, spec.dtype)
+    return (
+        lambda rows, rng: scaled(framing(convert(pixels[rows]), rng), steps, spec.dtype),
+        Placement.of((height, width), steps, framing.size),
+    )
 
 
 def _misfit(array: Array, spec: InputSpec) -> Exception:

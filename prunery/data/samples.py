@@ -80,14 +80,13 @@ class Request:
 
     @property
     def image_steps(self) -> ImageSteps | None:
-        """A job that only changes the size must keep the scale that the model was trained on."""
+        """A job that only changes the size keeps the scale and colours that the model knows."""
         given, own = self.source.preprocessing, self.expects.image
-        if given is None or own is None or given.mean or given.std:
+        if given is None or own is None:
             return given or own
-        order = (
-            given.channel_order if "channel_order" in given.model_fields_set else own.channel_order
-        )
-        return given.model_copy(update={"mean": own.mean, "std": own.std, "channel_order": order})
+        kept = [] if given.mean or given.std else ["mean", "std"]
+        kept += {"channel_order"} - given.model_fields_set
+        return given.model_copy(update={key: getattr(own, key) for key in kept})
 
     @property
     def main_output(self) -> str:

@@ -12,7 +12,6 @@ from prunery.data.dataset import Split
 from prunery.data.predicting import samples_at_once
 from prunery.data.raw import read_labelled
 from prunery.inference.running import cpu_name, usable_threads
-from prunery.reporting.result_folder import checksums
 from prunery.reporting.stored_result import StoredResult
 from prunery.runtimes.base import stored_model
 from prunery.runtimes.timing import measure_latency
@@ -24,6 +23,7 @@ from prunery.spec.errors import InputError
 from prunery.spec.report import Drop
 from prunery.spec.seams import Precision
 from prunery.spec.settings import Settings
+from prunery.spec.walking import digest_of
 from prunery.tasks.base import task_for
 from prunery.tasks.scoring import FeedScorer, metrics_for
 
@@ -34,8 +34,8 @@ class BudgetCheck(Record):
     metric: str
     baseline: float
     compressed: float
-    threshold: float
-    """The budget applied to the baseline's score on this data."""
+    threshold: float | None
+    """The budget applied to the baseline's score on this data. Null if the job set none."""
     passed: bool
     drop: Drop
     """With its paired 95% interval."""
@@ -92,8 +92,7 @@ def verify(
         loaded, judge = model.load(), (baseline.load(), baseline.preprocessing)
     with tempfile.TemporaryDirectory() as scratch:
         metrics, dataset = settings.purpose.metrics, report.job.get("dataset")
-        digests = checksums(data.parent, [data.name] * data.is_file()).values()
-        is_own = not set(digests).isdisjoint(report.sha256.values())
+        is_own = digest_of(data) in report.sha256.values()
         split = read_labelled(data, baseline.preprocessing, Path(scratch), metrics, dataset, is_own)
         own = metrics_for(task, settings.allowances, split.labelled)
         scorer = FeedScorer(
@@ -111,12 +110,13 @@ def verify(
         settings.allowances, report.budgets, before, after, strict=True
     ):
         threshold = Threshold(allowance, result.higher_is_better, old.value)
+        binds = any(result is each for each in report.binding_budgets)
         check = BudgetCheck(
             metric=result.metric,
             baseline=old.value,
             compressed=new.value,
-            threshold=threshold.value,
-            passed=threshold.slack(new.value) >= 0,
+            threshold=threshold.value if binds else None,
+            passed=not binds or threshold.slack(new.value) >= 0,
             drop=drop_with_interval(threshold, old, new),
             reported=result.compressed,
         )

@@ -16,7 +16,7 @@ from scipy.special import expit, softmax
 
 from .answers import Answer, Prediction
 from .boxes import LEAST_BOX_SCORE, boxes_and_scores, boxes_in
-from .logits import logits_by_position
+from .logits import as_logits, logits_by_position
 from .masks import mask_answer
 from .pixels import Placement
 from .spans import Passage, best_windows
@@ -42,7 +42,10 @@ def decode(
         found = map(partial(boxes_in, classes, least_score), boxes, scores, frames or ())
         return [(Answer(name, boxes=each),) for each in found]
     if steps.task == "token_classification":
-        return [(Answer(name, spans=sentence.spans_of(classes, y)),) for sentence, y in pairs]
+        return [
+            (Answer(name, spans=sentence.spans_of(classes, as_logits(specs[0], y, -1, np))),)
+            for sentence, y in pairs
+        ]
     if steps.task == "question_answering":
         return [
             (Answer(name, spans=window.spans_of(start, end, specs[0].may_be_empty)),)

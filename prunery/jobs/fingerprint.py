@@ -1,15 +1,13 @@
 """Tells whether two jobs are the same, by their settings and their inputs."""
 
 import hashlib
-from collections.abc import Callable, Iterable
-from pathlib import Path
 from typing import Any
 
 from prunery.spec.delivered import WEIGHTS
 from prunery.spec.job import Job
 from prunery.spec.preprocessing import STATED_STEPS
 from prunery.spec.sources import Locate
-from prunery.spec.walking import list_files
+from prunery.spec.walking import Walk, as_read, digest_of
 
 HARMLESS: dict[str, Any] = {
     **dict.fromkeys(("name", "require", "compare", "tracking"), True),
@@ -18,17 +16,10 @@ HARMLESS: dict[str, Any] = {
 """The keys that may change when a job resumes."""
 
 
-Walk = Callable[[Path], Iterable[Path]]
-
-
-def _as_read(folder: Path) -> Iterable[Path]:
-    return [folder / file for file in list_files(folder, folder.name)] if folder.is_dir() else []
-
-
-def input_digests(job: Job, locate: Locate, walk: Walk = _as_read) -> dict[str, str]:
+def input_digests(job: Job, locate: Locate, walk: Walk = as_read) -> dict[str, str]:
     """The SHA-256 of each file or folder that the job names, by its key."""
     return {
-        key: _digest(
+        key: digest_of(
             locate(source) / WEIGHTS if "job" in source.origins else locate(source),
             walk,
         )
@@ -56,14 +47,3 @@ def fingerprints_in_0_1(job: Job, locate: Locate) -> list[str]:
     digests = input_digests(job, locate, lambda folder: folder.rglob("*"))
     unnamed = job.model_copy(update={"dataset": job.dataset.model_copy(update={"label": None})})
     return [_hashed(each, digests) for each in (job, unnamed)]
-
-
-def _digest(path: Path, walk: Walk) -> str:
-    """A missing input has none. The reader that needs it gives the message."""
-    if path.is_file():
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    digest = hashlib.sha256()
-    for member in sorted(filter(Path.is_file, walk(path))):
-        digest.update(f"{member.relative_to(path).as_posix()!r}{_digest(member, walk)}".encode())
-    return digest.hexdigest()

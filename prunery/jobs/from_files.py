@@ -96,8 +96,9 @@ def load_workload(
 def _as_0_1_read_it(source: DatasetSource) -> DatasetSource:
     """A checkpoint's weights were trained on those very inputs."""
     steps = source.preprocessing
-    if steps and not (steps.mean or steps.std):
-        steps = steps.model_copy(update={"mean": [0.0]})
+    if steps:
+        unscaled = {} if steps.mean or steps.std else {"mean": [0.0]}
+        steps = steps.model_copy(update={"channel_order": steps.channel_order, **unscaled})
     ignore = [column for column in source.ignore if column not in source.texts]
     return source.model_copy(update={"screen": False, "preprocessing": steps, "ignore": ignore})
 

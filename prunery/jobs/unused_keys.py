@@ -8,8 +8,9 @@ from prunery.spec.job import Job
 from prunery.spec.optimizers import Backtracking
 from prunery.spec.report import Notice
 from prunery.spec.seams import AIMED_SEARCH, COMPRESSORS, PRECISION_HINTS, RUNTIMES, SEARCHES
-from prunery.spec.settings import Settings
+from prunery.spec.settings import CHANNEL_STRUCTURES, Settings
 from prunery.spec.text import TermSteps
+from prunery.tasks.base import task_for
 from prunery.trainer.finishing import will_finish
 
 SEARCH = (
@@ -33,7 +34,11 @@ TRAINING = (
 def unused_keys(work: Workload) -> list[Notice]:
     settings = work.settings
     rules = [*_of_the_search(work), *_of_the_target(settings), *_of_training(work)]
-    return idle_keys(settings, [*rules, *_of_what_never_happens(work), *_of_the_data(work)])
+    found = idle_keys(settings, [*rules, *_of_what_never_happens(work), *_of_the_data(work)])
+    if (asked := settings.target.threads) and (usable := usable_threads(asked)) < asked:
+        message = f"target.threads is {asked}, but this machine times models on only {usable}."
+        found.append(Notice(code="key_not_used", message=message))
+    return found
 
 
 def _of_the_search(work: Workload) -> list[Rule]:
@@ -67,16 +72,10 @@ def _of_the_search(work: Workload) -> list[Rule]:
 def _of_the_target(settings: Settings) -> list[Rule]:
     compression, target = settings.compression, settings.target
     cuts_channels = compression.is_priced and (
-        compression.structures is None or {"channels", "hidden"} & set(compression.structures)
+        compression.structures is None or CHANNEL_STRUCTURES & set(compression.structures)
     )
     may_round_floats = target.runtime in PRECISION_HINTS and not target.precision_hint
-    usable = usable_threads(target.threads)
     return [
-        (
-            usable < (target.threads or 0),
-            ["target.threads"],
-            f"this machine can time only {usable}",
-        ),
         (not cuts_channels, ["target.channel_multiple"], "no channels are cut"),
         (
             "int8" not in compression.precisions and not may_round_floats,
@@ -88,9 +87,8 @@ def _of_the_target(settings: Settings) -> list[Rule]:
 
 def _of_training(work: Workload) -> list[Rule]:
     training, compression = work.settings.training, work.settings.compression
-    has_logits = any(
-        at.kind == "span" or (at.kind == "logits" and at.name in work.taught)
-        for at in work.preprocessing.outputs
+    has_logits = task_for(work.settings.task_name, work.preprocessing).reads_temperature(
+        work.taught
     )
     weight, has_labels = training.distillation.weight, work.learns_labels or work.user.loss
     return [
@@ -187,7 +185,9 @@ def _of_what_never_happens(work: Workload) -> list[Rule]:
 def _of_the_data(work: Workload) -> list[Rule]:
     federated = work.settings.training.federated
     is_natural = federated is not None and federated.partition == "natural"
-    text = work.preprocessing.text
+    text, settings = work.preprocessing.text, work.settings
+    is_given = work.splits["validation"].origin == "given"
+    is_unscreened = isinstance(settings, Job) and not settings.dataset.screen
     return [
         (
             isinstance(text, TermSteps) and text.options.weighting == "hyperbolic",
@@ -195,8 +195,11 @@ def _of_the_data(work: Workload) -> list[Rule]:
             "each text's weights are scaled to length 1",
         ),
         (
-            work.splits["validation"].origin == "given",
-            ["dataset.time"],
+            is_given,
+            [
+                "dataset.time",
+                *["dataset.group"] * (is_unscreened and not settings.budget.confidence),
+            ],
             "a validation split is given, so it only keeps its column out of the features",
         ),
         (

@@ -1,6 +1,6 @@
 """A job's result in one sentence."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from prunery.reporting import units
 from prunery.spec.report import Measurements, Report
@@ -13,7 +13,6 @@ _TEST_OPINIONS = {
     "inconclusive": "but the test split cannot confirm it",
     "within": "and the test split agrees",
 }
-"""The worst first."""
 
 
 def verdict_sentence(report: Report) -> str:
@@ -40,9 +39,7 @@ def verdict_sentence(report: Report) -> str:
         )
     opinion = "with no test split for a second opinion"
     if report.test_drop is not None:
-        # A later server may know other verdicts.
-        verdicts = _test_verdicts(report)
-        worst = next((each for each in _TEST_OPINIONS if each in verdicts), "inconclusive")
+        worst = report.test_verdict or "inconclusive"
         opinion = (
             f"{_TEST_OPINIONS[worst]} (from {score(baseline.test)} to {score(delivered.test)})"
         )
@@ -62,10 +59,9 @@ class Advice(NamedTuple):
 
 def advice(report: Report) -> Advice:
     """Whether to ship the delivered model."""
-    verdicts = _test_verdicts(report)
     if report.unmet_requirements:
         return Advice("Do not ship it: it misses a requirement.")
-    if "outside" in verdicts:
+    if report.test_verdict == "outside":
         return Advice("Do not ship it: it is outside the budget on the test split.")
     if not (report.certificate or _holds_on_validation(report)):
         return Advice("Do not ship it: it is outside the budget on the whole validation split.")
@@ -75,7 +71,7 @@ def advice(report: Report) -> Advice:
         return Advice("Ship it if its score is good enough: it reaches the target.", True)
     if report.certificate:
         return Advice("Ship it: its budget is certified.", True)
-    if verdicts == {"within"}:
+    if report.test_verdict == "within":
         return Advice("Ship it: the test split shows that it is within the budget.", True)
     main = report.test_drop
     if main and main.verdict == "inconclusive" and main.high is not None:
@@ -84,11 +80,6 @@ def advice(report: Report) -> Advice:
             f"Ship it if you can bear a drop of {worst}, the worst that the test split allows."
         )
     return Advice("Try it on new data before you ship it: no test split confirms its budget.")
-
-
-def _test_verdicts(report: Report) -> set[Any]:
-    drops = [each.test_drop for each in report.binding_budgets]
-    return {drop.verdict if drop else None for drop in drops}
 
 
 def _holds_on_validation(report: Report) -> bool:

@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
 from prunery.search.schedule import exact
@@ -32,6 +32,15 @@ class Trial:
         return self.phase == "initial" and self.rate < target_rate
 
 
+@dataclass(frozen=True)
+class Result:
+    passed: bool
+    epochs: float
+    score: float | None = None
+    cost: float = 1.0
+    """The share of the baseline's cost that is left."""
+
+
 @dataclass
 class SearchState:
     """All that the search remembers, as plain data."""
@@ -44,15 +53,8 @@ class SearchState:
     epochs: float = 0.0
     aim: float | None = None
     """For a search with a target: the least rate that reaches it."""
-
-
-@dataclass(frozen=True)
-class Result:
-    passed: bool
-    epochs: float
-    score: float | None = None
-    cost: float = 1.0
-    """The share of the baseline's cost that is left."""
+    history: list[tuple[Trial, Result]] = field(default_factory=list)
+    """All that it has been told, for a searcher that bisects or fits a curve."""
 
 
 class Searcher(ABC):
@@ -83,6 +85,7 @@ class Searcher(ABC):
         state = self.state
         state.last, state.passed = trial, result.passed
         state.trials += 1
+        state.history.append((trial, result))
         state.epochs = exact(state.epochs + result.epochs)
         if result.passed:
             state.best_rate = max(state.best_rate, trial.rate)

@@ -332,6 +332,16 @@ class Report(Record):
         return binding(self.budgets, self.has_budget)
 
     @property
+    def test_verdict(self) -> Verdict | None:
+        """The worst of those of the budgets that bind. None if the test split judged none."""
+        verdicts = {each.test_drop and each.test_drop.verdict for each in self.binding_budgets}
+        if not any(verdicts):
+            return None
+        if "outside" in verdicts:
+            return "outside"
+        return "within" if verdicts == {"within"} else "inconclusive"
+
+    @property
     def allowance(self) -> Allowance:
         """The size of the main budget."""
         return Allowance.model_validate(limits_in(self.job.get("budget", {})))

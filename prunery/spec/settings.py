@@ -28,6 +28,10 @@ from prunery.spec.seams import (
 )
 
 StructureName = Literal["channels", "heads", "blocks", "hidden", "vocabulary"]
+CHANNEL_STRUCTURES = {"channels", "hidden"}
+"""Those whose widths `target.channel_multiple` rounds."""
+STORED_STRUCTURES = {"vocabulary"}
+"""Those that take bytes but no time."""
 
 
 class Search(Section):

@@ -1,12 +1,15 @@
 """The files of a folder: those that are read, uploaded and hashed."""
 
+import hashlib
 import os
 import re
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from prunery.spec import limits
 from prunery.spec.errors import InputError
 
+Walk = Callable[[Path], Iterable[Path]]
 SYSTEM_NAME = re.compile(
     r"(\.|~\$).*|.*:zone\.identifier|__macosx|__pycache__|thumbs\.db|desktop\.ini|icon\r|@eadir"
     r"|[$#]recycle(\.bin)?|system volume information|lost\+found",
@@ -27,6 +30,21 @@ def list_files(folder: Path, name: str) -> list[str]:
         files += [(relative / one).as_posix() for one in names if _is_content(one)]
         limits.check_limit(name, len(files), limits.MAX_FILES, "files")
     return sorted(files)
+
+
+def as_read(folder: Path) -> Iterable[Path]:
+    return [folder / file for file in list_files(folder, folder.name)] if folder.is_dir() else []
+
+
+def digest_of(path: Path, walk: Walk = as_read) -> str:
+    """A file's or a folder's SHA-256. One that is missing is left for its reader to name."""
+    if path.is_file():
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    digest = hashlib.sha256()
+    for member in sorted(filter(Path.is_file, walk(path))):
+        digest.update(f"{member.relative_to(path).as_posix()!r}{digest_of(member)}".encode())
+    return digest.hexdigest()
 
 
 def _is_content(name: str) -> bool:

@@ -78,6 +78,10 @@ class Task(ABC):
     ) -> Tensor | None:
         """None if the teacher's outputs have nothing to teach."""
 
+    def reads_temperature(self, labelled: Collection[str]) -> bool:
+        """Whether `distillation_loss` does. By default, for an output of logits that is taught."""
+        return any(each.kind == "logits" and each.name in labelled for each in self.outputs)
+
     @abstractmethod
     def metrics(self, allowance: Allowance, output: OutputSpec, field: str) -> dict[str, Metric]:
         """Those that can score `output`, by name. `field` is the budget's key, for errors."""

@@ -60,7 +60,7 @@ class Entities(Task):
         return Logits(self.outputs[0]).distillation_loss(outputs[0], taught[0], temperature)
 
     def answers(self, name: str, outputs: Mapping[str, Tensor], labels: Any) -> list[list[int]]:
-        best = outputs[name].argmax(2)
+        best = as_logits(self.outputs[0], outputs[name], -1, torch).argmax(2)
         return [row[at.positions].tolist() for row, at in zip(best, labels, strict=True)]
 
     def metrics(self, allowance: Allowance, output: OutputSpec, field: str) -> dict[str, Metric]:

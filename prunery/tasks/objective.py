@@ -88,7 +88,7 @@ class DistillingObjective:
     """Then the features of all the others would drown out the outputs."""
 
     def prepare(self, team: Team) -> None:
-        if self.feature is None and not self.copies:
+        if self.feature is None and not (self.variation and self.copies):
             self.teacher.stored(team)
 
     def __call__(self, network: Network, batch: Batch) -> Tensor:

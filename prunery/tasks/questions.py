@@ -46,6 +46,9 @@ class Questions(Task):
     ) -> Tensor:
         return soft_target_loss(torch.cat(outputs), torch.cat(taught), temperature)
 
+    def reads_temperature(self, labelled: Collection[str]) -> bool:
+        return True
+
     def answers(self, name: str, outputs: Mapping[str, Tensor], labels: Any) -> list[Any]:
         starts, ends = (each.numpy() for each in outputs.values())
         return [

@@ -21,7 +21,7 @@ class Exporter:
     ) -> None:
         target, wanted = work.settings.target, work.settings.compression.precisions
         self.runtime: Runtime = RUNTIMES.load(target.runtime)(target, work.choices.threads)
-        self.precisions = tuple(each for each in self.runtime.precisions if each in wanted)
+        self.precisions = tuple(each for each in wanted if each in self.runtime.precisions)
         """Those that the job may deliver, f32 first."""
         if not self.precisions:
             raise InputError(

@@ -113,6 +113,8 @@ def _has_stopped_gaining(steps: list[Step]) -> bool:
         return False
     if any(step.repeated for step in last[1:]):
         return False
+    if last[2].rate - last[0].rate < 2 * LEAST_GAIN * (1 - last[0].rate):
+        return False  # Steps so small were not meant to save more.
     return last[2].removed - last[0].removed < LEAST_GAIN * (1 - last[0].removed)
 
 

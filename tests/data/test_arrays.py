@@ -9,6 +9,7 @@ import pytest
 from sklearn.datasets import load_digits
 
 from prunery.data.raw import read_labelled, read_unlabelled
+from prunery.inference.pixels import Placement
 from prunery.spec import limits
 from prunery.spec.preprocessing import Expectations, ImageSteps, InputSpec, SoundSteps
 from tests.data.loaded import classes, inputs, load, model, refusal, warnings, whole
@@ -254,3 +255,17 @@ def test_a_zoom_makes_oblong_images_square(npz):
     images = np.random.default_rng(0).integers(1, 256, (40, 20, 40, 3), np.uint8)
     dataset = load(*npz(x=images, y=Y), preprocessing={"zoom": 1.2, "resize": 32})
     assert dataset.train.inputs(np.arange(1))[0].shape == (1, 3, 32, 32)
+
+
+def test_a_new_scale_keeps_the_models_own_colours(npz):
+    own = Expectations(image=ImageSteps(channel_order="bgr"))
+    images = np.random.default_rng(0).integers(1, 256, (40, 8, 8, 3), np.uint8)
+    dataset = load(*npz(x=images, y=Y), expects=own, preprocessing={"mean": [0.5]})
+    assert dataset.preprocessing.image.channel_order == "bgr"
+
+
+@pytest.mark.parametrize("size", ["resize", "crop"])
+def test_letterboxed_pixels_know_where_they_lie(npz, size):
+    images = np.random.default_rng(0).integers(1, 256, (40, 20, 40, 3), np.uint8)
+    train = load(*npz(x=images, y=Y), preprocessing={size: 16, "letterbox": True}).train
+    assert train.features.frames(train.rows[:1]) == [Placement((20, 40), (16, 16), (8, 16), (4, 0))]

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
+from prunery.data.file_kinds import IMAGE_FORMATS
+from prunery.data.images.decoding import upright, upright_size
 from prunery.data.images.framing import Framing
 from prunery.data.raw import read_unlabelled
 from prunery.inference.pixels import Placement
@@ -251,3 +253,11 @@ def test_blue_first_is_refused_where_opacity_would_come_first(tmp_path):
 def test_a_class_whose_name_only_holds_a_splits_is_a_class(tmp_path):
     fill(tmp_path / "data", "FreightTrain", "PassengerTrain")
     assert classes(load(tmp_path, "data")) == ["FreightTrain", "PassengerTrain"]
+
+
+@pytest.mark.parametrize("kind", IMAGE_FORMATS)
+def test_a_turned_images_stated_size_is_that_of_its_pixels(tmp_path, kind):
+    tags = Image.Exif()
+    tags[ExifTags.Base.Orientation] = 6
+    Image.new("RGB", (30, 20)).save(tmp_path / "photo", kind, exif=tags)
+    assert upright_size(tmp_path, "photo") == upright(tmp_path / "photo", "", "RGB").size[::-1]

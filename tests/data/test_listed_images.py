@@ -305,9 +305,10 @@ def test_a_table_that_cannot_be_used_is_told_why(tmp_path, files, cause):
     assert cause in str(refusal(tmp_path, "data"))
 
 
-def test_a_folder_around_the_splits_is_not_taken_for_one(tmp_path):
-    paint(tmp_path / "data/training_data/train", range(15))
-    paint(tmp_path / "data/training_data/test", range(15, 20))
+@pytest.mark.parametrize("around", ["training_data", "training_data/training_data"])
+def test_a_folder_around_the_splits_is_not_taken_for_one(tmp_path, around):
+    paint(tmp_path / "data" / around / "train", range(15))
+    paint(tmp_path / "data" / around / "test", range(15, 20))
     paint(tmp_path / "data", [1], "preview.png")
     (tmp_path / "data/labels.csv").write_text("file,label\n" + rows())
 

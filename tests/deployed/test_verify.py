@@ -56,9 +56,12 @@ def test_data_without_its_labels_is_refused(classifier, tmp_path):
         verify(classifier, file)
 
 
-def test_the_jobs_own_file_is_read_as_the_job_read_it(tmp_path):
+@pytest.mark.parametrize("given", ["data/train.csv", "data"])
+def test_the_jobs_own_data_is_read_as_the_job_read_it(tmp_path, given):
     rows = "".join(f"{at}.5:{'éè'[at >= 50]}\n" for at in range(100))
-    (file := tmp_path / "t.csv").write_text(f"a:label\n{rows}", encoding="cp1252")
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/train.csv").write_text(f"a:label\n{rows}", encoding="cp1252")
+    file = tmp_path / given
     dataset = {"path": file, "encoding": "cp1252", "separator": ":", "screen": False}
     _, out = one_cut(
         tmp_path,
@@ -77,3 +80,13 @@ def test_a_job_with_a_low_highest_rate_is_verified(classifier, fruit, tmp_path):
     (tmp_path / "report.json").write_text(json.dumps(report))
 
     assert verify(tmp_path, fruit[1], seconds=0.01).passed
+
+
+def test_a_job_with_no_budget_is_given_no_threshold(image_classifier, photos, tmp_path):
+    shutil.copytree(image_classifier, tmp_path, dirs_exist_ok=True)
+    report = json.loads((tmp_path / "report.json").read_text())
+    report["job"] |= {"budget": {}, "search": {"mode": "reach_target"}, "target": {"speedup": 2}}
+    (tmp_path / "report.json").write_text(json.dumps(report))
+
+    found = verify(tmp_path, photos, seconds=0.01)
+    assert (found.passed, found.budgets[0].threshold) == (True, None)

@@ -3,17 +3,20 @@
 import json
 
 import pytest
+import torch
 import transformers as hub
 
 import prunery
 from prunery.data.raw import read_unlabelled
 from prunery.deployed.predict import predict
 from prunery.deployed.verify import verify
-from prunery.inference.spans import entities
+from prunery.inference.spans import Sentence, entities
 from prunery.jobs.checking import check_job
 from prunery.jobs.from_files import load_workload
 from prunery.spec.errors import InputError
 from prunery.spec.job import parse_job
+from prunery.spec.preprocessing import OutputSpec
+from prunery.tasks.entities import Entities
 from prunery.tasks.teacher import Teacher
 from tests.tasks.jobs import one_cut, save_bert
 from tests.tasks.texts import TEXTS, as_parquet, checked
@@ -209,3 +212,9 @@ def test_a_small_taggers_teacher_answers_batches_of_any_length(tmp_path):
     shortest = next(work.train.in_order(work.preprocessing, 2))
     (taught,) = Teacher(work.original, None, work)(shortest)
     assert taught.shape[:2] == shortest.inputs[0].shape
+
+
+def test_one_score_for_each_token_chooses_between_two_tags():
+    task = Entities([OutputSpec(name="tags", kind="logits", classes=["O", "B-PER"], class_axis=-1)])
+    scores = torch.tensor([[[-2.0], [3.0]]])
+    assert task.answers("tags", {"tags": scores}, [Sentence("", [], [0, 1])]) == [[0, 1]]

@@ -3,6 +3,7 @@
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import combinations
 
 from prunery.data.file_kinds import KINDS, MEDIA
 from prunery.data.split_names import SplitName, split_named
@@ -22,8 +23,8 @@ class Album:
         self.files, self._classes = files, set(classes)
         within: dict[str, set[SplitName]] = defaultdict(set)
         for file in files if unwraps else ():
-            if len(named := self._named_folders(file)) > 1:
-                within[named[0][0]].add(named[1][1])
+            for (outer, _), (_, split) in combinations(self._named_folders(file), 2):
+                within[outer].add(split)
         self._wrappers = {at for at, splits in within.items() if splits > {"train"}}
         self._by_stem: dict[str, list[str]] = defaultdict(list)
         self._by_clue: dict[tuple[str | Clue, ...], dict[Clue, list[str]]] = {}

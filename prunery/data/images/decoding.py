@@ -50,7 +50,8 @@ def upright_size(folder: Path, file: str) -> Size:
 def size_when_upright(image: Image.Image) -> Size:
     # A PNG would be decoded to look for a tag that hardly any has.
     tags = image.getexif() if image.format != "PNG" or "exif" in image.info else {}
-    is_turned = tags.get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
+    # Pillow gives a TIFF's size upright already.
+    is_turned = image.format != "TIFF" and tags.get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
     return image.size if is_turned else (image.height, image.width)
 
 

@@ -70,10 +70,11 @@ def check_channels(steps: ImageSteps, channels: int) -> None:
 
 
 def with_its_box(steps: ImageSteps, fixed: Size | None = None) -> ImageSteps:
-    """A letterbox has a height and a width: a square if one side is given, or else the model's."""
+    """A letterbox has a height and a width: those of `resize`, the model's, or the crop's."""
     if not steps.letterbox:
         return steps
-    return steps.model_copy(update={"resize": pair(steps.resize) if steps.resize else fixed})
+    box = steps.resize or fixed or steps.crop
+    return steps.model_copy(update={"resize": box and pair(box)})
 
 
 def of_one_size(steps: ImageSteps, size: Size | None) -> ImageSteps:

@@ -29,7 +29,8 @@ NUMBER: dict[Mark, str] = {
 _TIME = r"([T ,]+\d{1,2}:\d\d.*)?"
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 YEAR_FIRST = r"\d{4}[-/.]\d{1,2}[-/.]\d{1,2}" + _TIME
-YEAR_LAST = r"\d{1,2}[-/.]\d{1,2}[-/.](\d{4}|\d\d)" + _TIME
+_DAY_AND_MONTH = r"(\d{1,2})[-/.](\d{1,2})[-/.]"
+YEAR_LAST = _DAY_AND_MONTH + r"(\d{4}|\d\d)" + _TIME
 IN_WORDS = rf"(?i:\d{{1,2}}[- ]{_MONTH}|{_MONTH} \d{{1,2}})[-, ]+(\d{{4}}|\d\d){_TIME}"
 DATE = f"({YEAR_FIRST})|({YEAR_LAST})|({IN_WORDS})"
 
@@ -102,10 +103,11 @@ def possible_orders(cells: pd.Series) -> list[bool]:
 
 def to_days(cells: pd.Series, *, day_first: bool) -> np.ndarray:
     """Days since 1970, with NaN for a cell that is no date."""
-    year_last = r"^(\d{1,2})[-/.](\d{1,2})[-/.]"
     dates = cells.where(cells.str.fullmatch(DATE))
     # Given as month first, which pandas assumes; it would swap an impossible month silently.
-    dates = dates.str.replace(year_last, r"\2/\1/" if day_first else r"\1/\2/", regex=True)
+    dates = dates.str.replace(
+        f"^{_DAY_AND_MONTH}", r"\2/\1/" if day_first else r"\1/\2/", regex=True
+    )
     dates = dates.mask(dates.str.match(r"(1[3-9]|[2-9]\d)/"))
     moments = pd.to_datetime(dates, format="mixed", errors="coerce", utc=True)
     return ((moments - pd.Timestamp(0, unit="s", tz="UTC")) / pd.Timedelta(days=1)).to_numpy(float)

@@ -12,7 +12,7 @@ from prunery.core.workload import HeldOut, UserCode, Workload
 from prunery.data.images.framing import of_one_size
 from prunery.data.labels import with_scale
 from prunery.jobs.from_module.arguments import Arguments
-from prunery.jobs.from_module.loaders import HalfOf, LoaderFeed
+from prunery.jobs.from_module.loaders import HalfOf, LoaderFeed, in_half
 from prunery.jobs.from_module.other_tasks import (
     outputs_of_task,
     with_class_names,
@@ -205,7 +205,13 @@ class ModuleReader:
         if validation is not None:
             halves = HalfOf(validation, False, seed), HalfOf(validation, True, seed)
             labels = _one_label_each(validation)
-            return HeldOut(validation, halves if certifies else None, test, len(validation), labels)
+            if not certifies:
+                return HeldOut(validation, None, test, len(validation), labels)
+            rng = np.random.default_rng(seed)
+            counts = [len(y) for y in labels.values() if y is not None]
+            steers = in_half(rng, counts[0] if counts else len(validation), second=False)
+            labels = {name: None if y is None else y[steers] for name, y in labels.items()}
+            return HeldOut(validation, halves, test, int(steers.sum()), labels)
         assert given.validate_fn is not None
         whole = FunctionScorer(given.validate_fn, "validate_fn", self._network, self._answer)
         parts = HalfScorer(whole, False, seed), HalfScorer(whole, True, seed)

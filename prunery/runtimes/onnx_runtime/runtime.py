@@ -13,6 +13,7 @@ from prunery.core.candidate import Candidate
 from prunery.core.evaluation import Predictor
 from prunery.core.feed import Feed, Tensors, example_batch
 from prunery.inference.onnx_session import OnnxSession
+from prunery.inference.running import usable_threads
 from prunery.runtimes.base import (
     ExportedModel,
     LayerShape,
@@ -63,13 +64,13 @@ class OnnxRuntime(Runtime):
         return on_tensors(OnnxSession(path, threads))
 
     def repeater(self, path: Path, batch: Tensors, threads: int) -> Callable[[], object]:
-        return partial(OnnxSession(path, threads), *as_arrays(batch))
+        return partial(OnnxSession(path, usable_threads(threads)), *as_arrays(batch))
 
     def time_layer(
         self, shape: LayerShape, precision: Precision, batch: int, threads: int
     ) -> float:
         model, given = layer_alone(shape, precision, batch)
-        run = partial(OnnxSession(model, threads), given)
+        run = partial(OnnxSession(model, usable_threads(threads)), given)
         return 1000 * min(repeat(run, number=1, repeat=LAYER_CALLS))
 
     def hardware(self) -> dict[str, str]:

@@ -36,12 +36,15 @@ def differences(
 def _answers(split: Split, model: ExportedModel) -> list[Answer]:
     run, steps, answers = model.load(), model.preprocessing, list[Answer]()
     split = split.under(steps)
+    # Pixels from no file are shown as the model sees them.
+    is_framed = not TASK_FACTS[steps.task].sees_whole_images or split.features.originals(
+        split.rows[:1]
+    )
     for some in np.array_split(np.arange(len(split)), len(split) // samples_at_once(steps) + 1):
         if len(some):
             outputs = [y.numpy() for y in run(*map(torch.from_numpy, split.inputs(some)))]
-            answers += (
-                each[0] for each in decode(steps, outputs, split.features.frames(split.rows[some]))
-            )
+            frames = split.features.frames(split.rows[some]) if is_framed else None
+            answers += (each[0] for each in decode(steps, outputs, frames))
     return answers
 
 

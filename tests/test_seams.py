@@ -1,4 +1,4 @@
-"""A new task, compressor, cost or runtime is one file, and a job can then name it."""
+"""A new task, compressor, cost, searcher or runtime is one file, and a job can then name it."""
 
 import runpy
 import shutil
@@ -81,6 +81,13 @@ def test_a_cost(add, job, tmp_path):
     report = Recorder(tmp_path).run(job | {"compression": ONE_CUT | {"cost": "activations"}})
     left = sum(width.after for width in report.widths) + 4
     assert 0.25 < report.removed == pytest.approx(1 - left / (48 + 48 + 4))
+
+
+def test_a_searcher(add, job, tmp_path):
+    add("searcher")
+    changes = {"search": {"mode": "bisecting"}, "compression": {"precision": "f32"}}
+    first, second, _ = Recorder(tmp_path).run(job | changes).steps[-3:]
+    assert (first.rate, second.rate) == (0.4, 0.6 if first.passed else 0.2)
 
 
 def test_a_runtime(add, job, tmp_path):

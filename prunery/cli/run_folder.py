@@ -122,7 +122,7 @@ class RunFolder:
 
     def report(self) -> Report:
         try:
-            return Report.model_validate_json((self.out / REPORT).read_bytes())
+            return Report.stored((self.out / REPORT).read_bytes())
         except (OSError, ValidationError):
             raise InputError(
                 f"{self.out} holds no readable {REPORT}. Give a finished job's folder.",

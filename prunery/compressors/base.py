@@ -83,7 +83,11 @@ class Compressor:
 
     def identity(self, candidate: Candidate) -> str:
         """Equal for two cuts of one parent that would be the same trial."""
-        return str(candidate.rate)
+        own, whole = (
+            [tuple(weights.shape) for weights in each.network.parameters()]
+            for each in (candidate, self.context.baseline)
+        )
+        return str(candidate.rate if own == whole else own)
 
     def feature(self, candidate: Candidate) -> Feature | None:
         """Where the candidate's inner values should equal the baseline's."""

@@ -175,9 +175,6 @@ class FilterPruning(Compressor):
                 why = "compression.cost gains nothing by it" if places else "it cannot be cut"
                 yield no_effect(f"{structure.key}, in compression.structures,", why)
 
-    def identity(self, candidate: Candidate) -> str:
-        return str([tuple(weights.shape) for weights in candidate.network.parameters()])
-
     def feature(self, candidate: Candidate) -> Feature | None:
         gone = _modules_gone(self._details(candidate))
         return last_feature(self._branches, gone, self._channels, self._survivors(candidate))

@@ -41,7 +41,7 @@ class MagnitudeSparsity(Compressor):
         baseline = context.baseline
         preprocessing, body = baseline.preprocessing, baseline.network.body
         batch = next(context.calibration.sample(preprocessing, 2, 2))
-        self._example = pick_rows(batch.inputs, preprocessing.inputs, [0, -1])
+        self._example = pick_rows(batch.inputs, [0, -1])
         ignored = ignored_modules(body, context.settings.compression.ignored_scopes)
         spared = {w for name in ignored for w in body.get_submodule(name).parameters()}
         found = self._kept_by_magnitude(baseline.network, 0.0, [])

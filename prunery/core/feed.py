@@ -1,6 +1,6 @@
 """Batches of tensors, from a split or from the user's loader."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Any, Protocol, Self
@@ -12,7 +12,7 @@ from torch.utils import _pytree as pytree
 
 from prunery.core.constants import SORTED_POOL
 from prunery.data.dataset import Split
-from prunery.spec.preprocessing import InputSpec, Preprocessing
+from prunery.spec.preprocessing import Preprocessing
 
 Tensors = tuple[Tensor, ...]
 
@@ -175,14 +175,9 @@ def _classes_in_turn(labels: np.ndarray, rng: np.random.Generator) -> np.ndarray
 def example_batch(feed: Feed, preprocessing: Preprocessing, size: int) -> tuple[Tensor, ...]:
     """The same real samples each time, repeated if there are fewer than `size`."""
     batch = next(feed.sample(preprocessing, size, size))
-    return tuple(tensor[torch.arange(size) % len(batch)] for tensor in batch.inputs)
+    return pick_rows(batch.inputs, range(size))
 
 
-def pick_rows(inputs: Tensors, specs: list[InputSpec], rows: list[int]) -> Tensors:
+def pick_rows(inputs: Tensors, rows: Sequence[int]) -> Tensors:
     """These samples of a batch, on the CPU. Rows past its end wrap round."""
-    return tuple(
-        tensor.cpu()[torch.tensor(rows) % len(tensor)].contiguous()
-        if spec.shape[:1] == [None]
-        else tensor.cpu()
-        for tensor, spec in zip(inputs, specs, strict=True)
-    )
+    return tuple(tensor.cpu()[torch.tensor(rows) % len(tensor)].contiguous() for tensor in inputs)

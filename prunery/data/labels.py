@@ -11,6 +11,7 @@ import numpy as np
 from prunery.data.samples import NoLabels, RawLabels, Request, fault, listing
 from prunery.spec import limits
 from prunery.spec.errors import InputError
+from prunery.spec.idle_keys import no_effect
 from prunery.spec.preprocessing import OutputSpec, class_count, first_with_classes
 from prunery.spec.spelling import NUMBER, folded, label_key
 
@@ -30,6 +31,9 @@ def describe_output(name: str, target: RawLabels | None, request: Request) -> Ou
     listed = request.source.classes if _takes_listed_classes(name, request) else None
     if target is None:
         own, width = _own_classes(name, request)
+        if listed and request.labelled:
+            cause = f"they are those of the first output of classes, '{name}', which has no labels"
+            request.warn("key_not_used", no_effect("dataset.classes", cause).message)
         if request.labelled or kind == "values" or not (own or width):
             return OutputSpec(name=name, kind=kind)
         classes = listed or own or [str(at) for at in range(width or 0)]

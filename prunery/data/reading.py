@@ -46,7 +46,7 @@ def read_parts(path: Path, request: Request, like: Samples | None = None) -> Par
         raise fault(f"{path.name} is a pickle, which is never loaded. {FORMS}")
     if kind == "foreign":
         raise fault(f"{path.name} is in a format that is not read. {FORMS}")
-    is_plain = suffix_of(path.name) == "txt" and not request.source.texts
+    is_plain = kind == "text" and not request.source.texts
     if is_plain and not request.labelled and request.reads_tokens:
         from prunery.data.text.files import read_lines
 

@@ -17,18 +17,19 @@ def write_bundle(
     if layout == "transformers":
         from prunery.deployed.for_transformers import transformers_contents
 
-        files = transformers_contents(result)
+        with result.loading(*result.report.model_files):
+            files = transformers_contents(result)
     else:
         files = contents(result.report, result.preprocessing, layout)
+    copied = {name: result.existing(at) for name, at in files.items() if isinstance(at, str)}
     make_folder(out)
     if any(out.iterdir()):
         raise InputError(
             f"{out} is not empty. Choose another folder.", code="out_holds_other_files"
         )
-    with result.loading(*result.report.model_files):
-        for name, content in files.items():
-            (path := out / name).parent.mkdir(parents=True, exist_ok=True)
-            if isinstance(content, bytes):
-                path.write_bytes(content)
-            else:
-                shutil.copyfile(folder / content, path)
+    for name, content in files.items():
+        (path := out / name).parent.mkdir(parents=True, exist_ok=True)
+        if isinstance(content, bytes):
+            path.write_bytes(content)
+        else:
+            shutil.copyfile(copied[name], path)

@@ -2,6 +2,7 @@
 
 from prunery.core.workload import Workload
 from prunery.inference.running import usable_threads
+from prunery.search.base import SearchState
 from prunery.spec.comparison import OWN_KEYS
 from prunery.spec.idle_keys import SCHEDULE, STEPS, Rule, idle_keys
 from prunery.spec.job import Job
@@ -51,7 +52,7 @@ def _of_the_search(work: Workload) -> list[Rule]:
         (not search.patience_epochs, ["search.lr_reduction_factor"], "its trials do not train"),
         (not compression.pruning_steps, SCHEDULE[:1], "the first cut is to target_rate"),
         (
-            searcher.searches and search.initial_training_phase_epochs <= 1,
+            compression.pruning_steps and not searcher(work.settings, SearchState()).schedule_steps,
             SCHEDULE,
             "the initial phase is too short for a schedule",
         ),
@@ -64,6 +65,11 @@ def _of_the_search(work: Workload) -> list[Rule]:
             ],
             "with no budget the cut passes untrained, and search.finishing_epochs trains it",
         ),
+        (
+            work.settings.budget.confidence and work.held_out.test is None,
+            ["budget.holds_on"],
+            "budget.confidence sets the margin, and there is no test split",
+        ),
         (all_pass, ["budget.holds_on", "require.test_verdict"], "there is no budget"),
         (True, searcher.unread_keys, f"search.mode is {search.mode}"),
     ]
@@ -71,7 +77,7 @@ def _of_the_search(work: Workload) -> list[Rule]:
 
 def _of_the_target(settings: Settings) -> list[Rule]:
     compression, target = settings.compression, settings.target
-    cuts_channels = compression.is_priced and (
+    cuts_channels = compression.facts.rounds_widths and (
         compression.structures is None or CHANNEL_STRUCTURES & set(compression.structures)
     )
     may_round_floats = target.runtime in PRECISION_HINTS and not target.precision_hint
@@ -185,7 +191,7 @@ def _of_what_never_happens(work: Workload) -> list[Rule]:
 def _of_the_data(work: Workload) -> list[Rule]:
     federated = work.settings.training.federated
     is_natural = federated is not None and federated.partition == "natural"
-    text, settings = work.preprocessing.text, work.settings
+    text, image, settings = work.preprocessing.text, work.preprocessing.image, work.settings
     is_given = work.splits["validation"].origin == "given"
     is_unscreened = isinstance(settings, Job) and not settings.dataset.screen
     return [
@@ -207,8 +213,24 @@ def _of_the_data(work: Workload) -> list[Rule]:
             ["dataset.label"],
             "no metric reads labels, so it only keeps its column out of the inputs",
         ),
+        (
+            not work.model.trained
+            or all(at.origin != "cut_from_training" for at in work.splits.values()),
+            ["dataset.unseen"],
+            "it speaks of splits that are cut from a trained model's training data",
+        ),
+        (image and not image.crop, ["dataset.preprocessing.crop_rounding"], "nothing is cropped"),
+        (not _reads_dates(work), ["dataset.day_first"], "no column of dates is read"),
         (not is_natural, ["dataset.client"], "training.federated.partition is not natural"),
     ]
+
+
+def _reads_dates(work: Workload) -> bool:
+    return (
+        any(column.kind == "date" for column in work.preprocessing.table or ())
+        or any(notice.code == "cut_by_time" for notice in work.warnings)
+        or (isinstance(work.settings, Job) and work.settings.dataset.time is not None)
+    )
 
 
 def unused_comparison_keys(job: Job) -> list[Notice]:
@@ -220,4 +242,8 @@ def unused_comparison_keys(job: Job) -> list[Notice]:
     apart = ["training.federated", "training.processes", "dataset.unlabelled"]
     apart += ["training.device"] * (job.training.device == "cuda")
     how = "a comparison trains on the labelled samples, pooled, in one process on the CPU"
-    return idle_keys(job, [*rules, (True, apart, how)])
+    found = idle_keys(job, [*rules, (True, apart, how)])
+    if job.training.class_weights and "knn" in job.compare.models:
+        message = "training.class_weights has no effect on knn, whose neighbours vote alike."
+        found.append(Notice(code="key_not_used", message=message))
+    return found

@@ -57,6 +57,12 @@ def require_batch(example: Sequence[Tensor]) -> None:
             "with at least one sample along its first axis.",
             field="example_input",
         )
+    if len(counts := set(map(len, example))) > 1:
+        raise InputError(
+            f"The example's tensors differ along their first axis, {sorted(counts)}, which must "
+            "count the samples. Keep what all samples share in the module, as a buffer.",
+            field="example_input",
+        )
 
 
 def register_dataclasses(structure: Any) -> None:

@@ -9,7 +9,6 @@ from tempfile import TemporaryDirectory
 
 from pydantic import ValidationError
 
-from prunery.spec.base import FROM_A_SERVER
 from prunery.spec.delivered import (
     BASELINE_PREPROCESSING,
     CONTINUED_FILE,
@@ -120,7 +119,7 @@ def _written_by_a_job(out: Path) -> set[str]:
     if (out / BEING_REPLACED).exists():
         return set((out / BEING_REPLACED).read_text(encoding="utf-8").splitlines())
     try:
-        report = Report.model_validate_json((out / REPORT).read_bytes(), context=FROM_A_SERVER)
+        report = Report.stored((out / REPORT).read_bytes())
     except (OSError, ValidationError):
         return set()
     if report.checksums is None:

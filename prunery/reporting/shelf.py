@@ -54,7 +54,7 @@ def export_shelved(result: Path, delivered: Report, step: int, out: Path) -> Rep
         raise InputError(
             f"Step {step} is not among the models to export: {cause}.", code="not_on_frontier"
         )
-    report = Report.model_validate_json((source / REPORT).read_bytes())
+    report = Report.stored((source / REPORT).read_bytes())
     with delivering(out) as staging:
         for name in (*(report.checksums or ()), REPORT):
             shutil.copyfile((source if (source / name).exists() else result) / name, staging / name)

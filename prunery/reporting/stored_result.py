@@ -1,6 +1,6 @@
 """The files that a job delivered, read back."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,15 +26,15 @@ class StoredResult:
 
     @cached_property
     def report(self) -> Report:
-        return self._read(Report, REPORT)
+        return self._read(Report.stored, REPORT)
 
     @cached_property
     def preprocessing(self) -> Preprocessing:
-        return self._read(Preprocessing, PREPROCESSING)
+        return self._read(Preprocessing.model_validate_json, PREPROCESSING)
 
     @cached_property
     def cuts(self) -> list[Cut]:
-        return self._read(Cuts, CUTS).cuts
+        return self._read(Cuts.model_validate_json, CUTS).cuts
 
     @cached_property
     def baseline_preprocessing(self) -> Preprocessing:
@@ -47,25 +47,29 @@ class StoredResult:
             if listed
             else any(compressor_facts(cut.algorithm).cuts_terms for cut in self.cuts)
         )
-        return self._read(Preprocessing, own) if is_this_jobs else self.preprocessing
+        return (
+            self._read(Preprocessing.model_validate_json, own)
+            if is_this_jobs
+            else self.preprocessing
+        )
 
     @contextmanager
     def loading(self, *names: str) -> Iterator[Path]:
         """Yields the first of a model's files, and blames them if a runtime then fails."""
-        paths = list(map(self._existing, names))
+        paths = list(map(self.existing, names))
         try:
             yield paths[0]
         except RuntimeError as error:
             raise self._damaged(" or ".join(names), str(error).strip().splitlines()[-1]) from error
 
-    def _read(self, kind: type[R], name: str) -> R:
+    def _read(self, parse: Callable[[bytes], R], name: str) -> R:
         try:
-            return kind.model_validate_json(self._existing(name).read_bytes())
+            return parse(self.existing(name).read_bytes())
         except ValidationError as error:
             cause = str(InputError.from_validation(error)).splitlines()[0]
             raise self._damaged(name, cause) from None
 
-    def _existing(self, name: str) -> Path:
+    def existing(self, name: str) -> Path:
         if not (self.folder / name).is_file():
             raise InputError(
                 f"{self.folder} has no {name}. Give the folder of a job that delivered a model, "

@@ -42,7 +42,7 @@ class ConversionSource:
         ).inputs
         # Padded batches are sorted by length, so the two ends hold one sample with padding.
         example, single, several = (
-            pick_rows(batch, specs, rows) for rows in ([0, -1], [1], [2, 3, 4, 5, 6])
+            pick_rows(batch, rows) for rows in ([0, -1], [1], [2, 3, 4, 5, 6])
         )
         probes = [(inputs, network(*_cloned(inputs))) for inputs in (single, several)]
         if candidate.preprocessing.sizes_vary:

@@ -78,6 +78,11 @@ class Searcher(ABC):
         """Before any training."""
 
     @property
+    def schedule_steps(self) -> int:
+        """How many of `compression.pruning_steps` it has the epochs for."""
+        return self.settings.compression.pruning_steps
+
+    @property
     def stop_reason(self) -> StopReason | None:
         return None if isinstance(reason := self.upcoming(), Trial) else reason
 

@@ -23,12 +23,15 @@ class RateSearch(Searcher):
     def _initial_epochs(self) -> int:
         return self.settings.search.initial_training_phase_epochs
 
+    @property
+    def schedule_steps(self) -> int:
+        most = min(self._initial_epochs - 1, self.settings.search.maximal_total_epochs)
+        return max(0, min(self.settings.compression.pruning_steps, most))
+
     def _scheduled(self) -> Trial:
         """Each rate on the way has one epoch, and the target has the rest of the phase."""
         compression, length = self.settings.compression, self._initial_epochs
-        most = self.settings.search.maximal_total_epochs
-        steps = min(compression.pruning_steps, max(length - 1, 0), most)
-        target = compression.target_rate
+        target, steps = compression.target_rate, self.schedule_steps
         rate = exponential_rate(compression.initial_rate, target, steps, self.state.trials)
         patience = 1.0 if rate < target else math.floor(exact(length - self.state.epochs))
         step = self.settings.search.initial_compression_rate_step

@@ -10,6 +10,9 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 from prunery.spec.errors import InputError
 
+HAND_BACK_SECONDS = 15
+"""How long a worker that is told to stop has, to hand its job back."""
+
 
 class ServiceSettings(BaseSettings):
     """The settings of `prunery serve` and `prunery worker`. `docs/deploying.md` explains each."""

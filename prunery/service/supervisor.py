@@ -7,11 +7,11 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from prunery.service.settings import ServiceSettings
+from prunery.service.settings import HAND_BACK_SECONDS, ServiceSettings
 
 _COMMAND = [sys.executable, "-P", "-m", "prunery.service.worker"]
 _RESTART_SECONDS = 0.5
-_SHUTDOWN_SECONDS = 20
+_SHUTDOWN_SECONDS = HAND_BACK_SECONDS + 5
 
 log = logging.getLogger(__name__)
 

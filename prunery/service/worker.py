@@ -16,7 +16,7 @@ from prunery.service.logs import configure_logging
 from prunery.service.running import upkeep
 from prunery.service.running.presence import Presence
 from prunery.service.running.runner import Runner
-from prunery.service.settings import ServiceSettings
+from prunery.service.settings import HAND_BACK_SECONDS, ServiceSettings
 from prunery.service.store.database import OUTAGES
 from prunery.service.store.queue import APPLICATION, SERIALIZER, VERSION, WORKFLOW, queue_name
 from prunery.service.store.tables import WORK
@@ -25,7 +25,6 @@ from prunery.spec.api import Device
 _POLL_SECONDS = 0.25
 _MEND_SECONDS = 2
 _TIDY_SECONDS = 60
-HAND_BACK_SECONDS = 15
 
 log = logging.getLogger("prunery.service.worker")
 

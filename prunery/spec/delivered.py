@@ -8,4 +8,4 @@ CONTINUED_FILE = "model.pt2"
 
 
 def of_the_baseline(model_file: str) -> str:
-    return model_file.replace("model", "baseline")
+    return "baseline" + model_file.removeprefix("model")

@@ -90,7 +90,7 @@ class ImageSteps(Section):
     std: list[PositiveFloat] | None = None
     """Divides each channel, on the 0..1 scale."""
     channel_order: Literal["rgb", "bgr"] = "rgb"
-    """The order of the colour channels that the model takes."""
+    """The order of the colour channels that the model takes. Left out: its own, if it says."""
 
 
 STATED_STEPS = ("letterbox", "channel_order")

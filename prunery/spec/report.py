@@ -1,10 +1,10 @@
 """What `report.json` holds."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
-from prunery.spec.base import Record
+from prunery.spec.base import FROM_A_SERVER, Record
 from prunery.spec.budget import Allowance, limits_in, sets_a_limit, slack
 from prunery.spec.progress import Epoch, FrontierPoint, Round, Step
 from prunery.spec.seams import MODEL_FILES, Precision
@@ -322,6 +322,11 @@ class Report(Record):
     def model_files(self) -> tuple[str, ...]:
         """Those that the budget was checked on."""
         return MODEL_FILES[self.runtime]
+
+    @classmethod
+    def stored(cls, content: bytes) -> Self:
+        """From a result's folder, which a later server may have written."""
+        return cls.model_validate_json(content, context=FROM_A_SERVER)
 
     @property
     def has_budget(self) -> bool:

@@ -88,10 +88,12 @@ class CompressorFacts:
     """Whether it works on a bag of words."""
     changes_inputs: bool = False
     """Whether a cut changes what a model is fed, so that the teacher must read its own."""
+    rounds_widths: bool = False
+    """Whether it reads `target.channel_multiple`."""
 
 
 COMPRESSOR_FACTS = {
-    "filter_pruning": CompressorFacts(("cost", "structures", "ignored_scopes")),
+    "filter_pruning": CompressorFacts(("cost", "structures", "ignored_scopes"), rounds_widths=True),
     "magnitude_sparsity": CompressorFacts(("ignored_scopes",), leaves_zeros=True),
     "rb_sparsity": CompressorFacts(("ignored_scopes",), leaves_zeros=True),
     "term_selection": CompressorFacts(("term_ranking",), cuts_terms=True, changes_inputs=True),

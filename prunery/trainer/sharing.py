@@ -1,7 +1,7 @@
 """How a candidate and its objective reach the job's other processes."""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from prunery.core.candidate import Candidate
@@ -12,7 +12,7 @@ from prunery.tasks.features import Feature
 from prunery.tasks.objective import DistillingObjective, objective_for
 from prunery.tasks.teacher import Teacher
 from prunery.trainer.checkpoint.journal import rebuilt
-from prunery.tuning.base import Window
+from prunery.tuning.base import Window, no_penalty
 from prunery.tuning.registry import tuner_for
 from prunery.tuning.shared import follow
 
@@ -23,7 +23,8 @@ class _Described:
     baseline: tuple[Any, Any] | None
     """None when there is no teacher."""
     feature: Feature | None
-    window: tuple[float | None, float, bool, bool]
+    window: Window
+    """Without its objective, which each process builds."""
 
 
 def help_to_train(work: Workload, team: Team) -> tuple[Any, ...]:
@@ -35,14 +36,7 @@ def help_to_train(work: Workload, team: Team) -> tuple[Any, ...]:
         if told.baseline and not teachers:
             teachers.append(Teacher(rebuilt(work, *told.baseline), None, work))
         objective = objective_for(work, teachers[0] if told.baseline else None, told.feature)
-        epochs, lr_scale, has_teacher, copies_features = told.window
-        return rebuilt(work, *told.candidate), Window(
-            objective,
-            epochs,
-            lr_scale,
-            has_teacher=has_teacher,
-            copies_features=copies_features,
-        )
+        return rebuilt(work, *told.candidate), replace(told.window, objective=objective)
 
     with closing(tuner := tuner_for(work)):
         return follow(tuner, team, rebuild)
@@ -56,7 +50,7 @@ def describe_for_others(candidate: Candidate, window: Window) -> _Described | No
         for_sending(candidate),
         for_sending(taught.teacher.baseline) if taught else None,
         taught.feature if taught else None,
-        (window.epochs, window.lr_scale, window.has_teacher, window.copies_features),
+        replace(window, objective=None, penalty=no_penalty),
     )
 
 

@@ -13,6 +13,10 @@ from prunery.core.team import Team
 from prunery.models.network import Network
 
 
+def no_penalty(network: Network) -> Tensor | None:
+    return None
+
+
 @dataclass(frozen=True)
 class Window:
     """A run of epochs on one candidate."""
@@ -23,7 +27,7 @@ class Window:
     """How long it may last, for annealing. None for a baseline that trains until it levels off."""
     lr_scale: float = 1.0
     """Multiplies the learning rate of an optimizer that has one."""
-    penalty: Callable[[Network], Tensor | None] = lambda network: None
+    penalty: Callable[[Network], Tensor | None] = no_penalty
     """The compressor's own term of the loss."""
     has_teacher: bool = True
     """Without one, samples that have no labels are passed over."""

@@ -101,10 +101,10 @@ class _Leading(_Sharing):
     def predictor(self, alone: Predictor) -> Predictor:
         self._team.order("buffers")
         self.copy_buffers()
-        size, specs = self._team.size, self._candidate.preprocessing.inputs
+        size = self._team.size
 
         def together(*inputs: Tensor) -> Tensors:
-            if len(inputs[0]) < size or any(spec.shape[:1] != [None] for spec in specs):
+            if len(inputs[0]) < size:
                 return alone(*inputs)
             # A view would be sent with the whole batch behind it.
             pieces = ([part.clone() for part in each.tensor_split(size)] for each in inputs)

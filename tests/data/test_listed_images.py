@@ -332,3 +332,11 @@ def test_a_class_whose_folder_has_a_splits_name_stays_in_its_split(tmp_path):
 
     dataset = load(tmp_path, "data")
     assert numbers_in(dataset, dataset.test) == list(range(15, 20))
+
+
+def test_a_label_is_not_taken_for_the_split(tmp_path):
+    paint(tmp_path / "data")
+    table = "".join(f"{at}.png,{at % 2 == 0}\n" for at in NUMBERS)
+    (tmp_path / "data/labels.csv").write_text(f"file,is_valid\n{table}")
+
+    assert len(classes(load(tmp_path, "data", label="is_valid"))) == 2

@@ -134,3 +134,10 @@ def test_steps_for_images_are_refused_for_a_model_of_rows(tmp_path):
         export_model(
             nn.Linear(4, 2), torch.zeros(1, 4), tmp_path / "m.pt2", preprocessing={"mean": [1]}
         )
+
+
+def test_an_input_whose_first_axis_is_not_the_samples_is_refused(tmp_path):
+    with pytest.raises(InputError, match="differ along their first axis"):
+        export_model(
+            nn.Bilinear(4, 4, 2), (torch.zeros(3, 4), torch.zeros(2, 4)), tmp_path / "m.pt2"
+        )

@@ -81,7 +81,7 @@ def _has(table: Table, labels: Labels) -> bool:
 
 def _likely_labels(first: Listing, request: Request, *, sure: bool) -> Labels:
     """A column with a usual name, one-hot columns or, unless one must be `sure`, the only one."""
-    table, free = first.table, first.unused_columns(request)
+    table, free = first.table, first.unused_columns()
     free = [name for name in free if not is_row_id(table, name)] or free
     # Beside a file's name there are no features, so any usual name will do, but for a coordinate.
     known = [name for word in LABEL_NAMES for name in free if folded(name) == word]

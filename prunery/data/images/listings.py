@@ -14,7 +14,7 @@ from prunery.data.lines import SEPARATORS, check_size, lines_of
 from prunery.data.samples import Request, fault, listing
 from prunery.data.split_names import SplitName, split_named
 from prunery.data.tables.header import LABEL_NAMES
-from prunery.data.tables.roles import named_columns
+from prunery.data.tables.roles import named_columns, unclaimed_columns
 from prunery.data.tables.stated_splits import refuse_unread_splits, split_column, stated_splits
 from prunery.data.tables.table import Table, open_table
 from prunery.spec.dataset import DatasetSource
@@ -39,15 +39,12 @@ class Listing:
 
     @cached_property
     def split_column(self) -> str | None:
-        ignored = set(map(self.table.find, self.source.ignore))
-        free = [name for name in self.table.columns if name not in ignored]
+        free = unclaimed_columns(self.table, self.source)
         return split_column(self.table, free) if self.source.screen else None
 
-    def unused_columns(self, request: Request) -> list[str]:
-        source = request.source
-        given = [at for at in (source.group, source.client, *source.ignore) if at is not None]
-        taken = {self.column, self.split_column, *map(self.table.find, given)}
-        return [name for name in self.table.columns if name not in taken]
+    def unused_columns(self) -> list[str]:
+        taken = self.column, self.split_column
+        return [name for name in unclaimed_columns(self.table, self.source) if name not in taken]
 
     def images(self, album: Album, request: Request) -> pd.Series:
         """The image of each row that has one."""
@@ -95,9 +92,7 @@ class Listing:
         """As the table's column says, or else its name, or else each image's folder."""
         if self.split_column is not None:
             return stated_splits(self.table, self.split_column)[files.index]
-        refuse_unread_splits(
-            self.table, self.unused_columns(request) if request.source.screen else ()
-        )
+        refuse_unread_splits(self.table, self.unused_columns() if request.source.screen else ())
         own = self.split
         return files.map(lambda file: own or album.split_of(file) or "train")
 

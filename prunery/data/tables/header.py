@@ -8,7 +8,7 @@ from prunery.data.tables.notation import MISSING, MONEY
 from prunery.spec.spelling import folded
 
 PLAIN_LABELS, LAST_LABELS = ("label", "labels", "target", "class"), ("y", "outcome", "sentiment")
-LABEL_NAMES = (*PLAIN_LABELS, *LAST_LABELS, "category")
+LABEL_NAMES = (*PLAIN_LABELS, *LAST_LABELS[:-1], "category", LAST_LABELS[-1])
 """The likeliest first."""
 TEXT_NAMES = ("text", "sentence", "review", "content", "message", "document", "body")
 VALUE = re.compile(f"[-+\u2212\u2013(.,{MONEY} ]*[0-9][-+0-9.,:/'\u2019etz%){MONEY} ]*")

@@ -20,6 +20,16 @@ LETTERS_IN_PROSE = 12
 
 
 def named_columns(source: DatasetSource) -> Iterator[str]:
+    return (column for column in _given_a_role(source) if isinstance(column, str))
+
+
+def unclaimed_columns(table: Table, source: DatasetSource) -> list[str]:
+    """Those that the job neither names nor ignores. Only they may give a split or a time."""
+    claimed = set(map(table.find, (*_given_a_role(source), *source.ignore)))
+    return [name for name in table.columns if name not in claimed]
+
+
+def _given_a_role(source: DatasetSource) -> Iterator[Column]:
     labels = source.label.values() if isinstance(source.label, dict) else [source.label]
     for columns in (
         *labels,
@@ -29,7 +39,7 @@ def named_columns(source: DatasetSource) -> Iterator[str]:
         source.client,
         source.time,
     ):
-        yield from (column for column in _listed(columns) if isinstance(column, str))
+        yield from _listed(columns)
 
 
 def assign_roles(values: Values, request: Request) -> ColumnRoles:
@@ -42,9 +52,7 @@ def assign_roles(values: Values, request: Request) -> ColumnRoles:
     ignored = {table.column(at, "ignore") for at in source.ignore}
     if both := ignored.intersection([*texts, *listed]):
         raise fault(f"Column '{min(both)}' cannot be both read and in dataset.ignore.", "ignore")
-    taken = {group, client, *texts, time, *ignored}
-    free = [name for name in table.columns if name not in taken]
-    spare = [name for name in free if name not in listed]
+    spare = unclaimed_columns(table, source)
     labels = named_labels(table, request) or {
         request.main_output: [_plain_label(table, spare, text)]
         if request.labelled
@@ -54,7 +62,7 @@ def assign_roles(values: Values, request: Request) -> ColumnRoles:
     if both := {*texts, *listed}.intersection(label_columns):
         key = "text" if both.intersection(texts) else "features"
         raise fault(f"Column '{both.pop()}' cannot be both the {key} and the label.", key)
-    others = [name for name in free if name not in label_columns and name not in listed]
+    others = [name for name in spare if name not in label_columns]
     split = split_column(table, others) if source.screen else None
     inputs = list(dict.fromkeys(listed)) or [name for name in others if name != split]
     screens, label = (
@@ -109,9 +117,16 @@ def overridden(roles: ColumnRoles, table: Table, request: Request) -> ColumnRole
         raise fault(f"The earlier job's model reads {listing(roles.inputs)}.", "features")
     labels = named_labels(table, request) or roles.labels
     used = {*roles.inputs, *(name for names in labels.values() for name in names)}
-    spare = [name for name in table.columns if name not in used and source.screen]
+    spare = [
+        name for name in unclaimed_columns(table, source) if name not in used and source.screen
+    ]
     time = _named(table, source, "time")
-    if time is None and request.labelled and source.screen and not source.features:
+    if (
+        time is None
+        and request.has_splits
+        and source.screen
+        and not (source.features or roles.is_text)
+    ):
         time = time_column(Values(table, source, roles.layout), [*spare, *roles.inputs])
     return replace(
         roles,

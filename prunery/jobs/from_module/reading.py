@@ -9,8 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from prunery.core.workload import HeldOut, UserCode, Workload
-from prunery.data.images.framing import of_one_size
+from prunery.data.images.framing import check_channels, of_one_size
 from prunery.data.labels import with_scale
+from prunery.inference.pixels import pair
 from prunery.jobs.from_module.arguments import Arguments
 from prunery.jobs.from_module.loaders import HalfOf, LoaderFeed, in_half
 from prunery.jobs.from_module.other_tasks import (
@@ -141,6 +142,13 @@ class ModuleReader:
                 cause = "preprocessing needs images of one size: (batch, channels, height, width)."
                 raise InputError(cause, field="preprocessing")
             image = of_one_size(image, (height, width))
+            if (size := pair(image.crop or image.resize or 0)) != (height, width):
+                cause = (
+                    f"preprocessing makes images of {size}, but the module gets {height, width}."
+                )
+                raise InputError(cause, field="preprocessing")
+            if channels := inputs[0].shape[1]:
+                check_channels(image, channels)
         sound, outputs = self._given.sound, self._outputs
         return Preprocessing(
             task=self._task, inputs=inputs, outputs=outputs, image=image, sound=sound

@@ -31,7 +31,8 @@ def stage(backend: Backend, lease: Lease, scratch: Path) -> Assignment:
     for key in StoredCheckpoint(**checkpoint or {}).keys:
         backend.storage.copy(key, checkpoint_dir)
 
-    threads = job.training.share_of(row.threads) if lease.is_job else row.threads
+    is_comparison = not lease.is_job and row.kind == "compare"
+    threads = row.threads if is_comparison else job.training.share_of(row.threads)
     threads = job.training.threads or threads
     training = row.submitted.get("training", {}) | {"threads": threads}
     return Assignment(

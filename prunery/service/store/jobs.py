@@ -54,6 +54,15 @@ def new_work(connection: sa.Connection, job: Job) -> dict[str, Any]:
     }
 
 
+def start_again(
+    connection: sa.Connection, queue: Queue, table: sa.Table, work_id: str, job: Job, **more: Any
+) -> None:
+    """As for new work, its inputs must exist and the queue must have room."""
+    stored_inputs(connection, job)
+    queue.require_room(connection, table)
+    queue.put(connection, table, table.c.id == work_id, **FRESH_START, **more)
+
+
 def drop_files(connection: sa.Connection, job_id: str) -> None:
     """Mark a job's files for removal, with the exports that were made from it."""
     exports = sa.delete(tasks).where(tasks.c.job_id == job_id).returning(tasks.c.id)
@@ -167,10 +176,8 @@ class Jobs:
             if job.files_expired:
                 raise files_expired(409)
             _require_unused(connection, job_id)
-            stored_inputs(connection, parse_job(job.submitted))
-            self._queue.require_room(connection, jobs)
             undone = {"outcome": None, "compression_rate": None, "phase": None}
-            self._queue.put(connection, jobs, jobs.c.id == job_id, **FRESH_START, **undone)
+            start_again(connection, self._queue, jobs, job_id, parse_job(job.submitted), **undone)
             _outdate_exports(connection, job_id)
             append_log(connection, job_id, "Resumed.")
             return _detail(connection, job_id)
@@ -210,7 +217,7 @@ def _outdate_exports(connection: sa.Connection, job_id: str) -> None:
     detail = "The job has been resumed since this export, and may have trained its model on."
     error = problem(409, "export_outdated", detail).model_dump(mode="json")
     done = sa.update(tasks).where(tasks.c.job_id == job_id, tasks.c.status == "succeeded")
-    connection.execute(done.values(status="failed", error=error, result=None))
+    connection.execute(done.values(status="failed", error=error, result=None, artifacts=[]))
 
 
 def _require_unused(connection: sa.Connection, job_id: str) -> None:

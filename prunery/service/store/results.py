@@ -8,7 +8,7 @@ import sqlalchemy as sa
 from prunery.service.problems import refuse
 from prunery.service.store.database import Database
 from prunery.service.store.files import Storage, StoredFile
-from prunery.service.store.jobs import FRESH_START, files_expired
+from prunery.service.store.jobs import files_expired, start_again
 from prunery.service.store.queue import Queue
 from prunery.service.store.rows import Rows, find_job
 from prunery.service.store.tables import frontier, jobs, tasks
@@ -76,14 +76,15 @@ class Results:
                 raise files_expired(409)
             task_id = _export_id(job_id, step)
             this = tasks.c.id == task_id
-            if connection.scalar(sa.select(tasks.c.id).where(this)) is None:
-                spec = parse_job(job.submitted)
+            status = connection.scalar(sa.select(tasks.c.status).where(this))
+            spec = parse_job(job.submitted)
+            if status is None:
                 add_task(
                     connection, self._queue, task_id, "export", spec, {"step": step}, job_id=job_id
                 )
                 connection.execute(sa.update(tasks).where(this).values(threads=job.threads))
-            else:
-                self._queue.put(connection, tasks, this, tasks.c.status == "failed", **FRESH_START)
+            elif status == "failed":
+                start_again(connection, self._queue, tasks, task_id, spec)
             return _describe(connection, job_id, step)
 
     def _entries(self, job_id: str, points: list[Any]) -> list[FrontierEntry]:

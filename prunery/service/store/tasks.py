@@ -42,6 +42,7 @@ def add_task(
     """Queue a task. With `job_id`, it reads that job's checkpoint, and is deleted with it."""
     queue.require_room(connection, tasks)
     work = new_work(connection, job)
+    work |= {"device": "cpu"} if kind == "compare" else {}
     work["inputs"] += [job_id] if job_id else []
     own = {"id": task_id, "kind": kind, "job_id": job_id, "arguments": arguments}
     connection.execute(sa.insert(tasks), work | own)

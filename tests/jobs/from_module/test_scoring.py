@@ -10,6 +10,7 @@ from torch.nn import functional as F
 
 import prunery
 from prunery.reporting.stored_result import StoredResult
+from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import OutputSpec
 from prunery.tasks.classification import Multilabel
 from prunery.tasks.scoring import scorers_for
@@ -300,3 +301,13 @@ def test_tags_have_their_names_with_no_labels_too():
     options = {"outputs": "multilabel", "classes": list("abc"), "budget": {"metric": "agreement"}}
 
     assert scored(model, [(x,)], **options).baseline.validation == 1
+
+
+@pytest.mark.parametrize(
+    ("steps", "cause"),
+    [({"resize": 8, "crop": 6}, "makes images of"), ({"mean": [0, 0]}, "2 values")],
+)
+def test_steps_that_do_not_fit_the_module_are_refused(steps, cause):
+    model, x = nn.Sequential(nn.Conv2d(3, 2, 4), nn.Flatten()), torch.randn(32, 3, 4, 4)
+    with pytest.raises(InputError, match=cause):
+        scored(model, [(x, model(x).argmax(1))], preprocessing=steps)

@@ -39,6 +39,11 @@ def is_submission(name: str) -> bool:
     return bool(re.search("submission(?!s)", name.rpartition("/")[2].casefold()))
 
 
+def may_hold_lines(name: str) -> bool:
+    """Of texts, one on each. A file whose suffix says nothing is read as a table."""
+    return KINDS.get(suffix_of(name)) == "text"
+
+
 def kind_of(name: str) -> str | None:
     if is_idx(name):
         return "idx"

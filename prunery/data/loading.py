@@ -10,7 +10,7 @@ from prunery.data import copies, labels
 from prunery.data.arrays import read_digits
 from prunery.data.base import Reader, reader_for
 from prunery.data.dataset import Dataset, Split
-from prunery.data.file_kinds import kind_of, suffix_of
+from prunery.data.file_kinds import may_hold_lines, suffix_of
 from prunery.data.labels import without_colour
 from prunery.data.leaks import unseen_rows
 from prunery.data.samples import Parts, Request, Samples, fault, listing
@@ -104,7 +104,7 @@ def _further_samples(
     names_texts = len(source.texts) > 1 and preprocessing.layout is None
     shared = {*DatasetSource.NOTATION, *["text"] * names_texts}
     plain = DatasetSource(path=str(path), **source.model_dump(include=shared))
-    is_table = kind_of(path.name) != "text" and suffix_of(path.name) != "zip"
+    is_table = not may_hold_lines(path.name) and suffix_of(path.name) not in ("", "zip")
     plain = plain if is_table else plain.model_copy(update={"text": None})
     fitted = Expectations(fitted=preprocessing)
     request = replace(request, source=plain, expects=fitted, labelled=False, has_splits=False)

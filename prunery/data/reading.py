@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from prunery.data.arrays import read_array_files, read_npz
-from prunery.data.file_kinds import MEDIA, SUFFIXES, kind_of, suffix_of
+from prunery.data.file_kinds import MEDIA, SUFFIXES, kind_of, may_hold_lines, suffix_of
 from prunery.data.folders import read_class_folders, split_of_file
 from prunery.data.idx import read_idx
 from prunery.data.media import media_files
@@ -46,7 +46,7 @@ def read_parts(path: Path, request: Request, like: Samples | None = None) -> Par
         raise fault(f"{path.name} is a pickle, which is never loaded. {FORMS}")
     if kind == "foreign":
         raise fault(f"{path.name} is in a format that is not read. {FORMS}")
-    is_plain = kind == "text" and not request.source.texts
+    is_plain = may_hold_lines(path.name) and not request.source.texts
     if is_plain and not request.labelled and request.reads_tokens:
         from prunery.data.text.files import read_lines
 

@@ -228,7 +228,7 @@ def _of_the_data(work: Workload) -> list[Rule]:
 def _reads_dates(work: Workload) -> bool:
     return (
         any(column.kind == "date" for column in work.preprocessing.table or ())
-        or any(notice.code == "cut_by_time" for notice in work.warnings)
+        or any(notice.code in ("cut_by_time", "columns_left_out") for notice in work.warnings)
         or (isinstance(work.settings, Job) and work.settings.dataset.time is not None)
     )
 

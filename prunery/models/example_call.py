@@ -57,7 +57,7 @@ def require_batch(example: Sequence[Tensor]) -> None:
             "with at least one sample along its first axis.",
             field="example_input",
         )
-    if len(counts := set(map(len, example))) > 1:
+    if len(counts := set(map(len, example)) - {1}) > 1:
         raise InputError(
             f"The example's tensors differ along their first axis, {sorted(counts)}, which must "
             "count the samples. Keep what all samples share in the module, as a buffer.",

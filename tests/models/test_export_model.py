@@ -107,7 +107,7 @@ def test_the_file_holds_neither_the_example_nor_source_paths(tmp_path):
         (nn.Linear(4, 2), ROWS, {"classes": {"a": 1, "b": 2}}, "positions from 0"),
         (nn.Linear(4, 2).state_dict(), ROWS, {}, "load_state_dict"),
         (nn.Linear(4, 2), ROWS[0], {}, r"size of the batch\).* needs a batch axis"),
-        (Keywords(), {"left": ROWS, "right": ROWS.T}, {}, r"line \d+ of test_export_model.py"),
+        (Keywords(), {"left": ROWS, "right": ROWS[:, :3]}, {}, r"line \d+ of test_export_model.py"),
         (nn.Linear(4, 2), ROWS.numpy(), {}, "must be a tensor"),
         (nn.Linear(3, 2), ROWS, {}, "Check that it runs on the example"),
         (Using(lambda m, x: x if x.sum() > 0 else -x), ROWS, {}, "prunery.compress"),

@@ -66,7 +66,9 @@ def sample_report(text="plain", **changes):
         "test_drop": DROP,
         "budgets": [
             budget | main | {"test_drop": changes.get("test_drop", DROP)},
-            budget | {"metric": f"recall ({text})", "compressed": 0.915},
+            budget
+            | {"metric": f"recall ({text})", "compressed": 0.915}
+            | {"test_drop": changes.get("test_drop", DROP) and DROP},
         ],
         "certificate": {"confidence": 0.95, "samples": 5000, "drop_bound": 0.0088},
         "steps": steps,

@@ -129,6 +129,6 @@ def test_a_file_with_no_splits_name_trains_beside_one_that_has(tmp_path):
     save_bert(tmp_path / "model", hub.BertForQuestionAnswering)
     (data := tmp_path / "squad").mkdir()
     squad(data / "questions.json")
-    (data / "dev.json").write_text((data / "questions.json").read_text().replace("where", "the"))
+    (data / "dev.json").write_text((data / "questions.json").read_text().replace("where", "which"))
 
     assert checked(tmp_path, data, {"validation": None}).splits["validation"].origin == "given"

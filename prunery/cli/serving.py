@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from prunery.spec.api import DEFAULT_PORT
+from prunery.spec.errors import InputError
 
 DataDir = Annotated[
     Path | None,
@@ -39,6 +40,8 @@ def serve(
     from prunery.service import server
     from prunery.service.settings import load_settings
 
+    if device and not workers:
+        raise InputError("--device is for workers, and there are none. Give it to prunery worker.")
     settings = load_settings(
         data_dir=data_dir,
         path_root=path_root,

@@ -9,7 +9,8 @@ from prunery.spec.errors import InputError, suggestion
 
 
 def ignored_modules(body: nn.Module, scopes: Sequence[str]) -> set[str]:
-    """Every name of the modules that these names or globs match, and of the modules inside them.
+    """Every name of the modules that these names or globs match, of those inside them, and of
+    those that share a weight with them.
 
     Raises `InputError` for a scope that matches nothing.
     """
@@ -25,4 +26,10 @@ def ignored_modules(body: nn.Module, scopes: Sequence[str]) -> set[str]:
                 field="compression.ignored_scopes",
             )
         ignored.update(inner for name in matched for inner in modules[name].modules())
-    return {name for name, module in modules.items() if module in ignored}
+    # A tied weight is known by its first owner's name, which may be outside the scope.
+    tied = {weights for module in ignored for weights in module.parameters()}
+    return {
+        name
+        for name, module in modules.items()
+        if module in ignored or not tied.isdisjoint(module.parameters(recurse=False))
+    }

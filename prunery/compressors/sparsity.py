@@ -43,7 +43,7 @@ class MagnitudeSparsity(Compressor):
         batch = next(context.calibration.sample(preprocessing, 2, 2))
         self._example = pick_rows(batch.inputs, [0, -1])
         ignored = ignored_modules(body, context.settings.compression.ignored_scopes)
-        spared = {w for name in ignored for w in body.get_submodule(name).parameters()}
+        spared = {w for name in ignored for w in body.get_submodule(name).parameters(recurse=False)}
         found = self._kept_by_magnitude(baseline.network, 0.0, [])
         self._ignored = [name for name in found if body.get_parameter(name) in spared]
         self._weights = [name for name in found if body.get_parameter(name) not in spared]

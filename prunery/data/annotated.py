@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from prunery.data.array_inputs import Arrays
 from prunery.data.dataset import Features
 from prunery.data.samples import Raw, Request
 from prunery.spec.dataset import Augmentation
@@ -17,7 +18,9 @@ Annotate = Callable[[np.ndarray, np.random.Generator | None], Any]
 class AnnotatedImages(Raw, ABC):
     def __init__(self, images: Raw, output: str, options: frozenset[str] = frozenset()) -> None:
         self.images, self._output = images, output
-        self.kind, self.options = images.kind, images.options | options | {"encoding"}
+        # Beside arrays there are no files of class names or labels.
+        texts = set() if isinstance(images, Arrays) else {"encoding"}
+        self.kind, self.options = images.kind, images.options | options | texts
 
     def __len__(self) -> int:
         return len(self.images)

@@ -53,7 +53,8 @@ def read_class_folders(
         _warn_of_left_out(name, others, parts, request)
         return parts
     parts = {}
-    unlabelled = UNLABELLED - {label.casefold() for label in request.source.classes or ()}
+    known = request.source.classes or request.model_classes or ()
+    unlabelled = UNLABELLED - {label.casefold() for label in known}
     for split, level in _layout(name, files).items():
         if request.source.screen and not request.source.classes:
             _refuse_splits_as_classes(name, level)
@@ -109,7 +110,11 @@ def split_of(file: str) -> SplitName | None:
 
 def split_of_file(file: str) -> SplitName | None:
     """For a file that holds a whole split: by its name, or else by its folder."""
-    return split_named(PurePosixPath(file).name) or split_of(file)
+    # Such a name is no class's, so `valLabels` may be taken apart.
+    name = PurePosixPath(file).name
+    return (
+        split_named(name) or split_named(re.sub("(?<=[a-z])(?=[A-Z])", " ", name)) or split_of(file)
+    )
 
 
 def by_split(

@@ -49,6 +49,8 @@ def transformers_contents(result: StoredResult) -> Contents:
             "pad_token": tokenizer["padding"]["pad_token"],
             "padding_side": tokenizer["padding"]["direction"].lower(),
         }
+    if steps.sound and "preprocessor_config.json" in documents:
+        documents["preprocessor_config.json"]["sampling_rate"] = steps.sound.sample_rate
     has_true_config = documents.pop("describes_the_weights", False)
     if TASK_FACTS[steps.task].is_a_bare_body:
         files, width = _as_one_token(result.folder / report.model_files[0])

@@ -70,6 +70,7 @@ def _too_coarse(work: Workload) -> Iterator[Notice]:
     budget, samples = work.settings.allowances[0], work.held_out.size
     if (
         samples
+        and not work.settings.compression.only_trains
         and TASK_FACTS[work.settings.task_name].picks_one_class
         and budget.allowed_drop(1) * samples < 1
     ):

@@ -32,6 +32,8 @@ def fingerprint(job: Job, digests: dict[str, str]) -> str:
     """Equal for two jobs that would train alike, so that one may resume the other."""
     steps = job.dataset.preprocessing
     stated = [key for key in STATED_STEPS if steps and key in steps.model_fields_set]
+    # Naming even the default metric may settle another task.
+    stated += ["metric"] * (job.budget.names_metric and job.task is None)
     return _hashed(job, digests, "".join(stated))
 
 

@@ -7,6 +7,7 @@ from prunery.spec.comparison import OWN_KEYS
 from prunery.spec.idle_keys import SCHEDULE, STEPS, Rule, idle_keys
 from prunery.spec.job import Job
 from prunery.spec.optimizers import Backtracking
+from prunery.spec.preprocessing import ONE_OF_CLASSES
 from prunery.spec.report import Notice
 from prunery.spec.seams import AIMED_SEARCH, COMPRESSORS, PRECISION_HINTS, RUNTIMES, SEARCHES
 from prunery.spec.settings import CHANNEL_STRUCTURES, Settings
@@ -214,15 +215,25 @@ def _of_the_data(work: Workload) -> list[Rule]:
             "no metric reads labels, so it only keeps its column out of the inputs",
         ),
         (
-            not work.model.trained
+            not (work.model.trained and settings.purpose.needs_labels)
+            or work.model.fit
             or all(at.origin != "cut_from_training" for at in work.splits.values()),
             ["dataset.unseen"],
-            "it speaks of splits that are cut from a trained model's training data",
+            "it speaks of splits that are cut from the labels that a trained model has learned",
         ),
         (image and not image.crop, ["dataset.preprocessing.crop_rounding"], "nothing is cropped"),
         (not _reads_dates(work), ["dataset.day_first"], "no column of dates is read"),
+        (not _reads_numbers(work), ["dataset.decimal"], "no column of numbers is read"),
         (not is_natural, ["dataset.client"], "training.federated.partition is not natural"),
     ]
+
+
+def _reads_numbers(work: Workload) -> bool:
+    steps = work.preprocessing
+    has_classes = all(
+        at.kind in ONE_OF_CLASSES and len(at.columns or ()) < 2 for at in steps.outputs
+    )
+    return bool(steps.table) or not has_classes or _reads_dates(work)
 
 
 def _reads_dates(work: Workload) -> bool:

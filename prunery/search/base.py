@@ -39,6 +39,8 @@ class Result:
     score: float | None = None
     cost: float = 1.0
     """The share of the baseline's cost that is left."""
+    repeated: bool = False
+    """Then it was not run, and these are a higher passing rate's results, or an equal cut's."""
 
 
 @dataclass

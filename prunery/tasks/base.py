@@ -88,7 +88,10 @@ class Task(ABC):
 
     @abstractmethod
     def answers(self, name: str, outputs: Mapping[str, Tensor], labels: Any) -> Any:
-        """A batch's outputs as the metrics of the output `name` read them."""
+        """A batch's outputs as the metrics of the output `name` read them.
+
+        Logits of (samples, 1, classes) also give the report its recall by class.
+        """
 
     def decisions(self, name: str, outputs: Mapping[str, Tensor], frames: Any) -> Any:
         """The same for a judged metric. The baseline's are kept, so they should be small."""

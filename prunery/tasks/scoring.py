@@ -213,7 +213,9 @@ class _Tally:
             return _plain(self._task.answers(name, outputs, labels)), labels
         answers = _plain(self._task.answers(name, outputs, labels.cpu()))
         labels = _plain(labels.reshape(len(labels), -1))
-        if name == self._metrics[0].output and answers.ndim == 3 and answers.shape[1] == 1:
+        is_one_class = answers.ndim == 3 and answers.shape[1] == labels.shape[1] == 1
+        kinds = (each.kind for each in self._task.outputs if each.name == name)
+        if name == self._metrics[0].output and is_one_class and next(kinds) in ONE_OF_CLASSES:
             self._decisions.append(np.column_stack([labels, answers.argmax(axis=2)]))
         return answers, labels
 

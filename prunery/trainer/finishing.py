@@ -8,7 +8,7 @@ and its score on new data.
 import math
 
 from prunery.core.workload import Workload
-from prunery.search.base import Result, Searcher, Trial
+from prunery.search.base import Searcher, Trial
 from prunery.search.schedule import exact
 from prunery.spec.report import StopReason
 from prunery.trainer.checkpoint.journal import Journal
@@ -91,9 +91,7 @@ def finish(work: Workload, trials: Trials, searcher: Searcher, journal: Journal)
             )
         journal.enter("finishing")
         if (trial := state.trial).rate > best:
-            step = trials.attempt(trial)
-            searcher.tell(trial, Result(step.passed, step.epochs, step.metric, 1 - step.removed))
-            journal.record(step)
+            step = trials.run(trial, searcher)
             state.epochs -= max(step.epochs, LEAST_FINISHING_EPOCHS)
             state.step = exact(state.step / 2)
         else:

@@ -6,6 +6,7 @@ from itertools import islice
 
 import torch
 
+from prunery.core.batch_norm import batch_norms
 from prunery.core.candidate import Candidate
 from prunery.core.feed import Feed
 from prunery.core.workload import Workload
@@ -28,6 +29,8 @@ def epoch_seconds(work: Workload, candidate: Candidate) -> float | None:
     per_sample: list[float] = []
     began = last = time.perf_counter()
     for batch in islice(batches, PACE_BATCHES):
+        for norm in batch_norms(network):
+            norm.train(len(batch) > 1)
         with work.accelerator.mixed_precision():
             outputs = network(*batch.to(work.accelerator.device).inputs)
         torch.autograd.backward([each.float().sum() for each in outputs if each.requires_grad])

@@ -7,7 +7,7 @@ from functools import cache, partial
 from prunery.compressors.base import Compressor
 from prunery.compressors.registry import finished
 from prunery.runtimes.base import ExportedModel
-from prunery.search.base import Result, Searcher, Trial
+from prunery.search.base import Searcher, Trial
 from prunery.search.constants import BOLD_SHARE
 from prunery.search.hurried import Clock, Hurry
 from prunery.spec.progress import Step
@@ -60,9 +60,7 @@ def search_rates(
             return "time_limit"
         if trials.compressor.context.cost.is_time and _has_stopped_gaining(journal.rows.steps):
             return "no_faster"
-        step = trials.attempt(trial)
-        searcher.tell(trial, Result(step.passed, step.epochs, step.metric, 1 - step.removed))
-        journal.record(step)
+        step = trials.run(trial, searcher)
         journal.checkpoint()
         if not step.passed and (reason := journal.interruption()):
             return reason

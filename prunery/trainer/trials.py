@@ -8,7 +8,7 @@ from prunery.compressors.base import Compressor
 from prunery.core.candidate import Candidate
 from prunery.core.heap import return_free_memory
 from prunery.core.workload import Workload
-from prunery.search.base import Trial
+from prunery.search.base import Result, Searcher, Trial
 from prunery.spec.progress import FrontierPoint, Step
 from prunery.tasks.objective import DistillingObjective, objective_for
 from prunery.tasks.teacher import Teacher
@@ -32,7 +32,14 @@ class Trials:
     fine_tune: FineTuning
     journal: Journal
 
-    def attempt(self, trial: Trial) -> Step:
+    def run(self, trial: Trial, searcher: Searcher) -> Step:
+        step = self._attempt(trial)
+        result = Result(step.passed, step.epochs, step.metric, 1 - step.removed, step.repeated)
+        searcher.tell(trial, result)
+        self.journal.record(step)
+        return step
+
+    def _attempt(self, trial: Trial) -> Step:
         if trial.rate <= self.journal.state.search.best_rate:
             return self._repeat(trial, self._step_that_covers(trial.rate))
         candidate = self.journal.in_training(self.work) or self._cut(trial)
@@ -134,6 +141,7 @@ class Trials:
         return trial.patience * epoch_macs(work.pooled, work.macs(candidate)) < CHEAP_TRIAL_MACS
 
     def _step(self, trial: Trial, tuned: Tuned) -> Step:
+        plain = self.compressor.finished(tuned.candidate)
         return Step(
             index=self.journal.state.search.trials,
             phase=trial.phase,
@@ -145,8 +153,8 @@ class Trials:
             passed=(passed := tuned.trend.best_margin >= 0),
             stopped=not passed and self.journal.interruption() is not None,
             removed=self.compressor.describe(tuned.candidate).removed,
-            macs=self.work.macs(tuned.candidate),
-            parameters=tuned.candidate.parameters,
+            macs=self.work.macs(plain),
+            parameters=plain.parameters,
             total_epochs=self.journal.state.search.epochs + tuned.trend.epochs,
         )
 

@@ -7,8 +7,10 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from prunery.core.accelerator import Accelerator
 from prunery.core.candidate import Candidate
 from prunery.core.evaluation import Objective, Predictor, Shareable
+from prunery.core.feed import Batch
 from prunery.core.team import Team
 from prunery.models.network import Network
 
@@ -36,7 +38,10 @@ class Window:
     copies_features: bool = False
     """Whether the model learns to repeat what goes on inside its teacher."""
 
-    def penalised(self, loss: Tensor, network: Network) -> Tensor:
+    def loss(self, network: Network, batch: Batch, accelerator: Accelerator) -> Tensor:
+        assert self.objective is not None
+        with accelerator.mixed_precision():
+            loss = self.objective(network, batch)
         return loss if (penalty := self.penalty(network)) is None else loss + penalty
 
     def prepare(self, team: Team) -> None:

@@ -61,7 +61,6 @@ class CentralSession(Session):
         if window.objective is None:
             raise ValueError("Central training needs a loss.")
         self._tuner, self._candidate, self._window = tuner, candidate, window
-        self._objective = window.objective
         self._live = deepcopy(candidate.network).train()
         if window.copies_features:
             _for_copying(self._live)
@@ -152,9 +151,7 @@ class CentralSession(Session):
         return batch
 
     def _loss(self, batch: Batch) -> Tensor:
-        with self._tuner.accelerator.mixed_precision():
-            loss = self._objective(self._live, batch)
-        return self._window.penalised(loss, self._live)
+        return self._window.loss(self._live, batch, self._tuner.accelerator)
 
     @torch.no_grad()
     def _average(self) -> None:

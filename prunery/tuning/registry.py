@@ -1,5 +1,7 @@
 """Which tuner trains a workload."""
 
+from dataclasses import replace
+
 from prunery.core.accelerator import ON_THE_CPU
 from prunery.core.batch_norm import batch_norms
 from prunery.core.feed import Feed, SplitFeed
@@ -16,11 +18,11 @@ def tuner_for(work: Workload) -> Tuner:
     """Raises `InputError` if the workload cannot be trained as it asks."""
     user, train, training, model = work.user, work.train, work.settings.training, work.model
     if user.configure_optimizers is not None:
-        return UserTuner(
-            user.configure_optimizers, user.train_epoch, train, work.accelerator.device
-        )
+        return UserTuner(user.configure_optimizers, user.train_epoch, train, work.accelerator)
     if training.federated is not None and isinstance(train, SplitFeed):
-        return FederatedTuner(train.split, training, work.choices.threads)
+        return FederatedTuner(
+            train.split, training, work.choices.threads, replace(work.accelerator, bf16=False)
+        )
     assert train is not None
     size = work.choices.batch_size
     pauses = pauses_for(len(train), work.held_out.size or len(train), size)

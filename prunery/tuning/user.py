@@ -1,7 +1,7 @@
 """Fine-tuning with the user's own optimizer, and perhaps their own loop."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
 
@@ -9,6 +9,7 @@ import torch
 from torch.optim import Optimizer
 from torch.optim.lr_scheduler import ReduceLROnPlateau
 
+from prunery.core.accelerator import Accelerator
 from prunery.core.candidate import Candidate
 from prunery.core.feed import Feed
 from prunery.core.workload import ConfigureOptimizers, TrainEpoch
@@ -23,7 +24,7 @@ class UserTuner(Tuner):
     configure_optimizers: ConfigureOptimizers
     train_epoch: TrainEpoch | None
     train: Feed | None
-    device: torch.device
+    accelerator: Accelerator
     pauses_part_way = False
 
     def start(self, candidate: Candidate, window: Window) -> "UserSession":
@@ -76,18 +77,15 @@ class UserSession(Session):
 
     def _plain_epoch(self, seed: int, interrupted: Callable[[], bool]) -> tuple[float, float]:
         """The mean loss, and the fraction of the epoch that was trained."""
-        network, objective, train = (
-            self._candidate.network,
-            self._window.objective,
-            self._tuner.train,
-        )
-        if objective is None or train is None:
+        network, train = self._candidate.network, self._tuner.train
+        accelerator = replace(self._tuner.accelerator, bf16=False)
+        if self._window.objective is None or train is None:
             raise ValueError("Training needs a loader and a loss, or the user's own loop.")
         losses, seen = [], 0
         for batch in train.shuffled(self._candidate.preprocessing, lambda: 0, seed):
             self._optimizer.zero_grad()
-            loss = objective(network, batch.to(self._tuner.device))
-            self._window.penalised(loss, network).backward()
+            loss = self._window.loss(network, batch.to(accelerator.device), accelerator)
+            loss.backward()
             self._optimizer.step()
             losses.append(loss.item())
             if (seen := seen + len(batch)) < len(train) and interrupted():

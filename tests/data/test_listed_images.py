@@ -139,7 +139,7 @@ def test_what_is_ambiguous_is_named(tmp_path):
 
 def test_the_table_alone_is_not_taken_for_texts(tmp_path):
     (tmp_path / "labels.csv").write_text("file,label\n" + rows("holiday photo {at}.jpg,{label}"))
-    assert "holds both the table and its images" in str(refusal(tmp_path, "labels.csv"))
+    assert "holds both the table and its files" in str(refusal(tmp_path, "labels.csv"))
 
 
 def test_a_delivered_model_reads_the_same_column(tmp_path):

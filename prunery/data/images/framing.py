@@ -32,6 +32,9 @@ class Framing:
             (whole - side) // 2 if whole > side + 1 else max(1, side // PADDING_SHARE)
             for whole, side in zip(outer, size, strict=True)
         )
+        if steps.crop_rounding == "even":
+            # Under an odd margin, the canvas's centre would be a pixel off the image's.
+            rows, columns = (max(2, each - each % 2) for each in (rows, columns))
         return cls(size, steps.crop_rounding, (rows, columns), augmentation.flip)
 
     @property

@@ -42,6 +42,7 @@ from prunery.spec.preprocessing import (
     ImageSteps,
     OutputSpec,
     Preprocessing,
+    class_count,
 )
 from prunery.spec.spelling import folded
 
@@ -115,7 +116,7 @@ def _classes(request: Request, listed: list[str]) -> list[str]:
         raise fault(
             f"A segmenter gives (batch, classes, height, width), but this model {shapes[0]}."
         )
-    count = mapped_classes(shapes[0]) if shapes else len(own or ())
+    count = mapped_classes(shapes[0]) if shapes else class_count(len(own)) if own else 0
     limits.check_limit("The model", count, MOST_CLASSES, "classes")
     if given and len(given) != count:
         raise fault(f"The model has {count} classes, but the job lists {len(given)}.", "classes")

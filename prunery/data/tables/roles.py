@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from prunery.data.file_kinds import kind_of
+from prunery.data.file_kinds import MEDIA, kind_of
 from prunery.data.samples import ColumnRoles, NoLabels, Request, fault, listing
 from prunery.data.tables.header import TEXT_NAMES, named_as_labels
 from prunery.data.tables.screening import is_row_id, screen, tells_of_label, time_column
@@ -285,10 +285,10 @@ def _check_image_names(table: Table, inputs: list[str], request: Request) -> Non
                 f"Column '{name}' of {table.name} holds whole files, which are not read. Save "
                 "images in a folder for each class, or list the column in dataset.ignore."
             )
-        if all(kind_of(cell) == "image" for cell in table.cells[name].iloc[:100]):
+        if all(kind_of(cell) in MEDIA for cell in table.cells[name].iloc[:100]):
             message = (
-                f"Column '{name}' of {table.name} names image files. To learn from them, give the "
-                "folder or zip that holds both the table and its images."
+                f"Column '{name}' of {table.name} names image or sound files. To learn from them, "
+                "give the folder or zip that holds both the table and its files."
             )
             if rest == [name]:
                 raise fault(message)

@@ -55,6 +55,12 @@ class Table:
         """The columns of numbers as a program writes them, with NaN for an empty cell."""
         return plain_columns(self.texts)
 
+    def stores_as_numbers(self, name: str) -> bool:
+        """Of a plain column: then its points are ours, whatever mark the typed cells have."""
+        # No stored number is spelled 20.000.
+        has_groups = self.cells[name].str.contains(r"\.\d\d0$").any()
+        return "separator" not in self.options and not has_groups
+
     def row_prints(self, columns: list[str]) -> np.ndarray:
         """A number for each row, which is equal where these columns are."""
         joined = compute.binary_join_element_wise(

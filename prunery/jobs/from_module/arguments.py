@@ -46,6 +46,7 @@ class Arguments:
 
     def idle(self, settings: Settings, delivers: bool, trains: bool) -> list[Notice]:
         """Warnings for those that the rest of the call leaves without effect."""
+        only_distills = settings.training.distillation.weight == 1 and not settings.training.epochs
         rules = [
             (
                 (self.image or self.sound) and not delivers,
@@ -53,7 +54,7 @@ class Arguments:
                 "it goes into the delivered files, and there is no out",
             ),
             (
-                self.loss_fn and trains and settings.training.distillation.weight == 1,
+                self.loss_fn and trains and only_distills,
                 "loss_fn",
                 "the teacher has all of the weight",
             ),

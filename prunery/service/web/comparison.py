@@ -14,6 +14,7 @@ from prunery.service.web.rendering import PageRoute, render
 from prunery.spec.api import JobDetail
 from prunery.spec.base import Record
 from prunery.spec.job import parse_job
+from prunery.spec.preprocessing import STATED_STEPS
 
 MOST_JOBS = 6
 
@@ -72,12 +73,17 @@ def _curves(backend: Backend, jobs: Sequence[JobDetail]) -> Curves | None:
     return Curves(scale=Scale.of(metrics[0]), jobs=curves)
 
 
+def _as_meant(detail: JobDetail) -> dict[str, Any]:
+    """With its defaults, but for those that may follow the task or the model."""
+    job = parse_job(detail.submitted).with_its_metric
+    steps = job.dataset.preprocessing
+    unset = {*STATED_STEPS} - (steps.model_fields_set if steps else set())
+    return job.model_dump(mode="json", exclude={"dataset": {"preprocessing": unset}})
+
+
 def _differing_settings(jobs: Sequence[JobDetail]) -> dict[str, list[str | None]]:
     """Each dotted key that the jobs do not agree on, with every job's value for it."""
-    settings = [
-        dict(_flattened("", parse_job(job.submitted).with_its_metric.model_dump(mode="json")))
-        for job in jobs
-    ]
+    settings = [dict(_flattened("", _as_meant(job))) for job in jobs]
     keys = dict.fromkeys(key for each in settings for key in each if key != "name")
     rows = {key: [each.get(key) for each in settings] for key in keys}
     return {key: values for key, values in rows.items() if len(set(values)) > 1}

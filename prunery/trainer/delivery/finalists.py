@@ -132,8 +132,8 @@ class ExportCheck:
         passed = pass_mark.is_met(scored.scores)
         if passed and not self._holds_by_default(model):
             model = model.runtime.kept_in_f32(model)
-            if not (passed := self._holds_by_default(model)):
-                option = PRECISION_HINTS[model.runtime.target.runtime]
+            passed = self._holds_by_default(model)
+            if not passed and (option := PRECISION_HINTS.get(model.runtime.target.runtime)):
                 self.warnings["needs_precision_hint"] = NEEDS_THE_HINT.format(option)
         attempt = ExportAttempt(
             rate=candidate.rate,

@@ -13,6 +13,7 @@ from prunery.core.accelerator import Accelerator
 from prunery.core.workload import Workload
 from prunery.inference.running import cpu_name
 from prunery.runtimes.base import Runtime
+from prunery.spec.preprocessing import STATED_STEPS
 
 LIBRARIES = ("torch", "openvino", "nncf", "onnx", "numpy")
 
@@ -44,6 +45,8 @@ def job_as_run(work: Workload, more_choices: dict[str, Any]) -> dict[str, Any]:
         job["budget"]["maximal_relative_accuracy_degradation"] = budget.relative_percent
     if work.user.train_epoch:
         job["training"]["distillation"]["weight"] = 0.0
+    if (image := work.preprocessing.image) and job.get("dataset", {}).get("preprocessing"):
+        job["dataset"]["preprocessing"] |= image.model_dump(include={*STATED_STEPS})
     for key, value in (work.choices.by_key() | more_choices).items():
         *sections, name = key.split(".")
         reduce(getitem, sections, job)[name] = value

@@ -2,12 +2,14 @@
 
 from copy import deepcopy
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from prunery.core.accelerator import Accelerator
 from prunery.core.candidate import Candidate
 from prunery.core.feed import Batch, SplitFeed
 from prunery.data.dataset import Split
@@ -46,13 +48,19 @@ class LocalTraining:
     """One working copy of the network, on which any number of simulated clients take turns."""
 
     def __init__(
-        self, candidate: Candidate, window: Window, training: Training, federation: Federation
+        self,
+        candidate: Candidate,
+        window: Window,
+        training: Training,
+        federation: Federation,
+        accelerator: Accelerator,
     ) -> None:
         self._network, self._preprocessing = deepcopy(candidate.network), candidate.preprocessing
         if window.copies_features:
             turn_dropout_off(self._network)
         self._weights = SharedWeights(self._network)
         self._window, self._training, self._federation = window, training, federation
+        self._accelerator = accelerator
 
     def fit(self, samples: Split, weights: Tensor, instructions: Instructions) -> Update:
         self._weights.write(weights)
@@ -76,11 +84,7 @@ class LocalTraining:
             return Update(self._weights.read(), len(samples), total / (epochs * len(samples)))
 
     def _step(self, stepper: Stepper, batch: Batch, progress: float | None) -> float:
-        def loss() -> Tensor:
-            assert self._window.objective is not None
-            value = self._window.objective(self._network, batch)
-            return self._window.penalised(value, self._network)
-
+        loss = partial(self._window.loss, self._network, batch, self._accelerator)
         return stepper.step(loss, progress)
 
 

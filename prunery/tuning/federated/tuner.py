@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from prunery.core.accelerator import ON_THE_CPU, Accelerator
 from prunery.core.candidate import Candidate
 from prunery.data.dataset import Split
 from prunery.spec.errors import InputError
@@ -26,7 +27,10 @@ class FederatedTuner(Tuner):
     Up to `threads` clients train at once. The result does not depend on how many.
     """
 
-    def __init__(self, train: Split, training: Training, threads: int) -> None:
+    def __init__(
+        self, train: Split, training: Training, threads: int, accelerator: Accelerator = ON_THE_CPU
+    ) -> None:
+        self._accelerator = accelerator
         self._train, self._training, self._threads = train, training, threads
         assert training.federated is not None
         self._federation = training.federated
@@ -58,7 +62,9 @@ class FederatedTuner(Tuner):
 
     def start(self, candidate: Candidate, window: Window) -> "FederatedSession":
         self.close()
-        local = LocalTraining(candidate, window, self._training, self._federation)
+        local = LocalTraining(
+            candidate, window, self._training, self._federation, self._accelerator
+        )
         clients = [SimulatedClient(self._train, part, local) for part in self._parts]
         self._cohort = gather(clients, min(self._threads, self.clients_per_round))
         return FederatedSession(self, self._cohort, candidate, window.epochs)

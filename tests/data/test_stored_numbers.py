@@ -1,0 +1,24 @@
+"""Numbers that a file stores as numbers are read as they are, whatever mark its texts have."""
+
+import pandas as pd
+import pytest
+
+from tests.data.loaded import whole
+
+WRITERS = {
+    "xlsx": lambda table, path: table.to_excel(path, index=False),
+    "parquet": pd.DataFrame.to_parquet,
+    "json": lambda table, path: table.to_json(path, orient="records"),
+}
+
+
+@pytest.mark.parametrize("stated", [{}, {"decimal": ","}])
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_beside_a_column_typed_with_commas(tmp_path, suffix, stated):
+    table = {"typed": ["1,5", "2,5", "3,5", "4,5"], "price": [1.234, 12.125, 3.001, 4.0]}
+    WRITERS[suffix](pd.DataFrame(table), tmp_path / f"t.{suffix}")
+
+    train = whole(
+        tmp_path, f"t.{suffix}", kinds="values", label="price", screen=False, **stated
+    ).train
+    assert train.labels["output"].ravel() == pytest.approx(table["price"])

@@ -27,7 +27,7 @@ def predict(
     as_json: AsJson = False,
     min_score: Annotated[
         float | None,
-        typer.Option(min=0, max=1, help="For a detector: a box's least score. Without it: 0.25."),
+        typer.Option(help="For a detector: a box's least score, from 0 to 1. Without it: 0.25."),
     ] = None,
     masks: Annotated[
         Path | None, typer.Option(file_okay=False, help="For a segmenter: write PNG masks here.")

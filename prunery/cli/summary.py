@@ -79,7 +79,7 @@ def show_preflight(preflight: Preflight) -> None:
         origin = "" if split.origin == "given" else ", cut from the training data"
         show(f"{name.capitalize()} split: {split.samples or 0:,} samples{origin}")
     if preflight.needs_baseline_training:
-        show("The model is untrained: its baseline is trained first, and sets the threshold.")
+        show(f"The baseline is trained first{', and sets the threshold' * preflight.has_budget}.")
     for budget in preflight.budgets:
         threshold = budget.threshold if budget in preflight.binding_budgets else None
         show(_threshold_line(budget.metric, budget.baseline, threshold))

@@ -11,7 +11,7 @@ import numpy as np
 from prunery.data.array_inputs import Array, Arrays
 from prunery.data.folders import split_of
 from prunery.data.samples import NoLabels, Parts, RawLabels, Request, Samples, fault, listing
-from prunery.data.split_names import SPLIT_WORDS, SplitName, split_named, words_of
+from prunery.data.split_names import SplitName, split_named, words_of
 from prunery.spec import limits
 from prunery.spec.archives import DAMAGED
 from prunery.spec.preprocessing import ImageSteps
@@ -87,7 +87,7 @@ def read_arrays(file: str, arrays: Mapping[str, np.ndarray], request: Request) -
     unused = []
     for key in arrays:
         stem, _, name = key.partition(".")
-        words = [word for word in words_of(stem) if word not in SPLIT_WORDS]
+        words = [word for word in words_of(stem) if not split_named(word)]
         roles = [role for role, at in extras.items() if at and words_of(str(at)) == words]
         roles += [ROLES[words[0]]] if len(words) == 1 and words[0] in ROLES else []
         for role in roles:

@@ -110,11 +110,7 @@ def split_of(file: str) -> SplitName | None:
 
 def split_of_file(file: str) -> SplitName | None:
     """For a file that holds a whole split: by its name, or else by its folder."""
-    # Such a name is no class's, so `valLabels` may be taken apart.
-    name = PurePosixPath(file).name
-    return (
-        split_named(name) or split_named(re.sub("(?<=[a-z])(?=[A-Z])", " ", name)) or split_of(file)
-    )
+    return split_named(PurePosixPath(file).name) or split_of(file)
 
 
 def by_split(

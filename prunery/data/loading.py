@@ -15,6 +15,7 @@ from prunery.data.labels import without_colour
 from prunery.data.leaks import unseen_rows
 from prunery.data.samples import Parts, Request, Samples, fault, listing
 from prunery.data.split_names import SplitName
+from prunery.data.split_sources import one_split
 from prunery.data.splitting import cut, cut_latest, strata_of
 from prunery.spec.dataset import Augmentation, DatasetSource
 from prunery.spec.errors import InputError
@@ -104,7 +105,9 @@ def _further_samples(
     names_texts = len(source.texts) > 1 and preprocessing.layout is None
     shared = {*DatasetSource.NOTATION, *["text"] * names_texts}
     plain = DatasetSource(path=str(path), **source.model_dump(include=shared))
-    is_table = not may_hold_lines(path.name) and suffix_of(path.name) not in ("", "zip")
+    is_table = (
+        path.is_file() and not may_hold_lines(path.name) and suffix_of(path.name) not in ("", "zip")
+    )
     plain = plain if is_table else plain.model_copy(update={"text": None})
     fitted = Expectations(fitted=preprocessing)
     request = replace(request, source=plain, expects=fitted, labelled=False, has_splits=False)
@@ -177,9 +180,7 @@ def _read(reader: Reader, request: Request, locate: Locate) -> Parts:
     for name in ("validation", "test"):
         if (own := getattr(source, name)) is not None:
             found = reader.read(locate(own), request, like=parts["train"])
-            if name not in found and len(found) > 1:
-                raise fault(f"The source holds the splits {listing(found)}, not {name}.", name)
-            parts[name] = found.get(name) or next(iter(found.values()))
+            parts[name] = one_split(found, name)
     train = parts["train"]
     for name, samples in parts.items():
         if samples.raw.kind != train.raw.kind:

@@ -34,6 +34,8 @@ def predictions(
     if least_score is not None and not has_boxes:
         raise InputError("This model gives no boxes. Leave out --min-score.")
     least_score = LEAST_BOX_SCORE if least_score is None else least_score
+    if not 0 <= least_score <= 1:
+        raise InputError(f"--min-score is from 0 to 1, not {least_score:g}.")
     return of_whole_samples(_framed(model, steps, file, least_score))
 
 

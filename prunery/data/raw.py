@@ -37,8 +37,11 @@ def read_labelled(
 ) -> Split:
     """Samples to score by these metrics, in any form that a job takes. `dataset` is the job's."""
     # Another file may be written otherwise, and the wrong encoding would misread it unseen.
-    names = (*TASK_FACTS[preprocessing.task].label_keys, *DatasetSource.NOTATION * is_the_jobs)
-    keys = {key: (dataset or {}).get(key) for key in names}
+    names = (
+        *TASK_FACTS[preprocessing.task].label_keys,
+        *(*DatasetSource.NOTATION, "ignore") * is_the_jobs,
+    )
+    keys = {key: value for key, value in (dataset or {}).items() if key in names}
     source = DatasetSource.model_validate({"path": str(path), **keys})
     return as_split(_read(path, _request(source, preprocessing, scratch, metrics)), preprocessing)
 

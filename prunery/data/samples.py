@@ -171,6 +171,8 @@ class ColumnRoles:
     client: str | None = None
     time: str | None = None
     split: str | None = None
+    unclaimed: tuple[str, ...] = ()
+    """Those that the job neither names nor ignores."""
 
 
 @dataclass(frozen=True)

@@ -26,6 +26,13 @@ def file_for_each_split(
     return splits
 
 
+def one_split(found: Parts, split: SplitName) -> Samples:
+    """Of a source that stands for `split`, though it may mark splits of its own."""
+    if split not in found and len(found) > 1:
+        raise fault(f"The source holds the splits {listing(found)}, not {split}.", split)
+    return found.get(split) or next(iter(found.values()))
+
+
 def read_splits(
     names: Mapping[SplitName, str], read: Callable[[str, Samples | None], Parts], request: Request
 ) -> Parts:
@@ -34,7 +41,7 @@ def read_splits(
     for split in sorted(names, key=lambda split: split != "train"):
         try:
             found = read(names[split], parts.get("train"))
-            samples = found.get(split) or next(iter(found.values()))
+            samples = one_split(found, split)
             if split == "test" and "train" in parts:
                 _check_not_withheld(samples, parts["train"])
             # A training table may mark its own validation rows.

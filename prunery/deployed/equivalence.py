@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from textwrap import shorten
 from typing import Any
@@ -13,11 +14,13 @@ from prunery.inference.running import READS, CompiledModel
 from prunery.models.copying import detached_copy
 from prunery.models.made_up import made_up
 from prunery.models.network import Network, are_alike, tensors_in
+from prunery.models.pt2.reader import read_pt2
 from prunery.models.refusals import MODEL_FAULTS
 from prunery.reporting.stored_result import StoredResult
 from prunery.runtimes.base import on_tensors
 from prunery.runtimes.constants import CONVERSION_TOLERANCE
-from prunery.spec.delivered import REPORT
+from prunery.spec.delivered import CONTINUED_FILE, REPORT
+from prunery.spec.errors import InputError
 from prunery.spec.preprocessing import InputSpec, Preprocessing
 from prunery.spec.seams import MODEL_FILES
 
@@ -42,7 +45,12 @@ class EquivalenceCheck:
         for name in (own[0] for own in MODEL_FILES.values() if Path(own[0]).suffix in READS):
             if self.inputs and files.get(name) == "f32" and (folder / name).exists():
                 self._expected = on_tensors(CompiledModel(folder / name, threads=1))(*self.inputs)
-                break
+                return
+        if self.inputs and CONTINUED_FILE in files:
+            # Another runtime's only file may be in INT8. Not every graph can be read back.
+            with suppress(InputError, *MODEL_FAULTS), torch.no_grad():
+                delivered = Network(read_pt2(folder / CONTINUED_FILE).body)
+                self._expected = delivered(*(each.cpu().clone() for each in self.inputs))
 
     @property
     def can_compare(self) -> bool:

@@ -3,14 +3,14 @@
 from prunery.core.workload import Workload
 from prunery.inference.running import usable_threads
 from prunery.search.base import SearchState
-from prunery.spec.comparison import OWN_KEYS
+from prunery.spec.comparison import NO_NETWORKS, OWN_KEYS
 from prunery.spec.idle_keys import SCHEDULE, STEPS, Rule, idle_keys
 from prunery.spec.job import Job
 from prunery.spec.optimizers import Backtracking
 from prunery.spec.preprocessing import ONE_OF_CLASSES
 from prunery.spec.report import Notice
 from prunery.spec.seams import AIMED_SEARCH, COMPRESSORS, PRECISION_HINTS, RUNTIMES, SEARCHES
-from prunery.spec.settings import CHANNEL_STRUCTURES, Settings
+from prunery.spec.settings import CHANNEL_STRUCTURES, Search, Settings
 from prunery.spec.text import TermSteps
 from prunery.tasks.base import task_for
 from prunery.trainer.finishing import will_finish
@@ -37,9 +37,22 @@ def unused_keys(work: Workload) -> list[Notice]:
     settings = work.settings
     rules = [*_of_the_search(work), *_of_the_target(settings), *_of_training(work)]
     found = idle_keys(settings, [*rules, *_of_what_never_happens(work), *_of_the_data(work)])
-    if (asked := settings.target.threads) and (usable := usable_threads(asked)) < asked:
-        message = f"target.threads is {asked}, but this machine times models on only {usable}."
-        found.append(Notice(code="key_not_used", message=message))
+    steps = SEARCHES.load(settings.search.mode)(settings, SearchState()).schedule_steps
+    threads, compression = settings.target.threads, settings.compression
+    lowered = []
+    if threads and (usable := usable_threads(threads)) < threads:
+        lowered.append(
+            f"target.threads is {threads}, but this machine times models on only {usable}."
+        )
+    if (
+        "pruning_steps" in compression.model_dump(exclude_defaults=True)
+        and 0 < steps < compression.pruning_steps
+    ):
+        lowered.append(
+            f"compression.pruning_steps is {compression.pruning_steps}, but the initial phase has "
+            f"the epochs for only {steps}."
+        )
+    found += (Notice(code="key_not_used", message=message) for message in lowered)
     return found
 
 
@@ -72,6 +85,13 @@ def _of_the_search(work: Workload) -> list[Rule]:
             "budget.confidence sets the margin, and there is no test split",
         ),
         (all_pass, ["budget.holds_on", "require.test_verdict"], "there is no budget"),
+        (
+            not (searcher.searches or _can_repair(work.settings))
+            and max(search.patience_epochs, Search().patience_epochs)
+            <= search.initial_training_phase_epochs,
+            EPOCHS[:1],
+            "its one trial is as patient as search.initial_training_phase_epochs",
+        ),
         (True, searcher.unread_keys, f"search.mode is {search.mode}"),
     ]
 
@@ -253,7 +273,11 @@ def unused_comparison_keys(job: Job) -> list[Notice]:
     apart = ["training.federated", "training.processes", "dataset.unlabelled"]
     apart += ["training.device"] * (job.training.device == "cuda")
     how = "a comparison trains on the labelled samples, pooled, in one process on the CPU"
-    found = idle_keys(job, [*rules, (True, apart, how)])
+    stepped = [f"training.{key}" for key in ("epochs", "optimizer", "weight_decay", "batch_size")]
+    are_solved = set(job.compare.models) <= {*NO_NETWORKS, "linear_svm"}
+    found = idle_keys(
+        job, [*rules, (True, apart, how), (are_solved, stepped, "no contestant trains by epochs")]
+    )
     if job.training.class_weights and "knn" in job.compare.models:
         message = "training.class_weights has no effect on knn, whose neighbours vote alike."
         found.append(Notice(code="key_not_used", message=message))

@@ -43,6 +43,7 @@ def verdict_sentence(report: Report) -> str:
         opinion = (
             f"{_TEST_OPINIONS[worst]} (from {score(baseline.test)} to {score(delivered.test)})"
         )
+        opinion += ", though it was picked after that split had been read" * report.hindsight
     elif report.has_test_split:
         opinion = "and was not scored on the test split"
     return (

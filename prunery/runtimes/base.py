@@ -90,6 +90,7 @@ class Runtime(ABC):
     suffixes: ClassVar[tuple[str, ...]]
     """Of a model's files. The first is the one to load."""
     precisions: ClassVar[tuple[Precision, ...]] = ("f32",)
+    """Always with f32, in which the reference is written."""
     trainable_for: ClassVar[tuple[Precision, ...]] = ()
     """The precisions for which it can give a `trainable` copy."""
     version: ClassVar[str] = ""

@@ -14,7 +14,7 @@ class Preflight(Record):
     macs: int
     """Its multiply-adds for one sample."""
     needs_baseline_training: bool
-    """Whether the model is untrained, so that its score and threshold are not known yet."""
+    """Whether the job first trains a baseline, so that its score and threshold are unknown."""
     budgets: list[BudgetResult] = Field(default_factory=list)
     """The baseline's score and the threshold for each budget, the main one first."""
     has_budget: bool = True

@@ -44,6 +44,12 @@ class UserSession(Session):
         parts: list[Any] = [*made, None] if isinstance(made, tuple | list) else [made, None]
         self._optimizer: Any = parts[0]
         self._scheduler: Any = parts[1]
+        if len(parts) > 3 or isinstance(self._scheduler, Optimizer):
+            raise InputError(
+                "configure_optimizers_fn may return one optimizer and one scheduler. Join several "
+                "as parameter groups, or in a SequentialLR.",
+                field="configure_optimizers_fn",
+            )
         self._refuse_foreign_parameters()
         for group in self._optimizer.param_groups:
             for key in group.keys() & {"lr", "initial_lr", "max_lr", "min_lr"}:

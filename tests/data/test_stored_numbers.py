@@ -22,3 +22,14 @@ def test_beside_a_column_typed_with_commas(tmp_path, suffix, stated):
         tmp_path, f"t.{suffix}", kinds="values", label="price", screen=False, **stated
     ).train
     assert train.labels["output"].ravel() == pytest.approx(table["price"])
+
+
+@pytest.mark.parametrize("suffix", WRITERS)
+def test_typed_points_group_thousands_under_a_decimal_comma(tmp_path, suffix):
+    table = {"size": [1.5, 2.5, 3.5, 4.5], "price": ["1.234", "12.125", "3.001", "850"]}
+    WRITERS[suffix](pd.DataFrame(table), tmp_path / f"t.{suffix}")
+
+    train = whole(
+        tmp_path, f"t.{suffix}", kinds="values", label="price", screen=False, decimal=","
+    ).train
+    assert train.labels["output"].ravel().tolist() == [1234, 12125, 3001, 850]

@@ -3,9 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from prunery.data.folders import class_folders, split_of_file
+from prunery.data.folders import class_folders
 from prunery.data.images.album import Album
-from prunery.data.images.listings import Listing, find_listings
+from prunery.data.images.listings import Listing, find_listings, split_of_listing
 from prunery.data.media import media_files
 from prunery.data.samples import Parts, Request, Samples, fault, listing
 from prunery.data.tables.header import LABEL_NAMES
@@ -36,7 +36,7 @@ def read_listed_images(
         raise next(iter(faults.values()))
     lacking = {"train", "validation"} - {each.split for each in listings}
     for file, error in faults.items():
-        if not classes and split_of_file(file) in lacking:
+        if not classes and split_of_listing(file) in lacking:
             raise error
         request.warn("table_not_read", f"{file} is not read for labels. {error}")
     if not listings:

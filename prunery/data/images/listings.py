@@ -8,11 +8,11 @@ from pathlib import Path
 import pandas as pd
 
 from prunery.data.file_kinds import KINDS, MEDIA, is_submission, kind_of
-from prunery.data.folders import split_of_file
+from prunery.data.folders import split_of
 from prunery.data.images.album import Album, Clue, plain
 from prunery.data.lines import SEPARATORS, check_size, lines_of
 from prunery.data.samples import Request, fault, listing
-from prunery.data.split_names import SplitName
+from prunery.data.split_names import SplitName, split_named
 from prunery.data.tables.header import LABEL_NAMES
 from prunery.data.tables.roles import named_columns, unclaimed_columns
 from prunery.data.tables.stated_splits import refuse_unread_splits, split_column, stated_splits
@@ -35,7 +35,7 @@ class Listing:
 
     @property
     def split(self) -> SplitName | None:
-        return split_of_file(self.file)
+        return split_of_listing(self.file)
 
     @cached_property
     def split_column(self) -> str | None:
@@ -97,6 +97,11 @@ class Listing:
         return files.map(lambda file: own or album.split_of(file) or "train")
 
 
+def split_of_listing(file: str) -> SplitName | None:
+    """`valLabels` may be taken apart, which a table of samples such as `bloodTest` may not."""
+    return split_named(re.sub("(?<=[a-z])(?=[A-Z])", " ", Path(file).name)) or split_of(file)
+
+
 def find_listings(
     folder: Path, tables: list[str], album: Album, request: Request
 ) -> tuple[list[Listing], dict[str, InputError]]:
@@ -109,7 +114,7 @@ def find_listings(
         try:
             table = _open(folder / file, quiet)
         except InputError as error:
-            if kind_of(file) == "table" or split_of_file(file) or "label" in file.casefold():
+            if kind_of(file) == "table" or split_of_listing(file) or "label" in file.casefold():
                 faults[file] = error
             continue
         if column := album.column_in(table):

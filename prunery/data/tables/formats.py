@@ -142,30 +142,41 @@ def _account_for_others(path: Path, filled: list[Any], request: Request) -> None
         )
 
 
-def workbook_rows(path: Path, request: Request) -> Iterator[Row]:
+def workbook_rows(
+    path: Path, request: Request, fractions: dict[int, tuple[int, str]]
+) -> Iterator[Row]:
+    """`fractions` gets the row and the text of each column's last that is stored as a number."""
     filled = _filled_sheets(path, request.source.sheet)
     _account_for_others(path, filled, request)
     for sheet in filled[:1]:
         limits.check_limit(path.name, _cells_in(sheet), limits.MAX_TABLE_CELLS, "cells")
         for number, cells in enumerate(sheet.iter_rows(), 1):
-            yield number, list(map(_as_text, cells))
+            texts = list(map(_as_text, cells))
+            fractions |= {
+                at: (number, texts[at]) for at, cell in enumerate(cells) if _is_fraction(cell)
+            }
+            yield number, texts
 
 
 def _cells_in(sheet: Any) -> int:
     return sheet.height * sheet.width
 
 
-def json_columns(objects: Objects, name: str) -> tuple[list[int], dict[str, list[str]]]:
-    """Each object's number, and the values by key."""
+def json_columns(objects: Objects, name: str) -> tuple[list[int], dict[str, list[str]], set[str]]:
+    """Each object's number, the values by key, and the keys of fractions stored as numbers."""
+    fractions = set()
     numbers: list[int] = []
     columns: dict[str, list[str]] = {}
     for number, row in objects:
         for key, value in _flat(row):
             column = columns.setdefault(_as_text(key), [])
             column[len(numbers) :] = [""] * (len(numbers) - len(column)) + [_as_text(value)]
+            if _is_fraction(value):
+                fractions.add(_as_text(key))
         numbers.append(number)
         limits.check_limit(name, len(numbers) * len(columns), limits.MAX_TABLE_CELLS, "cells")
-    return numbers, {key: one + [""] * (len(numbers) - len(one)) for key, one in columns.items()}
+    filled = {key: one + [""] * (len(numbers) - len(one)) for key, one in columns.items()}
+    return numbers, filled, fractions
 
 
 def _flat(row: dict[str, Any]) -> Iterator[tuple[str, Any]]:
@@ -196,7 +207,7 @@ def parquet_table(path: Path) -> pa.Table:
     return table
 
 
-def parquet_columns(path: Path) -> tuple[list[int], dict[str, Any]]:
+def parquet_columns(path: Path) -> tuple[list[int], dict[str, Any], set[str]]:
     table, columns = parquet_table(path), {}
     while any(pa.types.is_struct(field.type) for field in table.schema):
         table = table.flatten()
@@ -206,7 +217,16 @@ def parquet_columns(path: Path) -> tuple[list[int], dict[str, Any]]:
                 columns[name] = column.cast(pa.large_string()).fill_null("")
             except pa.ArrowException:
                 columns[name] = list(map(_as_text, column.to_pylist()))
-    return list(range(1, len(table) + 1)), columns
+    fractions = {
+        at.name
+        for at in table.schema
+        if pa.types.is_floating(at.type) or pa.types.is_decimal(at.type)
+    }
+    return list(range(1, len(table) + 1)), columns, fractions
+
+
+def _is_fraction(value: object) -> bool:
+    return isinstance(value, float) and not value.is_integer()
 
 
 def _as_text(value: object) -> str:

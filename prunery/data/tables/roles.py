@@ -84,7 +84,9 @@ def assign_roles(values: Values, request: Request) -> ColumnRoles:
             f"{table.name} has no column left for features, among {listing(table.columns)}. "
             "Check dataset.ignore and dataset.separator, or list them in dataset.features."
         )
-    return ColumnRoles(values.layout, labels, inputs, bool(text), group, client, time, split)
+    return ColumnRoles(
+        values.layout, labels, inputs, bool(text), group, client, time, split, tuple(spare)
+    )
 
 
 def _named(table: Table, source: DatasetSource, key: str) -> str | None:

@@ -40,6 +40,8 @@ class Table:
     has_header: bool
     options: frozenset[str]
     """The keys under `dataset` that apply to this format."""
+    stored_fractions: frozenset[str] = frozenset()
+    """The columns that the file holds as numbers. Their points are ours, not the user's."""
 
     @property
     def columns(self) -> list[str]:
@@ -54,12 +56,6 @@ class Table:
     def plain(self) -> dict[str, np.ndarray]:
         """The columns of numbers as a program writes them, with NaN for an empty cell."""
         return plain_columns(self.texts)
-
-    def stores_as_numbers(self, name: str) -> bool:
-        """Of a plain column: then its points are ours, whatever mark the typed cells have."""
-        # No stored number is spelled 20.000.
-        has_groups = self.cells[name].str.contains(r"\.\d\d0$").any()
-        return "separator" not in self.options and not has_groups
 
     def row_prints(self, columns: list[str]) -> np.ndarray:
         """A number for each row, which is equal where these columns are."""
@@ -100,19 +96,22 @@ class Table:
 def open_table(path: Path, request: Request, names: Sequence[str]) -> Table:
     """`names` are expected in the header, if there is one, which helps to find it."""
     suffix = suffix_of(path.name)
-    has_header = True
+    has_header, fractions = True, set[str]()
     if suffix in PARQUET:
         unit, options = "row", set()
-        numbers, columns = formats.parquet_columns(path)
+        numbers, columns, fractions = formats.parquet_columns(path)
         cells = pd.DataFrame({key: pd.array(one, "str") for key, one in columns.items()}, numbers)
     elif suffix in (*JSON_LINES, "json"):
         options = {"encoding"}
         objects, unit = json_objects(path, request.source.encoding, whole=suffix == "json")
-        numbers, columns = formats.json_columns(objects, path.name)
+        numbers, columns, fractions = formats.json_columns(objects, path.name)
         cells = pd.DataFrame(columns, numbers, dtype="str")
     elif suffix in WORKBOOKS:
         unit, options = "row", {*WORKBOOK_KEYS}
-        cells, has_header = _from_rows(formats.workbook_rows(path, request), path, request, names)
+        last: dict[int, tuple[int, str]] = {}
+        rows = formats.workbook_rows(path, request, last)
+        cells, has_header = _from_rows(rows, path, request, names)
+        fractions = _columns_with(cells, set(last.values()))
     else:
         unit, options = "line", {*DELIMITED_KEYS, "encoding"}
         cells, has_header = _from_rows(formats.delimited_rows(path, request), path, request, names)
@@ -130,7 +129,13 @@ def open_table(path: Path, request: Request, names: Sequence[str]) -> Table:
             "totals_skipped", f"The totals in {unit} {cells.index[-1]} of {path.name} are not read."
         )
         cells = cells.iloc[:-1]
-    return Table(path.name, cells, unit, has_header, frozenset(options))
+    return Table(path.name, cells, unit, has_header, frozenset(options), frozenset(fractions))
+
+
+def _columns_with(cells: pd.DataFrame, marked: set[tuple[int, str]]) -> set[str]:
+    """Those that have one of these texts in its row. A sheet's columns may have moved."""
+    rows = cells[cells.index.isin([number for number, _ in marked])]
+    return {str(name) for name, column in rows.items() if not marked.isdisjoint(column.items())}
 
 
 def _from_rows(

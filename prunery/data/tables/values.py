@@ -69,7 +69,7 @@ class Values:
     def numbers(self, name: str, kind: Kind = "number") -> np.ndarray:
         """float64 for every row, with NaN for an empty cell."""
         is_plain = kind == "number" and name in self.table.plain
-        if is_plain and (self.layout.decimal != "," or self.table.stores_as_numbers(name)):
+        if is_plain and (self.layout.decimal != "," or name in self.table.stored_fractions):
             return self.table.plain[name]
         if name not in self._numbers:
             cells = notation.present(self.table.cells[name])

@@ -1,6 +1,7 @@
 """An embedder's data: texts or images alone, pairs with a similarity, or queries with passages."""
 
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,6 @@ import pandas as pd
 
 from prunery.data.base import Reader
 from prunery.data.samples import Parts, RawLabels, Request, Samples, fault
-from prunery.data.tables.roles import named_columns
 from prunery.data.text.texts import Texts
 from prunery.spec.preprocessing import Expectations
 from prunery.spec.seams import TASK_FACTS
@@ -46,14 +46,14 @@ class PairReader(Reader):
     def _relevance(self, path: Path, request: Request, like: Samples | None) -> str | None:
         """The column that is plainly named for it. With none, every pair is relevant."""
         pairs = like or next(iter(super().read(path, replace(request, warnings=[])).values()))
-        taken = (*request.source.ignore, *named_columns(request.source))
-        ignored = {folded(str(name)) for name in taken}
-        columns = pairs.roles.layout.columns if pairs.roles else ()
-        return next((at for at in columns if folded(at) in RELEVANCE_NAMES - ignored), None)
+        roles = pairs.roles
+        columns = [*roles.unclaimed, *chain(*roles.labels.values())] if roles else []
+        return next((at for at in columns if folded(at) in RELEVANCE_NAMES), None)
 
 
 def _side_by_side(pairs: Samples, origin: str, request: Request) -> Samples:
-    assert isinstance(pairs.raw, Texts)
+    if pairs.roles is None or not isinstance(pairs.raw, Texts):
+        raise fault(f"dataset.text names two columns, but {origin} is not a table.", "text")
     texts, count = [text for pair in pairs.raw.texts for text in pair], len(pairs.raw)
     target = pairs.targets.get(request.main_output)
     values = np.ones(count) if target is None else target.values.ravel()

@@ -1,5 +1,8 @@
 """Modules and loaders that only some ways of training would take."""
 
+from copy import deepcopy
+
+import pytest
 import torch
 from torch import nn
 
@@ -55,3 +58,29 @@ def test_a_scope_covers_the_owner_of_a_weight_that_it_shares():
     model = nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 4), nn.Linear(4, 2))
     model[1].weight = model[0].weight
     assert ignored_modules(model, ["1"]) == {"0", "1"}
+
+
+def test_a_second_optimizer_is_not_taken_for_a_scheduler():
+    def both(model):
+        return [torch.optim.SGD(at.parameters(), 0.01) for at in (model.first, model.last)]
+
+    with pytest.raises(prunery.InputError, match="one optimizer and one scheduler"):
+        compressed(Overwriting(), [32], {}, training={"epochs": 1}, configure_optimizers_fn=both)
+
+
+def test_a_class_is_compared_with_a_result_whose_only_file_is_in_int8(tmp_path):
+    model, x = nn.Sequential(nn.Linear(4, 32), nn.ReLU(), nn.Linear(32, 2)), torch.randn(400, 4)
+    prunery.compress(
+        model,
+        x,
+        train_loader=[(x, model(x).argmax(1))],
+        validation_loader=[(x, model(x).argmax(1))],
+        compression={"algorithm": "quantization"},
+        target={"runtime": "onnxruntime"},
+        budget={"maximal_relative_accuracy_degradation": 20},
+        out=tmp_path,
+    )
+    prunery.load(deepcopy(model), tmp_path)
+    model[1] = nn.Tanh()
+    with pytest.raises(prunery.InputError, match="than the delivered model"):
+        prunery.load(model, tmp_path)

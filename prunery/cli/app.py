@@ -95,7 +95,9 @@ def _explaining(command: Command) -> Command:
             elif is_out_of_memory(error):
                 status, code = ExitCode.FAILED, "out_of_memory"
                 detail = "Out of memory. Lower training.batch_size, or run it with more memory."
-            elif isinstance(error, OSError | ProcessDied):
+            elif isinstance(error, ProcessDied):
+                status, code, detail = ExitCode.FAILED, "child_died", str(error)
+            elif isinstance(error, OSError):
                 status, code, detail = ExitCode.FAILED, "system_error", str(error)
             else:
                 raise

@@ -99,7 +99,10 @@ class Compressor:
 
     @classmethod
     def finished(cls, candidate: Candidate) -> Candidate:
-        """The candidate without anything that only training needs, ready to export."""
+        """The candidate without anything that only training needs, ready to export.
+
+        `candidate` is untouched. It may be uncut, or finished already.
+        """
         return candidate
 
 

@@ -8,11 +8,12 @@ import numpy as np
 
 from prunery.data.copies import WIDE, digests, unless_coincidences
 from prunery.data.dataset import Features
-from prunery.data.images.framing import Framing, check_channels, with_its_box
+from prunery.data.images.framing import Framing, check_channels, refuse_zoom, with_its_box
 from prunery.data.samples import Raw, Request, fault, listing
 from prunery.inference.pixels import MODES, Placement, pair, resized, scaled
 from prunery.spec.dataset import IMAGE_KEYS, Augmentation
 from prunery.spec.preprocessing import ImageSteps, InputSpec, Preprocessing
+from prunery.spec.seams import TASK_FACTS
 
 Take = Callable[[np.ndarray, np.random.Generator | None], np.ndarray]
 
@@ -63,6 +64,8 @@ class Arrays(Raw):
             else:
                 inputs.append(_image_input(name, pixels, wanted.get(name), given))
                 sizes.add(pixels.shape[2:])
+        if given and sizes and TASK_FACTS[request.purpose.task].sees_whole_images:
+            refuse_zoom(given)
         if not sizes and request.source.preprocessing:
             raise fault(
                 "dataset.preprocessing applies to uint8 images; other arrays are fed unchanged. "
@@ -114,6 +117,10 @@ class Arrays(Raw):
                     f"{array.name} has {own.dtype} samples of shape {own.shape[1:]}, but training "
                     f"has {first.dtype} {first.shape[1:]}. Save every split in the same way."
                 )
+
+    def image_steps(self, preprocessing: Preprocessing) -> ImageSteps | None:
+        first = preprocessing.inputs[0]
+        return None if self._arrays[first.name].pixels(first) is None else preprocessing.image
 
     def features(self, preprocessing: Preprocessing, augmentation: Augmentation | None) -> Features:
         takes, images, placement = [], 0, None

@@ -37,11 +37,11 @@ def read_labelled(
 ) -> Split:
     """Samples to score by these metrics, in any form that a job takes. `dataset` is the job's."""
     # Another file may be written otherwise, and the wrong encoding would misread it unseen.
-    names = (
-        *TASK_FACTS[preprocessing.task].label_keys,
-        *(*DatasetSource.NOTATION, "ignore") * is_the_jobs,
-    )
+    names = [*TASK_FACTS[preprocessing.task].label_keys, *DatasetSource.NOTATION * is_the_jobs]
     keys = {key: value for key, value in (dataset or {}).items() if key in names}
+    # A column that the job ignored must not be taken for the pairs' relevance.
+    if is_the_jobs and "ndcg" in metrics:
+        keys["ignore"] = (dataset or {}).get("ignore", [])
     source = DatasetSource.model_validate({"path": str(path), **keys})
     return as_split(_read(path, _request(source, preprocessing, scratch, metrics)), preprocessing)
 

@@ -136,6 +136,10 @@ class Raw:
     def features(self, preprocessing: Preprocessing, augmentation: Augmentation | None) -> Features:
         raise NotImplementedError
 
+    def image_steps(self, preprocessing: Preprocessing) -> ImageSteps | None:
+        """Those that its images are given, which their masks must follow."""
+        return preprocessing.image
+
     def check_like(self, training: "Raw", request: Request) -> None:
         """Refuse a held-out split that would be changed, unasked, to resemble training."""
 

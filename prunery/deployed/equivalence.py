@@ -44,8 +44,10 @@ class EquivalenceCheck:
         # Whatever the runtime, OpenVINO is installed, and ONNX is delivered where it can be.
         for name in (own[0] for own in MODEL_FILES.values() if Path(own[0]).suffix in READS):
             if self.inputs and files.get(name) == "f32" and (folder / name).exists():
-                self._expected = on_tensors(CompiledModel(folder / name, threads=1))(*self.inputs)
-                return
+                # Another runtime's file may hold an operator that OpenVINO lacks.
+                with suppress(RuntimeError):
+                    self._expected = on_tensors(CompiledModel(folder / name, 1))(*self.inputs)
+                    return
         if self.inputs and CONTINUED_FILE in files:
             # Another runtime's only file may be in INT8. Not every graph can be read back.
             with suppress(InputError, *MODEL_FAULTS), torch.no_grad():

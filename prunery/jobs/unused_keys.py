@@ -92,6 +92,18 @@ def _of_the_search(work: Workload) -> list[Rule]:
             EPOCHS[:1],
             "its one trial is as patient as search.initial_training_phase_epochs",
         ),
+        (
+            not searcher.searches
+            and max(search.initial_training_phase_epochs, Search().initial_training_phase_epochs)
+            <= search.patience_epochs,
+            ["search.initial_training_phase_epochs"],
+            "its one trial is as patient as search.patience_epochs",
+        ),
+        (
+            not searcher.searches and compression.target_rate <= Search().maximal_compression_rate,
+            ["search.maximal_compression_rate"],
+            "the only cut is to target_rate",
+        ),
         (True, searcher.unread_keys, f"search.mode is {search.mode}"),
     ]
 
@@ -173,7 +185,9 @@ def _of_what_never_happens(work: Workload) -> list[Rule]:
     cuts, is_given = COMPRESSORS.load(compression.algorithm).can_cut, not work.trains_baseline
     fine_tunes, trains = _fine_tunes(work), is_trained_at_all(work)
     asked = [
-        f"search.{key}" for key in ("patience_epochs", "finishing_epochs") if getattr(search, key)
+        f"search.{key}"
+        for key in ("patience_epochs", "finishing_epochs", "initial_training_phase_epochs")
+        if getattr(search, key)
     ]
     cuts_nothing = f"the algorithm {compression.algorithm} cuts nothing"
     return [
@@ -274,6 +288,7 @@ def unused_comparison_keys(job: Job) -> list[Notice]:
     apart += ["training.device"] * (job.training.device == "cuda")
     how = "a comparison trains on the labelled samples, pooled, in one process on the CPU"
     stepped = [f"training.{key}" for key in ("epochs", "optimizer", "weight_decay", "batch_size")]
+    stepped.append("dataset.augmentation")
     are_solved = set(job.compare.models) <= {*NO_NETWORKS, "linear_svm"}
     found = idle_keys(
         job, [*rules, (True, apart, how), (are_solved, stepped, "no contestant trains by epochs")]

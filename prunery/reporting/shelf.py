@@ -58,6 +58,7 @@ def export_shelved(result: Path, delivered: Report, step: int, out: Path) -> Rep
     with delivering(out) as staging:
         for name in (*(report.checksums or ()), REPORT):
             shutil.copyfile((source if (source / name).exists() else result) / name, staging / name)
-        if checksums(staging, report.checksums or ()) != report.checksums:
+        is_another_jobs = report.steps != delivered.steps
+        if is_another_jobs or checksums(staging, report.checksums or ()) != report.checksums:
             raise InputError(f"The files in {result} have changed since compress wrote them.")
     return report

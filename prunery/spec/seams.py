@@ -69,7 +69,8 @@ RUNTIMES = Seam(
     onnxruntime="prunery.runtimes.onnx_runtime.runtime:OnnxRuntime",
 )
 MODEL_FILES = {"openvino": ("model.xml", "model.bin"), "onnxruntime": ("model.onnx",)}
-"""What each runtime delivers. The first name tells the runtime, so no two may share it."""
+"""What each runtime delivers. The first name tells the runtime, so no two may share it,
+and none may be a name in `delivered.py`."""
 PRECISION_HINTS = {"openvino": "INFERENCE_PRECISION_HINT"}
 """For a runtime that may compute floats in a lower precision, the option that forbids it."""
 

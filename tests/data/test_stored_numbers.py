@@ -3,7 +3,7 @@
 import pandas as pd
 import pytest
 
-from tests.data.loaded import whole
+from tests.data.loaded import inputs, load, whole
 
 WRITERS = {
     "xlsx": lambda table, path: table.to_excel(path, index=False),
@@ -33,3 +33,16 @@ def test_typed_points_group_thousands_under_a_decimal_comma(tmp_path, suffix):
         tmp_path, f"t.{suffix}", kinds="values", label="price", screen=False, decimal=","
     ).train
     assert train.labels["output"].ravel().tolist() == [1234, 12125, 3001, 850]
+
+
+def test_in_a_list_and_under_a_name_spelled_otherwise(tmp_path):
+    table = pd.DataFrame({"x": [[0.5, 1.125]] * 4, "price": [1.234, 12.125, 3.001, 4.0]})
+    table.to_parquet(tmp_path / "t.parquet")
+    table.rename(columns={"price": "Price"}).to_parquet(tmp_path / "v.parquet")
+    options = {"kinds": "values", "label": "price", "screen": False, "standardize": False}
+
+    held = load(
+        tmp_path, "t.parquet", validation={"path": "v.parquet"}, decimal=",", **options
+    ).validation
+    assert held.labels["output"].ravel() == pytest.approx(table["price"])
+    assert inputs(held)[0].tolist() == [0.5, 1.125]

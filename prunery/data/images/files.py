@@ -18,7 +18,7 @@ from prunery.data.images.decoding import (
     upright,
     upright_size,
 )
-from prunery.data.images.framing import Framing, check_channels, of_one_size
+from prunery.data.images.framing import Framing, check_channels, of_one_size, refuse_zoom
 from prunery.data.samples import Raw, Request, fault
 from prunery.inference.pixels import MODES, Placement, Size, pair, resized, scaled
 from prunery.spec.dataset import IMAGE_KEYS, Augmentation
@@ -128,8 +128,7 @@ def _for_whole_images(
     steps: ImageSteps, fixed: Size | None, usual: Size, request: Request
 ) -> ImageSteps:
     """Nothing is cropped unless the job says so. A detector gets a letterbox."""
-    if steps.zoom:
-        raise fault("A mask or a box cannot follow a zoom. Remove it.", "preprocessing.zoom")
+    refuse_zoom(steps)
     if steps.crop or isinstance(steps.resize, tuple):
         return steps
     asked = request.source.preprocessing

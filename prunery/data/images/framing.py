@@ -72,6 +72,11 @@ def check_channels(steps: ImageSteps, channels: int) -> None:
             )
 
 
+def refuse_zoom(steps: ImageSteps) -> None:
+    if steps.zoom:
+        raise fault("A mask or a box cannot follow a zoom. Remove it.", "preprocessing.zoom")
+
+
 def with_its_box(steps: ImageSteps, fixed: Size | None = None) -> ImageSteps:
     """A letterbox has a height and a width: those of `resize`, the model's, or the crop's."""
     if not steps.letterbox:

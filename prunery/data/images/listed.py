@@ -175,13 +175,13 @@ def _read(
 
 def _with_columns(table: Table, labels: Labels, request: Request) -> Table:
     """Spelt as in training. A split's one-hot table may lack the classes that it has none of."""
-    cells = table.cells
     for output, columns in labels.items():
         one_hot = len(columns) > 1 and request.kinds[output] not in ("values", "multilabel")
         absent = [name for name in columns if one_hot and not table.find(name)]
         names = {table.column(name, "label"): name for name in columns if name not in absent}
-        cells = cells.rename(columns=names).assign(**dict.fromkeys(absent, "0"))
-    return replace(table, cells=cells)
+        table = table.renamed(names)
+        table = replace(table, cells=table.cells.assign(**dict.fromkeys(absent, "0")))
+    return table
 
 
 def _compare_with_folders(

@@ -194,7 +194,7 @@ class _Masked(AnnotatedImages):
     def annotator(
         self, preprocessing: Preprocessing, augmentation: Augmentation | None
     ) -> Annotate:
-        steps = (preprocessing.image or ImageSteps()).model_copy(
+        steps = (self.images.image_steps(preprocessing) or ImageSteps()).model_copy(
             update={"interpolation": "nearest"}
         )
         size = self._values(0).shape if 0 in canvas_of(preprocessing) else canvas_of(preprocessing)

@@ -32,7 +32,10 @@ def spread(table: Table, kept: Iterable[str]) -> Table:
         for name, cells in table.cells.items()
     ]
     cells = pd.concat(columns, axis=1)
-    return replace(table, cells=cells) if cells.columns.is_unique else table
+    if not cells.columns.is_unique:
+        return table
+    fractions = table.stored_fractions | {*cells.columns} - {*table.columns}
+    return replace(table, cells=cells, stored_fractions=fractions)
 
 
 def _are_lists(cells: pd.Series) -> bool:

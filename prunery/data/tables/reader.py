@@ -114,4 +114,4 @@ def _renamed(table: Table, roles: ColumnRoles, labels: dict[str, list[str]]) -> 
     names = {table.column(name): name for name in roles.inputs}
     names |= {table.column(name, "label"): name for columns in labels.values() for name in columns}
     is_same = list(names) == list(names.values())
-    return table if is_same else replace(table, cells=table.cells.rename(columns=names))
+    return table if is_same else table.renamed(names)

@@ -149,7 +149,7 @@ def aligned(table: Table, roles: ColumnRoles) -> Table:
     labels = {name for names in roles.labels.values() for name in names}
     for names in (known, [name for name in known if name not in labels], roles.inputs):
         if len(names) == len(table.columns):
-            return replace(table, cells=table.cells.set_axis(names, axis=1))
+            return table.renamed(dict(zip(table.columns, names, strict=True)))
     raise fault(
         f"{table.name} has {len(table.columns)} columns and no names to match them by, but the "
         f"training table had {len(known)}. Give it the same columns, in the same order."

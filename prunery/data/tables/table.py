@@ -1,8 +1,8 @@
 """A table of text cells with named columns, whatever lay above its header or between its rows."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
@@ -56,6 +56,16 @@ class Table:
     def plain(self) -> dict[str, np.ndarray]:
         """The columns of numbers as a program writes them, with NaN for an empty cell."""
         return plain_columns(self.texts)
+
+    def has_stored_points(self, name: str) -> bool:
+        """Not if one was typed among them: only Parquet's decimals are spelled as 20.000 is."""
+        if name not in self.stored_fractions:
+            return False
+        return not (self.options and self.cells[name].str.contains(r"\.\d\d0$").any())
+
+    def renamed(self, names: Mapping[str, str]) -> "Table":
+        fractions = frozenset(names.get(name, name) for name in self.stored_fractions)
+        return replace(self, cells=self.cells.rename(columns=names), stored_fractions=fractions)
 
     def row_prints(self, columns: list[str]) -> np.ndarray:
         """A number for each row, which is equal where these columns are."""

@@ -32,7 +32,7 @@ class Values:
     def layout(self) -> TableLayout:
         marks: set[Mark] = set()
         orders: set[bool] = set()
-        for name in self.table.columns:
+        for name in (at for at in self.table.columns if at not in self.table.stored_fractions):
             # Most columns of a wide table are plain, and have nothing more to tell.
             if (plain := self._plain(name)) is not None and (
                 "." in marks or not (plain % 1 > 0).any()
@@ -69,7 +69,7 @@ class Values:
     def numbers(self, name: str, kind: Kind = "number") -> np.ndarray:
         """float64 for every row, with NaN for an empty cell."""
         is_plain = kind == "number" and name in self.table.plain
-        if is_plain and (self.layout.decimal != "," or name in self.table.stored_fractions):
+        if is_plain and (self.layout.decimal != "," or self.table.has_stored_points(name)):
             return self.table.plain[name]
         if name not in self._numbers:
             cells = notation.present(self.table.cells[name])

@@ -78,7 +78,9 @@ def _as_meant(detail: JobDetail) -> dict[str, Any]:
     job = parse_job(detail.submitted).with_its_metric
     steps = job.dataset.preprocessing
     unset = {*STATED_STEPS} - (steps.model_fields_set if steps else set())
-    return job.model_dump(mode="json", exclude={"dataset": {"preprocessing": unset}})
+    left_open: dict[str, Any] = {"dataset": {"preprocessing": unset}}
+    left_open |= {} if job.budget.names_metric else {"budget": {"metric"}}
+    return job.model_dump(mode="json", exclude=left_open)
 
 
 def _differing_settings(jobs: Sequence[JobDetail]) -> dict[str, list[str | None]]:

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Form, Query, Request, Response
 from fastapi.responses import RedirectResponse
 
 from prunery.reporting.html import policy_hash, static_text
+from prunery.service.api.guard import SIGN_IN_PATH
 from prunery.service.web.rendering import POLICY, render
 
 # Browsers read `//host` and `/\host` as another site, and skip control characters while reading.
@@ -17,14 +18,14 @@ router = APIRouter()
 Destination = Annotated[str, Query(alias="next")]
 
 
-@router.get("/sign-in")
+@router.get(SIGN_IN_PATH)
 def ask_for_token(request: Request) -> Response:
     if not request.app.state.guard.required:
         return RedirectResponse("/", 303)
     return _form(request, refused=False)
 
 
-@router.post("/sign-in")
+@router.post(SIGN_IN_PATH)
 def sign_in(
     request: Request, token: Annotated[str, Form()] = "", destination: Destination = "/"
 ) -> Response:
@@ -36,7 +37,7 @@ def sign_in(
 
 @router.post("/sign-out")
 def sign_out(request: Request) -> Response:
-    onward = RedirectResponse("/sign-in", 303)
+    onward = RedirectResponse(SIGN_IN_PATH, 303)
     request.app.state.guard.sign_out(request, onward)
     return onward
 

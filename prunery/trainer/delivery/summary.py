@@ -44,6 +44,8 @@ def assemble_report(
             compressed_bytes_per_round=tuner.bytes_per_round(winner.candidate) if winner else None,
             total_bytes=sum(row.bytes_sent for row in rows.rounds),
         )
+    # An earlier job's reference comes with a runtime of its own, which has written nothing.
+    runtime = (winner or reference).model.runtime
     report = Report(
         **fields | {"warnings": warnings},
         outcome=outcome if winner else "budget_not_met",
@@ -66,8 +68,8 @@ def assemble_report(
             | {"target.channel_multiple": compressor.context.channel_multiple},
         ),
         sha256=work.sha256,
-        versions=versions(reference.model.runtime),
-        hardware=hardware(work.accelerator) | reference.model.runtime.hardware(),
+        versions=versions(runtime),
+        hardware=hardware(work.accelerator) | runtime.hardware(),
     )
     unmet = unmet_requirements(work.settings.require, report)
     return report.model_copy(update={"unmet_requirements": unmet})

@@ -1,7 +1,7 @@
 """New raw data for a delivered model, read with that model's own preprocessing."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -33,15 +33,18 @@ def read_labelled(
     scratch: Path,
     metrics: tuple[str, ...] = (),
     dataset: Mapping[str, Any] | None = None,
-    is_the_jobs: bool = False,
+    own_keys: Collection[str] = (),
 ) -> Split:
-    """Samples to score by these metrics, in any form that a job takes. `dataset` is the job's."""
+    """Samples to score by these metrics, in any form that a job takes.
+
+    `dataset` is the job's, and `own_keys` are those under which it named this very data.
+    """
     # Another file may be written otherwise, and the wrong encoding would misread it unseen.
-    names = [*TASK_FACTS[preprocessing.task].label_keys, *DatasetSource.NOTATION * is_the_jobs]
+    names = [*TASK_FACTS[preprocessing.task].label_keys, *DatasetSource.NOTATION * bool(own_keys)]
+    # An ignored column gives no split or relevance. A held-out file may lack it.
+    if {"dataset", "dataset.train"} & {*own_keys} or (own_keys and "ndcg" in metrics):
+        names.append("ignore")
     keys = {key: value for key, value in (dataset or {}).items() if key in names}
-    # A column that the job ignored must not be taken for the pairs' relevance.
-    if is_the_jobs and "ndcg" in metrics:
-        keys["ignore"] = (dataset or {}).get("ignore", [])
     source = DatasetSource.model_validate({"path": str(path), **keys})
     return as_split(_read(path, _request(source, preprocessing, scratch, metrics)), preprocessing)
 

@@ -92,8 +92,9 @@ def verify(
         loaded, judge = model.load(), (baseline.load(), baseline.preprocessing)
     with tempfile.TemporaryDirectory() as scratch:
         metrics, dataset = settings.purpose.metrics, report.job.get("dataset")
-        is_own = digest_of(data) in report.sha256.values()
-        split = read_labelled(data, baseline.preprocessing, Path(scratch), metrics, dataset, is_own)
+        digest = digest_of(data)
+        keys = [key for key, known in report.sha256.items() if known == digest]
+        split = read_labelled(data, baseline.preprocessing, Path(scratch), metrics, dataset, keys)
         own = metrics_for(task, settings.allowances, split.labelled)
         scorer = FeedScorer(
             SplitFeed(split), task, own, samples_at_once(model.preprocessing), judge

@@ -95,7 +95,7 @@ def _of_the_search(work: Workload) -> list[Rule]:
         (
             not searcher.searches
             and max(search.initial_training_phase_epochs, Search().initial_training_phase_epochs)
-            <= search.patience_epochs,
+            < search.patience_epochs,
             ["search.initial_training_phase_epochs"],
             "its one trial is as patient as search.patience_epochs",
         ),

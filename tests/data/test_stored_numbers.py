@@ -46,3 +46,17 @@ def test_in_a_list_and_under_a_name_spelled_otherwise(tmp_path):
     ).validation
     assert held.labels["output"].ravel() == pytest.approx(table["price"])
     assert inputs(held)[0].tolist() == [0.5, 1.125]
+
+
+def test_beside_a_cell_that_says_it_is_missing(tmp_path):
+    table = {
+        "typed": ["1,5", "2,5", "3,5", "4,5"],
+        "size": [1.234, "n/a", 3.001, 4.0],
+        "y": [1, 2, 3, 4],
+    }
+    pd.DataFrame(table).to_excel(tmp_path / "t.xlsx", index=False)
+
+    train = whole(
+        tmp_path, "t.xlsx", kinds="values", label="y", screen=False, standardize=False
+    ).train
+    assert inputs(train)[0, :2] == pytest.approx([1.5, 1.234])

@@ -194,3 +194,11 @@ def test_a_models_names_that_miss_a_class_draw_a_warning(tmp_path):
     write(tmp_path)
     dataset = read_images(tmp_path, "segmentation", {"logits": (3, 16, 16)}, own=["road", "sky"])
     assert "classes_not_used" in [each.code for each in dataset.warnings]
+
+
+def test_arrays_are_refused_a_zoom_as_files_are(tmp_path):
+    np.savez(data := tmp_path / "data.npz", x=IMAGES, y=MASKS)
+    prunery.export_model(torch.nn.Conv2d(3, 3, 1), INPUTS[:2], tmp_path / "net.pt2")
+    dataset = {"path": data, "preprocessing": {"zoom": 1.5}}
+    with pytest.raises(prunery.InputError, match="cannot follow a zoom"):
+        one_cut(tmp_path, {"path": tmp_path / "net.pt2"}, dataset, task="segmentation")

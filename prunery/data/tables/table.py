@@ -58,10 +58,10 @@ class Table:
         return plain_columns(self.texts)
 
     def has_stored_points(self, name: str) -> bool:
-        """Not if one was typed among them: only Parquet's decimals are spelled as 20.000 is."""
+        """Not if 2,5 or 20.000 was typed among them. Parquet's columns are of one type."""
         if name not in self.stored_fractions:
             return False
-        return not (self.options and self.cells[name].str.contains(r"\.\d\d0$").any())
+        return not (self.options and self.cells[name].str.contains(r",|\.\d\d0$").any())
 
     def renamed(self, names: Mapping[str, str]) -> "Table":
         fractions = frozenset(names.get(name, name) for name in self.stored_fractions)

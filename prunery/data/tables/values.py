@@ -95,7 +95,7 @@ class Values:
         return inverse[codes], distinct
 
     def _amounts(self, name: str, cells: pd.Series) -> np.ndarray:
-        decimal = self.layout.decimal
+        decimal = "." if self.table.has_stored_points(name) else self.layout.decimal
         if notation.are_truths(cells):
             return cells.str.lower().map(notation.TRUTHS).to_numpy(float)
         marks = notation.possible_marks(notation.undecorated(cells))
